@@ -1,0 +1,1 @@
+//! Graph batches as burn tensors, with sparse operations and layers.

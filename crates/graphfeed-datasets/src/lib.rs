@@ -1,0 +1,1 @@
+//! Users' files, named data sets and a graph generator for graphfeed.

@@ -1,0 +1,124 @@
+use std::sync::Arc;
+
+use crate::{
+    Error, Features, Graph, INPUT_FEATURE, Labels, NodeId, NodeSet, NodeType, Normalizer, Result,
+    Splits, Storage,
+};
+
+/// A graph with the labels and splits of one of its node types. Cloning copies no data.
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    graph: Graph,
+    target: NodeType,
+    labels: Option<Labels>,
+    splits: Splits,
+    origin: Option<Storage<NodeId>>,
+}
+
+impl Dataset {
+    /// A data set about the graph's first node type, so far without labels or splits.
+    pub fn new(graph: Graph) -> Self {
+        Self { graph, target: NodeType(0), labels: None, splits: Splits::default(), origin: None }
+    }
+
+    /// A data set about the named node type.
+    pub fn about(graph: Graph, node_type: &str) -> Result<Self> {
+        Ok(Self { target: graph.node_type(node_type)?, ..Self::new(graph) })
+    }
+
+    /// Sets the labels, one for each node of the target type.
+    pub fn with_labels(self, labels: Labels) -> Result<Self> {
+        Error::check_len("labels, one for each node", self.target_nodes(), labels.nodes())?;
+        Ok(Self { labels: Some(labels), ..self })
+    }
+
+    /// Sets the splits, which must not overlap.
+    pub fn with_splits(self, splits: Splits) -> Result<Self> {
+        splits.check(self.target_nodes())?;
+        Ok(Self { splits, ..self })
+    }
+
+    /// Sets or replaces the target type's input features.
+    pub fn with_features(self, features: Arc<dyn Features>) -> Result<Self> {
+        Ok(Self { graph: self.graph.with_feature(self.target, INPUT_FEATURE, features)?, ..self })
+    }
+
+    /// Rescales the target type's input features.
+    pub fn normalized(self, normalizer: &Normalizer) -> Result<Self> {
+        match self.features().cloned() {
+            Some(raw) => self.with_features(normalizer.apply(raw)?),
+            None => Ok(self),
+        }
+    }
+
+    /// The graph.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// The node type that the labels and splits are about.
+    pub fn target(&self) -> NodeType {
+        self.target
+    }
+
+    /// The number of nodes of the target type.
+    pub fn target_nodes(&self) -> usize {
+        self.target_set().map_or(0, NodeSet::count)
+    }
+
+    /// The target type's input features, if it has any.
+    pub fn features(&self) -> Option<&Arc<dyn Features>> {
+        self.target_set()?.features().find(INPUT_FEATURE)
+    }
+
+    /// The labels, if there are any.
+    pub fn labels(&self) -> Option<&Labels> {
+        self.labels.as_ref()
+    }
+
+    /// The splits; all empty if there are none.
+    pub fn splits(&self) -> &Splits {
+        &self.splits
+    }
+
+    /// Those of `nodes` that have a label: all of them, if the data set has no labels at all.
+    pub fn labelled(&self, nodes: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
+        let has_label =
+            |&node: &NodeId| self.labels().is_none_or(|labels| labels.is_labelled(node));
+        nodes.into_iter().filter(has_label).collect()
+    }
+
+    /// The training nodes and the edges between them, for inductive training.
+    ///
+    /// Its nodes are numbered from 0; a loader hands out their [`origin`](Self::origin) instead.
+    pub fn training_subgraph(&self) -> Result<Self> {
+        let mut nodes = self.splits.train.to_vec();
+        if nodes.is_empty() {
+            return Err(Error::Invalid("there are no training nodes to take a subgraph of".into()));
+        }
+        nodes.sort_unstable();
+        let nodes = Storage::from(nodes);
+        Ok(Self {
+            graph: self.graph.induced(self.target, &nodes),
+            target: self.target,
+            labels: self.labels().map(|labels| labels.selected(&nodes)),
+            splits: Splits {
+                train: (0..nodes.len() as u32).map(NodeId).collect(),
+                ..Splits::default()
+            },
+            origin: Some(match self.origin() {
+                Some(origin) => nodes.iter().map(|node| origin[node.index()]).collect(),
+                None => nodes,
+            }),
+        })
+    }
+
+    /// For a subgraph, each target node's id in the whole data set.
+    pub fn origin(&self) -> Option<&[NodeId]> {
+        self.origin.as_deref()
+    }
+
+    fn target_set(&self) -> Option<&NodeSet> {
+        self.graph.node_sets().get(self.target.0)
+    }
+}

@@ -1,0 +1,81 @@
+use std::{io, path::PathBuf};
+
+/// The result of building or reading a graph.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a graph could not be built or read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An id names no node or row.
+    #[error("{place} is {id}, but ids must be at least 0 and below {count}")]
+    IdOutOfRange {
+        /// Where the id stands, such as "the source of edge 7".
+        place: String,
+        /// The id as given.
+        id: i128,
+        /// How many ids there are.
+        count: usize,
+    },
+    /// Two things that go together differ in length.
+    #[error("{what}: expected {expected}, found {found}")]
+    Mismatch {
+        /// What was counted.
+        what: String,
+        /// The count that fits.
+        expected: usize,
+        /// The count given.
+        found: usize,
+    },
+    /// A name was used twice.
+    #[error("there is already a {kind} named `{name}`")]
+    RepeatedName {
+        /// What was being named.
+        kind: &'static str,
+        /// The name.
+        name: String,
+    },
+    /// A name matches nothing.
+    #[error("there is no {kind} named `{name}`; known: [{}]", known.join(", "))]
+    UnknownName {
+        /// What was looked for.
+        kind: &'static str,
+        /// The name.
+        name: String,
+        /// The names that exist.
+        known: Vec<String>,
+    },
+    /// The data breaks a rule, which the message states.
+    #[error("{0}")]
+    Invalid(String),
+    /// A file could not be read or written.
+    #[error("{}: {cause}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system reported.
+        cause: io::Error,
+    },
+}
+
+impl Error {
+    /// For `map_err`: names the file of an I/O error.
+    pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { path: path.into(), cause }
+    }
+
+    pub(crate) fn check_len(what: impl ToString, expected: usize, found: usize) -> Result<()> {
+        if expected == found {
+            return Ok(());
+        }
+        Err(Self::Mismatch { what: what.to_string(), expected, found })
+    }
+
+    pub(crate) fn unknown<'a>(
+        kind: &'static str,
+        name: &str,
+        known: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        Self::UnknownName { kind, name: name.into(), known: known.map(String::from).collect() }
+    }
+}

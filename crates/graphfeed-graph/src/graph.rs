@@ -1,0 +1,181 @@
+use std::sync::{Arc, OnceLock};
+
+use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::{Columns, Error, Features, NodeId, NodeType, Relation, Result, Storage};
+
+/// The nodes of one type.
+#[derive(Clone, Debug)]
+pub struct NodeSet {
+    pub(crate) name: String,
+    pub(crate) count: usize,
+    pub(crate) offset: usize,
+    pub(crate) features: Columns,
+}
+
+impl NodeSet {
+    /// The type's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How many nodes have this type.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// How many nodes the earlier types have. Added to a row, it is unique across types.
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// The nodes' named features.
+    pub fn features(&self) -> &Columns {
+        &self.features
+    }
+}
+
+/// An immutable graph with node types and relations. Cloning copies no nodes or edges.
+#[derive(Clone, Debug)]
+pub struct Graph {
+    node_sets: Arc<[NodeSet]>,
+    relations: Arc<[Relation]>,
+    fingerprint: Arc<OnceLock<u128>>,
+}
+
+impl Graph {
+    pub(crate) fn new(mut node_sets: Vec<NodeSet>, relations: Vec<Relation>) -> Self {
+        let mut offset = 0;
+        for set in &mut node_sets {
+            set.offset = offset;
+            offset += set.count;
+        }
+        Self {
+            node_sets: node_sets.into(),
+            relations: relations.into(),
+            fingerprint: Arc::default(),
+        }
+    }
+
+    /// The number of nodes, over all types.
+    pub fn nodes(&self) -> usize {
+        self.node_sets.iter().map(NodeSet::count).sum()
+    }
+
+    /// The number of directed edges, over all relations.
+    pub fn edges(&self) -> usize {
+        self.relations.iter().map(|relation| relation.incoming().edges()).sum()
+    }
+
+    /// The nodes, type by type.
+    pub fn node_sets(&self) -> &[NodeSet] {
+        &self.node_sets
+    }
+
+    /// The nodes of one type. Panics if the type is another graph's.
+    pub fn node_set(&self, node_type: NodeType) -> &NodeSet {
+        &self.node_sets[node_type.0]
+    }
+
+    /// Finds a node type by name.
+    pub fn node_type(&self, name: &str) -> Result<NodeType> {
+        find_node_type(&self.node_sets, name)
+    }
+
+    /// The edges, relation by relation.
+    pub fn relations(&self) -> &[Relation] {
+        &self.relations
+    }
+
+    /// Finds a relation by name.
+    pub fn relation(&self, name: &str) -> Result<&Relation> {
+        let found = self.relations.iter().find(|relation| relation.name() == name);
+        found.ok_or_else(|| {
+            Error::unknown("relation", name, self.relations.iter().map(Relation::name))
+        })
+    }
+
+    /// The only relation of a plain graph; an error if the graph is typed.
+    pub fn plain(&self) -> Result<&Relation> {
+        match (&*self.node_sets, &*self.relations) {
+            ([_], [relation]) => Ok(relation),
+            (types, relations) => Err(Error::Invalid(format!(
+                "this needs a graph with one node type and one relation, not {} and {}",
+                types.len(),
+                relations.len()
+            ))),
+        }
+    }
+
+    /// A hash of the node counts and the edges with their weights and times; not of features.
+    pub fn fingerprint(&self) -> u128 {
+        *self.fingerprint.get_or_init(|| {
+            let mut hash = Xxh3Default::new();
+            let mut add = |bytes: &[u8]| {
+                hash.update(&(bytes.len() as u64).to_le_bytes());
+                hash.update(bytes);
+            };
+            let counts: Vec<_> = self.node_sets.iter().map(|set| set.count as u64).collect();
+            add(bytemuck::cast_slice(&counts));
+            for relation in self.relations() {
+                add(bytemuck::cast_slice(&[
+                    relation.source().0 as u64,
+                    relation.destination().0 as u64,
+                ]));
+                add(bytemuck::cast_slice(relation.incoming().offsets()));
+                add(bytemuck::cast_slice(relation.incoming().all_neighbors()));
+                add(bytemuck::cast_slice(relation.weights().unwrap_or_default()));
+                add(bytemuck::cast_slice(relation.times().unwrap_or_default()));
+            }
+            hash.digest128()
+        })
+    }
+
+    /// The same graph with a node feature added or replaced.
+    pub fn with_feature(
+        &self,
+        node_type: NodeType,
+        name: &str,
+        feature: Arc<dyn Features>,
+    ) -> Result<Self> {
+        let mut node_sets = self.node_sets.to_vec();
+        let set = &mut node_sets[node_type.0];
+        Error::check_len(
+            format!("rows of feature `{name}`, one for each node"),
+            set.count,
+            feature.rows(),
+        )?;
+        set.features.replace(name, feature);
+        Ok(Self { node_sets: node_sets.into(), ..self.clone() })
+    }
+
+    /// Keeps only `nodes` (ascending) of one type, numbered from 0. Features are shared, not copied.
+    pub(crate) fn induced(&self, node_type: NodeType, nodes: &Storage<NodeId>) -> Self {
+        let mut node_sets = self.node_sets.to_vec();
+        let set = &mut node_sets[node_type.0];
+        let mut new_ids = vec![None; set.count];
+        for (new, old) in nodes.iter().enumerate() {
+            new_ids[old.index()] = Some(NodeId(new as u32));
+        }
+        set.count = nodes.len();
+        set.features = set.features.selected(nodes);
+        let new_id = |of: NodeType, node: NodeId| {
+            if of == node_type { new_ids[node.index()] } else { Some(node) }
+        };
+        let restrict = |relation: &Relation| {
+            let all = (0..relation.incoming().rows() as u32).map(NodeId);
+            relation.restricted(
+                all.filter(|&node| new_id(relation.destination(), node).is_some()),
+                |node| new_id(relation.source(), node),
+                node_sets[relation.source().0].count,
+            )
+        };
+        let relations = self.relations.iter().map(restrict).collect();
+        Self::new(node_sets, relations)
+    }
+}
+
+pub(crate) fn find_node_type(node_sets: &[NodeSet], name: &str) -> Result<NodeType> {
+    let found = node_sets.iter().position(|set| set.name == name).map(NodeType);
+    found.ok_or_else(|| Error::unknown("node type", name, node_sets.iter().map(NodeSet::name)))
+}

@@ -1,0 +1,150 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Features, NodeId, Result};
+
+/// Rows are scaled in pieces of about this many values, while the copy is still in the cache.
+const PIECE_VALUES: usize = 1 << 15;
+
+/// How features are rescaled before a model sees them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Normalize {
+    /// As they are.
+    #[default]
+    None,
+    /// Each row's absolute values sum to 1. A row of zeros stays so.
+    Row,
+    /// Each column has mean 0 and variance 1 over the training nodes.
+    Standardize,
+}
+
+/// A [`Normalize`] with its statistics, to be saved with a model and applied to other graphs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Normalizer {
+    /// See [`Normalize::None`].
+    None,
+    /// See [`Normalize::Row`].
+    Row,
+    /// Each value becomes `(value - mean) * scale`.
+    Standardize {
+        /// Each column's mean.
+        mean: Vec<f32>,
+        /// One over each column's standard deviation; 1 for a constant column.
+        scale: Vec<f32>,
+    },
+}
+
+impl Normalize {
+    /// Takes any statistics from the rows of `train` alone, so that held-out nodes do not leak.
+    pub fn fit(self, features: &dyn Features, train: &[NodeId]) -> Result<Normalizer> {
+        match self {
+            Self::None => Ok(Normalizer::None),
+            Self::Row => Ok(Normalizer::Row),
+            Self::Standardize => column_statistics(features, NodeId::rows(train)),
+        }
+    }
+}
+
+fn column_statistics(features: &dyn Features, rows: &[u32]) -> Result<Normalizer> {
+    let Some(&first) = rows.first() else {
+        return Err(Error::Invalid(
+            "features cannot be standardized without training nodes".into(),
+        ));
+    };
+    let width = features.width();
+    // Sums are taken around the first row, so that a large mean does not cancel the variance.
+    let mut origin = vec![0.0; width];
+    features.gather(&[first], &mut origin)?;
+    let (mut sums, mut piece) = (vec![(0f64, 0f64); width], Vec::new());
+    for rows in rows.chunks(PIECE_VALUES.div_ceil(width)) {
+        piece.resize(rows.len() * width, 0.0);
+        features.gather(rows, &mut piece)?;
+        for row in piece.chunks_exact(width) {
+            for ((sum, squares), (&value, &origin)) in sums.iter_mut().zip(row.iter().zip(&origin))
+            {
+                let offset = f64::from(value) - f64::from(origin);
+                *sum += offset;
+                *squares += offset * offset;
+            }
+        }
+    }
+    let count = rows.len() as f64;
+    let column = |(&(sum, squares), &origin): (&(f64, f64), &f32)| {
+        let scale = (squares / count - (sum / count).powi(2)).sqrt().recip() as f32;
+        ((f64::from(origin) + sum / count) as f32, if scale.is_finite() { scale } else { 1.0 })
+    };
+    let (mean, scale) = sums.iter().zip(&origin).map(column).unzip();
+    Ok(Normalizer::Standardize { mean, scale })
+}
+
+impl Normalizer {
+    /// Features that are rescaled as they are gathered, so no second table is made.
+    pub fn apply(&self, raw: Arc<dyn Features>) -> Result<Arc<dyn Features>> {
+        match self {
+            Self::None => return Ok(raw),
+            Self::Row => {}
+            Self::Standardize { mean, scale } => {
+                Error::check_len("feature columns to standardize", mean.len(), raw.width())?;
+                Error::check_len("scales, one for each mean", mean.len(), scale.len())?;
+            }
+        }
+        Ok(Arc::new(Normalized { raw, normalizer: self.clone() }))
+    }
+
+    fn rescale(&self, row: &mut [f32]) {
+        match self {
+            Self::None => {}
+            Self::Row => {
+                let scale = absolute_sum(row).recip();
+                if scale.is_finite() {
+                    row.iter_mut().for_each(|value| *value *= scale);
+                }
+            }
+            Self::Standardize { mean, scale } => {
+                for (value, (mean, scale)) in row.iter_mut().zip(mean.iter().zip(scale)) {
+                    *value = (*value - mean) * scale;
+                }
+            }
+        }
+    }
+}
+
+/// Sums in 16 lanes, because one running sum cannot be vectorised.
+fn absolute_sum(row: &[f32]) -> f32 {
+    let (chunks, rest) = row.as_chunks::<16>();
+    let mut lanes = [0.0; 16];
+    for chunk in chunks {
+        lanes.iter_mut().zip(chunk).for_each(|(lane, value)| *lane += value.abs());
+    }
+    lanes.iter().chain(rest).map(|value| value.abs()).sum()
+}
+
+#[derive(Debug)]
+struct Normalized {
+    raw: Arc<dyn Features>,
+    normalizer: Normalizer,
+}
+
+impl Features for Normalized {
+    fn rows(&self) -> usize {
+        self.raw.rows()
+    }
+
+    fn width(&self) -> usize {
+        self.raw.width()
+    }
+
+    fn gather(&self, rows: &[u32], out: &mut [f32]) -> Result<()> {
+        let width = self.width();
+        Error::check_len("values in the output buffer", rows.len() * width, out.len())?;
+        let piece = PIECE_VALUES.div_ceil(width);
+        for (rows, out) in rows.chunks(piece).zip(out.chunks_mut(piece * width)) {
+            self.raw.gather(rows, out)?;
+            out.chunks_exact_mut(width).for_each(|row| self.normalizer.rescale(row));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,29 @@
+//! Random streams that depend only on a seed and a position, never on a thread or a clock.
+
+use rand::SeedableRng;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// The generator behind every stream. Its algorithm is fixed, unlike that of `rand`'s `SmallRng`.
+pub type Rng = rand_xoshiro::Xoshiro256PlusPlus;
+
+/// Hashes a seed, what the numbers are for, and a position such as `[epoch, step]`.
+///
+/// The parts are hashed, not added, so seed 1 at epoch 0 is unrelated to seed 0 at epoch 1.
+pub fn key(seed: u64, purpose: &str, position: &[u64]) -> u64 {
+    let start = xxh3_64_with_seed(purpose.as_bytes(), seed);
+    position.iter().fold(start, |key, part| xxh3_64_with_seed(&part.to_le_bytes(), key))
+}
+
+/// The stream of [`key`].
+pub fn stream(seed: u64, purpose: &str, position: &[u64]) -> Rng {
+    Rng::seed_from_u64(key(seed, purpose, position))
+}
+
+/// The `index`th value of SplitMix64 started at `key`, for draws that are looked up, not stepped to.
+#[inline(always)]
+pub fn value_at(key: u64, index: u64) -> u64 {
+    let z = key.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    z ^ (z >> 31)
+}

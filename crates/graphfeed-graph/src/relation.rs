@@ -1,0 +1,151 @@
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
+use crate::{
+    Columns, Csr, NodeId, NodeType, Storage,
+    edges::{Compressed, select},
+};
+
+/// The edges from one node type to another.
+///
+/// Weights, times and ids are listed by position in [`incoming`](Self::incoming).
+#[derive(Clone, Debug)]
+pub struct Relation {
+    name: String,
+    source: NodeType,
+    destination: NodeType,
+    incoming: Csr,
+    ids: Option<Storage<u64>>,
+    weights: Option<Storage<f32>>,
+    times: Option<Storage<f64>>,
+    features: Columns,
+    symmetric: OnceLock<bool>,
+    outgoing: OnceLock<Csr>,
+    outgoing_positions: OnceLock<Storage<u64>>,
+}
+
+impl Relation {
+    pub(crate) fn new(
+        name: &str,
+        source: NodeType,
+        destination: NodeType,
+        edges: Compressed,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            source,
+            destination,
+            incoming: edges.incoming,
+            ids: edges.ids.map(Storage::from),
+            weights: edges.weights.map(Storage::from),
+            times: edges.times.map(Storage::from),
+            features: edges.features,
+            symmetric: if edges.known_symmetric { true.into() } else { OnceLock::new() },
+            outgoing: OnceLock::new(),
+            outgoing_positions: OnceLock::new(),
+        }
+    }
+
+    /// The relation's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The type of the nodes that send.
+    pub fn source(&self) -> NodeType {
+        self.source
+    }
+
+    /// The type of the nodes that receive.
+    pub fn destination(&self) -> NodeType {
+        self.destination
+    }
+
+    /// For each destination, its sources.
+    pub fn incoming(&self) -> &Csr {
+        &self.incoming
+    }
+
+    /// For each source, its destinations. Built on first use, unless the relation is symmetric.
+    pub fn outgoing(&self) -> &Csr {
+        if self.is_symmetric() {
+            return &self.incoming;
+        }
+        self.outgoing.get_or_init(|| self.incoming.transposed())
+    }
+
+    /// For each edge of [`outgoing`](Self::outgoing), its position in `incoming`. Built on first use.
+    pub fn outgoing_positions(&self) -> &[u64] {
+        self.outgoing_positions
+            .get_or_init(|| self.incoming.by_column(|_, position| position as u64).1.into())
+    }
+
+    /// Whether every edge stands as often as its reverse. Weights and times are not compared.
+    pub fn is_symmetric(&self) -> bool {
+        *self
+            .symmetric
+            .get_or_init(|| self.source == self.destination && self.incoming.is_symmetric())
+    }
+
+    /// How many edges lead from `node` to itself.
+    pub fn loops_at(&self, node: NodeId) -> usize {
+        if self.source == self.destination { self.incoming.find(node, node).len() } else { 0 }
+    }
+
+    /// How many edges lead from a node to itself.
+    pub fn self_loops(&self) -> usize {
+        let nodes = (0..self.incoming.rows() as u32).into_par_iter();
+        nodes.map(|node| self.loops_at(NodeId(node))).sum()
+    }
+
+    /// Each edge's index in the order it was given, if [kept](crate::Edges::with_ids).
+    pub fn ids(&self) -> Option<&[u64]> {
+        self.ids.as_deref()
+    }
+
+    /// Each edge's weight, if there are any.
+    pub fn weights(&self) -> Option<&[f32]> {
+        self.weights.as_deref()
+    }
+
+    /// Each edge's time, if there are any.
+    pub fn times(&self) -> Option<&[f64]> {
+        self.times.as_deref()
+    }
+
+    /// The edges' features, whose rows are numbered by edge id.
+    pub fn features(&self) -> &Columns {
+        &self.features
+    }
+
+    /// The edges into `destinations` from nodes with a new id. Both numberings must keep the order.
+    pub(crate) fn restricted(
+        &self,
+        destinations: impl Iterator<Item = NodeId>,
+        new_source: impl Fn(NodeId) -> Option<NodeId>,
+        sources: usize,
+    ) -> Self {
+        let has_attributes = self.ids.is_some() || self.weights.is_some() || self.times.is_some();
+        let old_sources = self.incoming.all_neighbors();
+        let (mut offsets, mut neighbors, mut kept) = (vec![0], Vec::new(), Vec::new());
+        for node in destinations {
+            for position in self.incoming.positions(node) {
+                if let Some(source) = new_source(old_sources[position]) {
+                    neighbors.push(source);
+                    kept.extend(has_attributes.then_some(position as u64));
+                }
+            }
+            offsets.push(neighbors.len() as u64);
+        }
+        let edges = Compressed {
+            incoming: Csr::from_sorted(offsets, neighbors, sources),
+            known_symmetric: false,
+            ids: self.ids().map(|ids| select(ids, &kept)),
+            weights: self.weights().map(|weights| select(weights, &kept)),
+            times: self.times().map(|times| select(times, &kept)),
+            features: self.features.clone(),
+        };
+        Self::new(&self.name, self.source, self.destination, edges)
+    }
+}

@@ -1,0 +1,1 @@
+//! The ordered, prefetching batch loader of graphfeed.

@@ -1,0 +1,1 @@
+//! Balanced graph partitions and their cache for graphfeed.

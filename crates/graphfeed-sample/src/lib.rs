@@ -1,0 +1,1 @@
+//! Cluster, neighbour and subgraph samplers for graphfeed.

@@ -1,0 +1,1 @@
+//! Config-driven training, inference and profiling for graphfeed.

@@ -1,0 +1,1 @@
+//! A fast, reproducible data loader for training graph neural networks on burn.

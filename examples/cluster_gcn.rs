@@ -1,0 +1,2 @@
+//! Cluster-GCN.
+fn main() {}
