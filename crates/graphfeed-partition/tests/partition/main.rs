@@ -1,0 +1,82 @@
+//! Partitions of awkward graphs, users' own assignments, and the cache.
+
+mod cache;
+mod shapes;
+
+use graphfeed_graph::{Edges, Graph, GraphBuilder, NodeId};
+use graphfeed_partition::{Partition, PartitionOptions, partition};
+
+fn graph(nodes: u32, edges: impl IntoIterator<Item = (u32, u32)>) -> Graph {
+    GraphBuilder::plain(nodes as usize, Edges::from_pairs(edges)).unwrap().build()
+}
+
+fn into(parts: usize) -> PartitionOptions {
+    PartitionOptions { parts: Some(parts), ..Default::default() }
+}
+
+fn grid(side: u32) -> Graph {
+    let across = (0..side * side).filter(move |node| node % side > 0).map(|node| (node - 1, node));
+    graph(side * side, across.chain((side..side * side).map(|node| (node - side, node))))
+}
+
+#[test]
+fn impossible_counts_give_the_allowed_range() {
+    for parts in [0, 10, usize::MAX] {
+        let message = partition(&grid(3), &into(parts)).unwrap_err().to_string();
+        assert!(message.contains("allows 1 to 9"), "{message}");
+    }
+    for options in [into(1), PartitionOptions::default()] {
+        let message = partition(&graph(0, []), &options).unwrap_err().to_string();
+        assert!(message.contains("at least 1 node"), "{message}");
+    }
+}
+
+#[test]
+fn the_default_is_about_160_nodes_a_part() {
+    let parts = |side| partition(&grid(side), &PartitionOptions::default()).unwrap().parts();
+    assert_eq!((parts(1), parts(40)), (1, 10));
+}
+
+#[test]
+fn only_the_seed_decides() {
+    let grid = grid(60);
+    let seeded = |seed| partition(&grid, &PartitionOptions { seed, ..into(12) }).unwrap();
+    let first = seeded(0);
+    assert_ne!(first, seeded(1 << 32));
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| assert_eq!(seeded(0), first));
+        }
+    });
+}
+
+#[test]
+fn a_typed_graph_is_one_graph() {
+    // Two shops: even users buy even items, odd users odd ones.
+    let buys = (0..40).flat_map(|user| (0..30).map(move |item| (user, 2 * item + user % 2)));
+    let typed = GraphBuilder::new().nodes("user", 40).unwrap().nodes("item", 60).unwrap();
+    let typed = typed.edges("user", "buys", "item", Edges::from_pairs(buys)).unwrap().build();
+    let found = partition(&typed, &into(2)).unwrap();
+    assert_eq!((found.nodes(), found.edge_cut(&typed)), (100, 0.0));
+    let by_type = Partition::from_assignment((0..100).map(|id| i64::from(id >= 40))).unwrap();
+    assert_eq!(by_type.edge_cut(&typed), 1.0);
+}
+
+#[test]
+fn a_given_assignment_drops_unused_numbers() {
+    let given = Partition::from_assignment([i64::MAX, 7, 0, 7]).unwrap();
+    assert_eq!(given.assignment(), [2, 1, 0, 1]);
+    assert_eq!(NodeId::rows(given.order()), [2, 1, 3, 0]);
+    assert_eq!((given.bounds(), given.imbalance()), (&[0, 1, 3, 4][..], 1.5));
+    assert_eq!(given.edge_cut(&graph(4, [(1, 3), (0, 0), (0, 1), (0, 1)])), 0.5);
+    let message = Partition::from_assignment([0, 1, -1]).unwrap_err().to_string();
+    assert!(message.contains("node 2 is -1"), "{message}");
+    assert!(Partition::from_assignment([]).is_err());
+}
+
+#[test]
+fn ids_past_2_to_the_24_stay_exact() {
+    let last = (1 << 24) + 1;
+    let given = Partition::from_assignment((0..=last).map(|id| i64::from(id == last))).unwrap();
+    assert_eq!(given.members(1), [NodeId(last)]);
+}
