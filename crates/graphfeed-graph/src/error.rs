@@ -48,6 +48,16 @@ pub enum Error {
     /// The data breaks a rule, which the message states.
     #[error("{0}")]
     Invalid(String),
+    /// A file holds something that it must not.
+    #[error("{}{}: {problem}", path.display(), line.map_or(String::new(), |n| format!(", line {n}")))]
+    Content {
+        /// The file.
+        path: PathBuf,
+        /// The line, counted from 1, if the file is text.
+        line: Option<u64>,
+        /// What is wrong there.
+        problem: String,
+    },
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
     Io {
@@ -62,6 +72,24 @@ impl Error {
     /// For `map_err`: names the file of an I/O error.
     pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { path: path.into(), cause }
+    }
+
+    /// Something is wrong with what a file holds.
+    pub fn content(path: impl Into<PathBuf>, problem: impl ToString) -> Self {
+        Self::Content { path: path.into(), line: None, problem: problem.to_string() }
+    }
+
+    /// Something is wrong with one line of a file.
+    pub fn at_line(path: impl Into<PathBuf>, line: u64, problem: impl ToString) -> Self {
+        Self::Content { path: path.into(), line: Some(line), problem: problem.to_string() }
+    }
+
+    /// For `map_err`: names the file of an error that names none yet.
+    pub fn in_file(path: impl Into<PathBuf>) -> impl FnOnce(Self) -> Self {
+        move |error| match error {
+            Self::Content { .. } | Self::Io { .. } => error,
+            _ => Self::content(path, error),
+        }
     }
 
     pub(crate) fn check_len(what: impl ToString, expected: usize, found: usize) -> Result<()> {

@@ -1,0 +1,3 @@
+//! One reader for each published layout.
+
+pub(crate) mod arrays;

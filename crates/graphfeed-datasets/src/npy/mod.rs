@@ -1,0 +1,19 @@
+//! NumPy's `.npy` and `.npz` files.
+
+mod array;
+mod dtype;
+mod edges;
+mod write;
+
+use std::path::Path;
+
+pub(crate) use array::{Archive, Array};
+pub(crate) use edges::EdgeArray;
+pub use write::{Element, NpzWriter, write, write_header, write_values};
+
+use crate::Result;
+
+/// Reads a one-dimensional `.npy` array of whole numbers, whatever their type.
+pub fn read_integers(path: impl AsRef<Path>) -> Result<Vec<i64>> {
+    Array::open(path.as_ref())?.vector()
+}

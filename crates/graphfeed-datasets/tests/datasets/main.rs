@@ -1,0 +1,3 @@
+//! Readers against files that the tests write, and against real data.
+
+mod generated;
