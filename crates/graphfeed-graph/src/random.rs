@@ -27,3 +27,8 @@ pub fn value_at(key: u64, index: u64) -> u64 {
     let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     z ^ (z >> 31)
 }
+
+/// A hash of an array's content, to recognise it again.
+pub fn digest<T: bytemuck::Pod>(values: &[T]) -> u64 {
+    xxh3_64_with_seed(bytemuck::cast_slice(values), 0)
+}

@@ -1,0 +1,184 @@
+//! Arrays whose memory is reused, so that a steady stream of batches allocates nothing large.
+//!
+//! A fresh allocation costs a page fault for every page, which is as slow as filling it. The pool
+//! never blocks or refuses: a consumer that keeps its batches only causes fresh allocations.
+
+use std::{
+    fmt,
+    marker::PhantomData,
+    ops::{Deref, DerefMut},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use bytemuck::Pod;
+use graphfeed_graph::memory;
+
+/// Buffers start on a cache line, so that vector loads of whole rows do not straddle two.
+const LINE_WORDS: usize = 8;
+/// The allocator recycles anything smaller well enough by itself.
+const SMALLEST_POOLED_WORDS: usize = 4096;
+/// Idle memory is freed once this many requests have passed it over.
+const IDLE_REQUESTS: u64 = 512;
+const MOST_IDLE_BUFFERS: usize = 256;
+
+struct Pool {
+    /// Oldest first, each with the request count at its return.
+    idle: Vec<(Vec<u64>, u64)>,
+    requests: u64,
+}
+
+fn pool() -> MutexGuard<'static, Pool> {
+    static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Vec::new(), requests: 0 });
+    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Pool {
+    /// The smallest idle buffer that fits without wasting much; of equals, the warmest.
+    fn take(&mut self, words: usize) -> Option<Vec<u64>> {
+        self.requests += 1;
+        let now = self.requests;
+        self.idle.retain(|(_, returned)| now - returned <= IDLE_REQUESTS);
+        let sizes = self.idle.iter().map(|(memory, _)| memory.len()).enumerate().rev();
+        let fitting = sizes.filter(|(_, size)| (words..=words + words / 2).contains(size));
+        let (best, _) = fitting.min_by_key(|&(_, size)| size)?;
+        Some(self.idle.remove(best).0)
+    }
+
+    fn give(&mut self, memory: Vec<u64>) {
+        if self.idle.len() == MOST_IDLE_BUFFERS {
+            self.idle.remove(0);
+        }
+        self.idle.push((memory, self.requests));
+    }
+}
+
+/// Frees the memory that dropped [`Buffer`]s left for reuse. A loader calls this when it drops.
+pub fn release_idle_buffers() {
+    pool().idle.clear();
+}
+
+/// An array of numbers or ids that hands its memory on to the next one when it drops.
+pub struct Buffer<T> {
+    memory: Vec<u64>,
+    start: usize,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    /// `len` values left over from earlier use. The caller overwrites those it keeps.
+    pub fn stale(len: usize) -> Self {
+        if len == 0 {
+            return Self::default();
+        }
+        let words = len.saturating_mul(size_of::<T>()).div_ceil(8) + LINE_WORDS;
+        let memory = if words < SMALLEST_POOLED_WORDS {
+            vec![0; words]
+        } else {
+            let reused = pool().take(words);
+            // The headroom lets the next batch fit, though it is a little larger.
+            reused.unwrap_or_else(|| memory::zeroed(words + words / 8))
+        };
+        let start = (memory.as_ptr().addr() / 8).wrapping_neg() % LINE_WORDS;
+        Self { memory, start, len, element: PhantomData }
+    }
+
+    /// `len` copies of `value`.
+    pub fn filled(len: usize, value: T) -> Self {
+        let mut buffer = Self::stale(len);
+        buffer.fill(value);
+        buffer
+    }
+
+    /// The values of an iterator that knows its length.
+    pub fn from_exact(values: impl ExactSizeIterator<Item = T>) -> Self {
+        let mut buffer = Self::stale(values.len());
+        buffer.iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
+        buffer
+    }
+
+    /// Keeps at most the first `len` values.
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+}
+
+impl<T> Default for Buffer<T> {
+    fn default() -> Self {
+        Self { memory: Vec::new(), start: 0, len: 0, element: PhantomData }
+    }
+}
+
+impl<T> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        if self.memory.len() >= SMALLEST_POOLED_WORDS {
+            pool().give(std::mem::take(&mut self.memory));
+        }
+    }
+}
+
+impl<T: Pod> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        let bytes: &[u8] = bytemuck::cast_slice(&self.memory[self.start..]);
+        bytemuck::cast_slice(&bytes[..self.len * size_of::<T>()])
+    }
+}
+
+impl<T: Pod> DerefMut for Buffer<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.memory[self.start..]);
+        bytemuck::cast_slice_mut(&mut bytes[..self.len * size_of::<T>()])
+    }
+}
+
+/// The values' bytes, which is how a tensor library takes a buffer over without a copy.
+impl<T: Pod> AsRef<[u8]> for Buffer<T> {
+    fn as_ref(&self) -> &[u8] {
+        bytemuck::cast_slice(self)
+    }
+}
+
+impl<T: Pod> From<&[T]> for Buffer<T> {
+    fn from(values: &[T]) -> Self {
+        let mut buffer = Self::stale(values.len());
+        buffer.copy_from_slice(values);
+        buffer
+    }
+}
+
+impl<T: Pod> From<Vec<T>> for Buffer<T> {
+    fn from(values: Vec<T>) -> Self {
+        values.as_slice().into()
+    }
+}
+
+impl<T: Pod> FromIterator<T> for Buffer<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        Vec::from_iter(values).into()
+    }
+}
+
+impl<T: Pod> Clone for Buffer<T> {
+    fn clone(&self) -> Self {
+        (**self).into()
+    }
+}
+
+impl<T: Pod + PartialEq> PartialEq for Buffer<T> {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl<T: Pod + fmt::Debug> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 32;
+        let mut list = f.debug_list();
+        list.entries(self.iter().take(SHOWN));
+        if self.len > SHOWN { list.finish_non_exhaustive() } else { list.finish() }
+    }
+}

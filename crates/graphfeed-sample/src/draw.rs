@@ -1,0 +1,140 @@
+//! Exactly unbiased draws, at a cost that follows the number drawn and not the number to choose from.
+//!
+//! Choices are edge positions: each function takes a range of them, and appends to `out`.
+
+use std::{collections::HashSet, ops::Range};
+
+use graphfeed_graph::random::Rng;
+use rand::{Rng as _, RngExt};
+
+use crate::{Result, error::ensure};
+
+/// Up to here, scanning the picks so far is faster than hashing them.
+const MOST_SCANNED_PICKS: usize = 256;
+/// Below this share of a row's weight, rounding in its running sums would show.
+const LEAST_SHARE_LEFT: f64 = 1e-6;
+
+/// A uniform number below `bound`, which must not be 0 (Lemire's method).
+#[inline(always)]
+pub fn below(rng: &mut Rng, bound: u64) -> u64 {
+    loop {
+        let product = u128::from(rng.next_u64()) * u128::from(bound);
+        let low = product as u64;
+        if low >= bound || low >= bound.wrapping_neg() % bound {
+            return (product >> 64) as u64;
+        }
+    }
+}
+
+/// `count` uniform draws with replacement; none from an empty range.
+#[inline]
+pub fn repeated(rng: &mut Rng, range: Range<u64>, count: usize, out: &mut Vec<u64>) {
+    if !range.is_empty() {
+        out.extend((0..count).map(|_| range.start + below(rng, range.end - range.start)));
+    }
+}
+
+/// A uniform subset of `count`, or all if there are no more (Floyd's method). Its order is not uniform.
+#[inline]
+pub fn distinct(rng: &mut Rng, range: Range<u64>, count: usize, out: &mut Vec<u64>) {
+    if range.end - range.start <= count as u64 {
+        return out.extend(range);
+    }
+    let first = out.len();
+    out.extend(range.end - count as u64..range.end);
+    let picks = &mut out[first..];
+    let mut taken = (count > MOST_SCANNED_PICKS).then(|| HashSet::with_capacity(count));
+    for index in 0..count {
+        let last = picks[index];
+        let pick = range.start + below(rng, last - range.start + 1);
+        let is_taken = match &mut taken {
+            None => picks[..index].iter().fold(false, |found, &other| found | (other == pick)),
+            Some(taken) => !taken.insert(pick) && taken.insert(last),
+        };
+        picks[index] = std::hint::select_unpredictable(is_taken, last, pick);
+    }
+}
+
+/// Weights with their running sums within each row, for draws in proportion to them.
+///
+/// A weight of 0 is never drawn. The table takes 12 bytes an entry.
+pub struct WeightTable {
+    weights: Vec<f32>,
+    sums: Vec<f64>,
+}
+
+impl WeightTable {
+    /// Row `i` is `weights[offsets[i]..offsets[i + 1]]`. Weights must be finite and not negative.
+    pub fn new(offsets: &[u64], weights: Vec<f32>) -> Result<Self> {
+        let bad = weights.iter().find(|weight| !(weight.is_finite() && **weight >= 0.0));
+        ensure!(
+            bad.is_none(),
+            "cannot draw by the weight {}: it must be 0 or more",
+            bad.unwrap_or(&0.0)
+        );
+        let mut sums = graphfeed_graph::memory::zeroed(weights.len());
+        for ends in offsets.windows(2) {
+            let mut sum = 0.0;
+            for position in ends[0] as usize..ends[1] as usize {
+                sum += f64::from(weights[position]);
+                sums[position] = sum;
+            }
+        }
+        Ok(Self { weights, sums })
+    }
+
+    /// One draw from a whole row; `None` if it has no weight.
+    #[inline]
+    pub fn one(&self, rng: &mut Rng, row: Range<u64>) -> Option<u64> {
+        let sums = &self.sums[row.start as usize..row.end as usize];
+        let total = *sums.last().filter(|&&total| total > 0.0)?;
+        let point = (rng.random::<f64>() * total).min(total.next_down());
+        Some(row.start + sums.partition_point(|&sum| sum <= point) as u64)
+    }
+
+    /// `count` draws with replacement from a whole row.
+    pub fn repeated(&self, rng: &mut Rng, row: Range<u64>, count: usize, out: &mut Vec<u64>) {
+        out.extend((0..count).map_while(|_| self.one(rng, row.clone())));
+    }
+
+    /// Draws from a whole row one after another, each in proportion to the weights still left,
+    /// until there are `count` or no weight is left. The picks come in no particular order.
+    pub fn distinct(&self, rng: &mut Rng, row: Range<u64>, count: usize, out: &mut Vec<u64>) {
+        let first = out.len();
+        let weight = |position: u64| f64::from(self.weights[position as usize]);
+        if row.end - row.start <= count as u64 {
+            return out.extend(row.filter(|&position| weight(position) > 0.0));
+        }
+        let sums = &self.sums[row.start as usize..row.end as usize];
+        let total = sums[sums.len() - 1];
+        let mut left = total;
+        // Each draw is a point in the weight that is left, moved past the intervals already taken.
+        while out.len() - first < count.min(MOST_SCANNED_PICKS) && left > total * LEAST_SHARE_LEFT {
+            let mut point = rng.random::<f64>() * left;
+            for &taken in &out[first..] {
+                if point >= self.sums[taken as usize] - weight(taken) {
+                    point += weight(taken);
+                }
+            }
+            let pick = row.start + sums.partition_point(|&sum| sum <= point) as u64;
+            if let (true, Err(place)) = (pick < row.end, out[first..].binary_search(&pick)) {
+                out.insert(first + place, pick);
+                left -= weight(pick);
+            }
+        }
+        let missing = count - (out.len() - first);
+        if missing > 0 {
+            // A race of exponential clocks has the same law and needs no sums, but reads the whole row.
+            let open =
+                row.filter(|at| weight(*at) > 0.0 && out[first..].binary_search(at).is_err());
+            let mut clocks: Vec<_> =
+                open.map(|at| (-(1.0 - rng.random::<f64>()).ln() / weight(at), at)).collect();
+            if missing < clocks.len() {
+                clocks.select_nth_unstable_by(missing, |a, b| a.0.total_cmp(&b.0));
+                clocks.truncate(missing);
+            }
+            out.extend(clocks.iter().map(|&(_, at)| at));
+            out[first..].sort_unstable();
+        }
+    }
+}

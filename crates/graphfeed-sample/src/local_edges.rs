@@ -1,0 +1,396 @@
+use std::{ops::Range, sync::OnceLock};
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::{Buffer, Result, View, error::ensure, product::Sparse};
+
+/// A node's row in one batch, counted within its type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct LocalId(pub u32);
+
+impl LocalId {
+    /// The row as an index.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What each edge's message is multiplied by.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Weights {
+    /// 1.
+    Unit,
+    /// One factor for all edges into a destination.
+    PerDestination(Buffer<f32>),
+    /// A factor for each edge.
+    PerEdge(Buffer<f32>),
+}
+
+/// One relation's edges in one layer of a batch, grouped by destination.
+///
+/// Destination `i` aggregates `weight * x[source]` over its edges, plus `loop_weights[i] * x[i]`:
+/// destinations come first among the rows, so a node has the same number on both sides.
+#[derive(Clone, Debug)]
+pub struct LocalEdges {
+    offsets: Buffer<u32>,
+    sources: Buffer<LocalId>,
+    source_rows: usize,
+    weights: Weights,
+    loop_weights: Option<Buffer<f32>>,
+    ids: Option<Buffer<u64>>,
+    by_source: OnceLock<BySource>,
+}
+
+/// [`LocalEdges`] grouped by source, as a backward pass needs them.
+#[derive(Clone, Debug)]
+pub struct BySource {
+    offsets: Buffer<u32>,
+    destinations: Buffer<u32>,
+    edges: Buffer<u32>,
+    weights: Option<Buffer<f32>>,
+}
+
+impl LocalEdges {
+    /// Destination `i` has the sources `sources[offsets[i]..offsets[i + 1]]`, all below `source_rows`.
+    pub fn new(offsets: Buffer<u32>, sources: Buffer<LocalId>, source_rows: usize) -> Result<Self> {
+        let edges = sources.len();
+        let spans =
+            offsets.first() == Some(&0) && offsets.last().is_some_and(|&end| end as usize == edges);
+        ensure!(
+            spans && offsets.is_sorted(),
+            "a block's offsets must rise from 0 to its {edges} edges"
+        );
+        let last = sources.iter().fold(0, |last, source| source.0.max(last)) as usize;
+        ensure!(
+            edges == 0 || last < source_rows,
+            "a block has the source {last}, but only {source_rows} rows"
+        );
+        Ok(Self::trusted(offsets, sources, source_rows))
+    }
+
+    /// From (source, destination) pairs in any order. Each destination's edges keep their order.
+    pub fn from_pairs(
+        pairs: &[(u32, u32)],
+        source_rows: usize,
+        destinations: usize,
+    ) -> Result<Self> {
+        let last =
+            pairs.iter().map(|&(_, destination)| destination as usize + 1).max().unwrap_or(0);
+        ensure!(
+            last <= destinations,
+            "a block has the destination {}, but only {destinations}",
+            last - 1
+        );
+        check_edge_count(pairs.len())?;
+        let mut sources = Buffer::stale(pairs.len());
+        let keys = pairs.iter().map(|&(_, destination)| destination as usize);
+        let offsets =
+            group_by(keys, destinations, |edge, slot| sources[slot] = LocalId(pairs[edge].0));
+        Self::new(offsets, sources, source_rows)
+    }
+
+    /// For arrays that this crate has just built.
+    pub(crate) fn trusted(
+        offsets: Buffer<u32>,
+        sources: Buffer<LocalId>,
+        source_rows: usize,
+    ) -> Self {
+        let (weights, by_source) = (Weights::Unit, OnceLock::new());
+        Self { offsets, sources, source_rows, weights, loop_weights: None, ids: None, by_source }
+    }
+
+    /// Gives each edge a weight, in the order of [`sources`](Self::sources).
+    pub fn with_weights(mut self, weights: Buffer<f32>) -> Result<Self> {
+        ensure!(
+            weights.len() == self.edges(),
+            "{} weights for {} edges",
+            weights.len(),
+            self.edges()
+        );
+        self.set_weights(Weights::PerEdge(weights), None);
+        Ok(self)
+    }
+
+    /// Records each edge's id in the data set, in the order of [`sources`](Self::sources).
+    pub fn with_ids(mut self, ids: Buffer<u64>) -> Result<Self> {
+        ensure!(ids.len() == self.edges(), "{} ids for {} edges", ids.len(), self.edges());
+        self.ids = Some(ids);
+        Ok(self)
+    }
+
+    pub(crate) fn set_weights(&mut self, weights: Weights, loop_weights: Option<Buffer<f32>>) {
+        (self.weights, self.loop_weights, self.by_source) =
+            (weights, loop_weights, OnceLock::new());
+    }
+
+    pub(crate) fn set_source_rows(&mut self, rows: usize) {
+        (self.source_rows, self.by_source) = (rows, OnceLock::new());
+    }
+
+    /// The number of rows that the layer computes.
+    pub fn destinations(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The number of rows that the layer reads.
+    pub fn source_rows(&self) -> usize {
+        self.source_rows
+    }
+
+    /// The number of edges, without loops that a norm added.
+    pub fn edges(&self) -> usize {
+        self.sources.len()
+    }
+
+    /// Where each destination's edges start, then where the last ones end.
+    pub fn offsets(&self) -> &[u32] {
+        &self.offsets
+    }
+
+    /// Each edge's source.
+    pub fn sources(&self) -> &[LocalId] {
+        &self.sources
+    }
+
+    /// Each destination's range of edges.
+    pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+        self.offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
+    }
+
+    /// One destination's range of edges. Panics if there is none such.
+    #[inline]
+    pub fn range(&self, destination: usize) -> Range<usize> {
+        self.offsets[destination] as usize..self.offsets[destination + 1] as usize
+    }
+
+    /// Each edge's destination.
+    pub fn edge_destinations(&self) -> Buffer<u32> {
+        self.per_edge(|destination| destination as u32)
+    }
+
+    /// The edges' weights.
+    pub fn weights(&self) -> &Weights {
+        &self.weights
+    }
+
+    /// Each edge's weight, spelt out.
+    pub fn edge_weights(&self) -> Buffer<f32> {
+        match &self.weights {
+            Weights::Unit => Buffer::filled(self.edges(), 1.0),
+            Weights::PerDestination(scales) => self.per_edge(|destination| scales[destination]),
+            Weights::PerEdge(weights) => weights.clone(),
+        }
+    }
+
+    /// The weight of each destination's own row, if the norm adds any.
+    pub fn loop_weights(&self) -> Option<&[f32]> {
+        self.loop_weights.as_deref()
+    }
+
+    /// Each edge's id in the data set, if the sampler was asked for them.
+    pub fn ids(&self) -> Option<&[u64]> {
+        self.ids.as_deref()
+    }
+
+    /// The edges without the added loops, as a sparse matrix from sources to destinations.
+    pub fn sparse(&self) -> Sparse<'_> {
+        let (values, row_scales) = match &self.weights {
+            Weights::Unit => (None, None),
+            Weights::PerDestination(scales) => (None, Some(&**scales)),
+            Weights::PerEdge(weights) => (Some(column(weights)), None),
+        };
+        Sparse {
+            offsets: &self.offsets,
+            columns: bytemuck::cast_slice(&self.sources),
+            values,
+            row_scales,
+        }
+    }
+
+    /// The edges grouped by source. Built on first use, unless a loader's worker did it already.
+    pub fn by_source(&self) -> &BySource {
+        self.by_source.get_or_init(|| {
+            let mut edges = Buffer::stale(self.edges());
+            let slots = &mut *edges;
+            let keys = self.sources.iter().map(|source| source.index());
+            let offsets = group_by(keys, self.source_rows, |edge, slot| slots[slot] = edge as u32);
+            let destinations = select(&self.edge_destinations(), &edges);
+            let weights = match &self.weights {
+                Weights::Unit => None,
+                Weights::PerDestination(scales) => Some(select(scales, &destinations)),
+                Weights::PerEdge(weights) => Some(select(weights, &edges)),
+            };
+            BySource { offsets, destinations, edges, weights }
+        })
+    }
+
+    /// The same aggregation with the added loops written as edges; a node never gets a second loop.
+    pub fn with_explicit_loops(&self) -> Self {
+        self.looped(|destination| self.loop_weights().map_or(0.0, |loops| loops[destination]))
+    }
+
+    /// The bare edges, plus a loop at each destination that has none. All weights are 1.
+    pub fn with_self_loops(&self) -> Self {
+        Self { weights: Weights::Unit, ..self.looped(|_| 1.0) }
+    }
+
+    fn looped(&self, extra: impl Fn(usize) -> f32) -> Self {
+        let (old_sources, old_weights) = (self.sources(), self.edge_weights());
+        let (mut offsets, mut sources, mut weights) = (vec![0], Vec::new(), Vec::new());
+        for (destination, range) in self.ranges().enumerate() {
+            let (own, start, extra) =
+                (LocalId(destination as u32), sources.len(), extra(destination));
+            sources.extend_from_slice(&old_sources[range.clone()]);
+            weights.extend_from_slice(&old_weights[range]);
+            match sources[start..].iter().position(|&source| source == own) {
+                Some(edge) => weights[start + edge] += extra,
+                None if extra != 0.0 => {
+                    sources.push(own);
+                    weights.push(extra);
+                }
+                None => {}
+            }
+            offsets.push(sources.len() as u32);
+        }
+        let edges = Self::trusted(offsets.into(), sources.into(), self.source_rows);
+        Self { weights: Weights::PerEdge(weights.into()), ..edges }
+    }
+
+    /// Drops the edges for which `keep(source, destination)` is false. Weights and ids follow.
+    pub fn retain(&mut self, mut keep: impl FnMut(LocalId, LocalId) -> bool) {
+        let (mut offsets, mut kept) = (vec![0], Vec::new());
+        for (destination, range) in (0..).map(LocalId).zip(self.ranges()) {
+            kept.extend(
+                range.filter(|&edge| keep(self.sources[edge], destination)).map(|edge| edge as u32),
+            );
+            offsets.push(kept.len() as u32);
+        }
+        (self.offsets, self.sources) = (offsets.into(), select(&self.sources, &kept));
+        (self.ids, self.by_source) = (self.ids().map(|ids| select(ids, &kept)), OnceLock::new());
+        if let Weights::PerEdge(weights) = &mut self.weights {
+            *weights = select(weights, &kept);
+        }
+    }
+
+    /// The edges into `destinations`, in that order, with each source replaced by `new_ids[source]`.
+    pub(crate) fn select_destinations(
+        &self,
+        destinations: &[u32],
+        new_ids: &[u32],
+        source_rows: usize,
+    ) -> Self {
+        let mut offsets = Buffer::filled(destinations.len() + 1, 0);
+        for (new, &old) in destinations.iter().enumerate() {
+            offsets[new + 1] = offsets[new] + self.range(old as usize).len() as u32;
+        }
+        let mut sources = self.edge_values(&self.sources, destinations, &offsets);
+        sources.iter_mut().for_each(|source| *source = LocalId(new_ids[source.index()]));
+        Self {
+            weights: match &self.weights {
+                Weights::Unit => Weights::Unit,
+                Weights::PerDestination(scales) => {
+                    Weights::PerDestination(select(scales, destinations))
+                }
+                Weights::PerEdge(weights) => {
+                    Weights::PerEdge(self.edge_values(weights, destinations, &offsets))
+                }
+            },
+            loop_weights: self.loop_weights().map(|loops| select(loops, destinations)),
+            ids: self.ids().map(|ids| self.edge_values(ids, destinations, &offsets)),
+            ..Self::trusted(offsets, sources, source_rows)
+        }
+    }
+
+    fn edge_values<T: Pod>(
+        &self,
+        values: &[T],
+        destinations: &[u32],
+        offsets: &[u32],
+    ) -> Buffer<T> {
+        let mut selected = Buffer::stale(offsets[destinations.len()] as usize);
+        for (&old, ends) in destinations.iter().zip(offsets.windows(2)) {
+            selected[ends[0] as usize..ends[1] as usize]
+                .copy_from_slice(&values[self.range(old as usize)]);
+        }
+        selected
+    }
+
+    fn per_edge<T: Pod>(&self, of_destination: impl Fn(usize) -> T) -> Buffer<T> {
+        let mut values = Buffer::stale(self.edges());
+        for (destination, range) in self.ranges().enumerate() {
+            values[range].fill(of_destination(destination));
+        }
+        values
+    }
+
+    /// Roughly the memory that the edges hold.
+    pub fn bytes(&self) -> usize {
+        let weights = usize::from(matches!(self.weights, Weights::PerEdge(_)));
+        let extras =
+            2 * usize::from(self.ids.is_some()) + 3 * usize::from(self.by_source.get().is_some());
+        4 * (self.edges() * (1 + weights + extras) + 2 * self.destinations())
+    }
+}
+
+/// Whether the edges have been grouped by source yet makes no difference.
+impl PartialEq for LocalEdges {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.offsets, &self.sources, self.source_rows)
+            == (&other.offsets, &other.sources, other.source_rows)
+            && (&self.weights, &self.loop_weights, &self.ids)
+                == (&other.weights, &other.loop_weights, &other.ids)
+    }
+}
+
+impl BySource {
+    /// The transpose of [`LocalEdges::sparse`].
+    pub fn sparse(&self) -> Sparse<'_> {
+        let values = self.weights.as_deref().map(column);
+        Sparse { offsets: &self.offsets, columns: &self.destinations, values, row_scales: None }
+    }
+
+    /// For each entry of [`sparse`](Self::sparse), the edge's index in destination order.
+    pub fn edges(&self) -> &[u32] {
+        &self.edges
+    }
+}
+
+/// A block's offsets are 32-bit, with room to spare for a loop at each node.
+pub(crate) fn check_edge_count(edges: usize) -> Result<()> {
+    let most = i32::MAX as usize;
+    ensure!(
+        edges <= most,
+        "one layer of a batch would have {edges} edges, over the limit of {most}"
+    );
+    Ok(())
+}
+
+fn column(values: &[f32]) -> View<'_> {
+    View::new(values, values.len(), 1, 1)
+}
+
+pub(crate) fn select<T: Pod>(values: &[T], indices: &[u32]) -> Buffer<T> {
+    Buffer::from_exact(indices.iter().map(|&index| values[index as usize]))
+}
+
+/// A stable counting sort: calls `place(item, slot)` for each key, and returns the groups' offsets.
+fn group_by(
+    keys: impl Iterator<Item = usize> + Clone,
+    groups: usize,
+    mut place: impl FnMut(usize, usize),
+) -> Buffer<u32> {
+    let mut offsets = Buffer::filled(groups + 1, 0);
+    let next = &mut offsets[1..];
+    keys.clone().for_each(|key| next[key] += 1);
+    let mut total = 0;
+    for slot in next.iter_mut() {
+        total += std::mem::replace(slot, total);
+    }
+    for (item, key) in keys.enumerate() {
+        place(item, next[key] as usize);
+        next[key] += 1;
+    }
+    offsets
+}

@@ -1,0 +1,184 @@
+use graphfeed_graph::{Graph, NodeId, Relation};
+use rayon::prelude::*;
+
+use crate::{Buffer, Coverage, LocalEdges, Result, Subgraph, Weights, error::ensure};
+
+/// How a batch's edges are weighted.
+///
+/// Below, B is the adjacency plus a loop at each node that has none, and D holds B's in-degrees,
+/// repeats included. Where the degrees are counted depends on the subgraph's [`Coverage`].
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Norm {
+    /// 1 / in-degree. A node without in-edges aggregates to zero. For GraphSAGE.
+    #[default]
+    Mean,
+    /// D^-1/2 B D^-1/2. For GCN.
+    Symmetric,
+    /// N + lambda diag(N), with N = D^-1 B. For the Cluster-GCN paper's layer.
+    Diagonal {
+        /// How much more a node's own features count.
+        lambda: f32,
+    },
+    /// Each edge counts 1, so aggregation is a sum.
+    None,
+}
+
+/// A node's in-edges, and how many of them are loops.
+#[derive(Clone, Copy)]
+struct Degree {
+    edges: f32,
+    loops: f32,
+}
+
+impl Degree {
+    fn added_loop(self) -> f32 {
+        f32::from(self.loops == 0.0)
+    }
+
+    fn with_loop(self) -> f32 {
+        self.edges + self.added_loop()
+    }
+}
+
+/// A [`Norm`] made ready for the subgraphs of one graph.
+pub struct Normalization {
+    norm: Norm,
+    graph: Graph,
+    /// For each relation, each node's loops; empty if the norm ignores them, or there are none.
+    loops: Vec<Vec<u32>>,
+}
+
+impl Normalization {
+    /// `graph` must be all that a batch may see, since some degrees are read from it.
+    pub fn new(graph: &Graph, norm: Norm) -> Result<Self> {
+        if let Norm::Diagonal { lambda } = norm {
+            ensure!(
+                lambda.is_finite() && lambda >= 0.0,
+                "lambda is {lambda}, but must be 0 or more"
+            );
+        }
+        let count_loops = |relation: &Relation| {
+            if matches!(norm, Norm::Mean | Norm::None) {
+                return Ok(Vec::new());
+            }
+            let (name, is_square) = (relation.name(), relation.source() == relation.destination());
+            ensure!(
+                is_square,
+                "{norm:?} adds loops, which relation `{name}` between two types cannot have"
+            );
+            let nodes = (0..relation.incoming().rows() as u32).into_par_iter();
+            let loops: Vec<_> = nodes.map(|node| relation.loops_at(NodeId(node)) as u32).collect();
+            Ok(if loops.iter().any(|&count| count > 0) { loops } else { Vec::new() })
+        };
+        let loops = graph.relations().iter().map(count_loops).collect::<Result<_>>()?;
+        Ok(Self { norm, graph: graph.clone(), loops })
+    }
+
+    /// Sets the weights of a subgraph that has passed [`Subgraph::check`].
+    pub fn apply(&self, subgraph: &mut Subgraph) {
+        let Subgraph { nodes, blocks, coverage } = subgraph;
+        for block in blocks {
+            for (index, edges) in block.relations.iter_mut().enumerate() {
+                let nodes = &nodes[self.graph.relations()[index].destination().0];
+                self.weigh(edges, coverage, |rows| self.graph_degrees(index, &nodes[..rows]));
+            }
+        }
+    }
+
+    fn graph_degrees(&self, relation: usize, nodes: &[NodeId]) -> Vec<Degree> {
+        let (starts, loops) =
+            (self.graph.relations()[relation].incoming().offsets(), &self.loops[relation]);
+        let degree = |node: &NodeId| Degree {
+            edges: (starts[node.index() + 1] - starts[node.index()]) as f32,
+            loops: loops.get(node.index()).map_or(0.0, |&count| count as f32),
+        };
+        nodes.iter().map(degree).collect()
+    }
+
+    fn weigh(
+        &self,
+        edges: &mut LocalEdges,
+        coverage: &Coverage,
+        graph_degrees: impl Fn(usize) -> Vec<Degree>,
+    ) {
+        let destinations = edges.destinations();
+        let lambda = match (self.norm, coverage) {
+            (Norm::None, _) => return,
+            (Norm::Mean, Coverage::Reweighted { .. }) => {
+                let scales =
+                    graph_degrees(destinations).into_iter().map(|degree| inverse(degree.edges));
+                return scale_rows(edges, Buffer::from_exact(scales), None);
+            }
+            (Norm::Mean, _) => {
+                let scales = Buffer::from_exact(kept_edges(edges).map(inverse));
+                return scale_rows(edges, scales, None);
+            }
+            (Norm::Symmetric, _) => 0.0,
+            (Norm::Diagonal { lambda }, _) => lambda,
+        };
+        let is_symmetric = self.norm == Norm::Symmetric;
+        let degrees = match coverage {
+            Coverage::Induced => batch_degrees(edges),
+            _ => graph_degrees(if is_symmetric { edges.source_rows() } else { destinations }),
+        };
+        let own = |degree: &Degree| {
+            (degree.added_loop() + lambda * (degree.loops + degree.added_loop()))
+                / degree.with_loop()
+        };
+        let loop_weights = Buffer::from_exact(degrees[..destinations].iter().map(own));
+        let scale = |(kept, degree): (f32, &Degree)| {
+            let left_out =
+                if *coverage == Coverage::Neighbors { degree.edges * inverse(kept) } else { 1.0 };
+            left_out / if is_symmetric { degree.with_loop().sqrt() } else { degree.with_loop() }
+        };
+        let scales = Buffer::from_exact(kept_edges(edges).zip(&degrees).map(scale));
+        if is_symmetric {
+            let columns: Vec<_> =
+                degrees.iter().map(|degree| degree.with_loop().sqrt().recip()).collect();
+            let mut weights = edges.edge_weights();
+            weights
+                .iter_mut()
+                .zip(edges.sources())
+                .for_each(|(weight, source)| *weight *= columns[source.index()]);
+            edges.set_weights(Weights::PerEdge(weights), None);
+        }
+        scale_rows(edges, scales, Some(loop_weights));
+    }
+}
+
+fn inverse(count: f32) -> f32 {
+    if count > 0.0 { count.recip() } else { 0.0 }
+}
+
+/// How many edges each destination has in the batch. A sampler's own weights count as copies.
+fn kept_edges(edges: &LocalEdges) -> impl ExactSizeIterator<Item = f32> {
+    edges.ranges().map(|range| match edges.weights() {
+        Weights::PerEdge(weights) => weights[range].iter().sum(),
+        _ => range.len() as f32,
+    })
+}
+
+fn batch_degrees(edges: &LocalEdges) -> Vec<Degree> {
+    let sources = edges.sources();
+    let loops = (0..).zip(edges.ranges()).map(|(row, range)| match edges.weights() {
+        Weights::PerEdge(weights) => {
+            range.filter(|&edge| sources[edge].0 == row).map(|edge| weights[edge]).sum()
+        }
+        _ => sources[range].iter().map(|source| u32::from(source.0 == row)).sum::<u32>() as f32,
+    });
+    kept_edges(edges).zip(loops).map(|(edges, loops)| Degree { edges, loops }).collect()
+}
+
+fn scale_rows(edges: &mut LocalEdges, scales: Buffer<f32>, loop_weights: Option<Buffer<f32>>) {
+    let weights = match edges.weights() {
+        Weights::PerEdge(_) => {
+            let mut weights = edges.edge_weights();
+            for (range, scale) in edges.ranges().zip(scales.iter()) {
+                weights[range].iter_mut().for_each(|weight| *weight *= scale);
+            }
+            Weights::PerEdge(weights)
+        }
+        _ => Weights::PerDestination(scales),
+    };
+    edges.set_weights(weights, loop_weights);
+}

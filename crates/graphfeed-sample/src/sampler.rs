@@ -1,0 +1,129 @@
+use std::sync::Arc;
+
+use graphfeed_graph::{Graph, NodeId, NodeType, random::Rng};
+
+use crate::{Result, Subgraph, error::ensure, induced::Members, numbering::Numbering};
+
+/// Turns a batch's seeds into the nodes and edges that a model computes on.
+pub trait Sampler: Send + Sync + 'static {
+    /// Draws one batch.
+    ///
+    /// The result must depend only on `graph`, `seeds` and `rng`: not on what `scratch` held, the
+    /// thread or the time. That is what makes a loader's stream the same for any number of workers.
+    fn sample(
+        &self,
+        graph: &Graph,
+        seeds: Seeds,
+        rng: &mut Rng,
+        scratch: &mut Scratch,
+    ) -> Result<Subgraph>;
+
+    /// If an epoch runs over the sampler's own units, such as parts, and not over nodes: how many.
+    fn units(&self) -> Option<usize> {
+        None
+    }
+
+    /// The sampler and its settings. A saved loader state is only accepted if this is unchanged.
+    fn describe(&self) -> String {
+        std::any::type_name::<Self>().into()
+    }
+}
+
+impl<S: Sampler + ?Sized> Sampler for Arc<S> {
+    fn sample(
+        &self,
+        graph: &Graph,
+        seeds: Seeds,
+        rng: &mut Rng,
+        scratch: &mut Scratch,
+    ) -> Result<Subgraph> {
+        (**self).sample(graph, seeds, rng, scratch)
+    }
+
+    fn units(&self) -> Option<usize> {
+        (**self).units()
+    }
+
+    fn describe(&self) -> String {
+        (**self).describe()
+    }
+}
+
+/// What one batch starts from.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Seeds<'a> {
+    /// Distinct nodes of one type.
+    Nodes(NodeType, &'a [NodeId]),
+    /// Distinct numbers below [`Sampler::units`].
+    Units(&'a [u32]),
+}
+
+impl<'a> Seeds<'a> {
+    /// The seed nodes; an error for units.
+    pub fn nodes(self) -> Result<&'a [NodeId]> {
+        Ok(self.typed_nodes()?.1)
+    }
+
+    /// The seed nodes with their type; an error for units.
+    pub fn typed_nodes(self) -> Result<(NodeType, &'a [NodeId])> {
+        match self {
+            Self::Nodes(node_type, nodes) => Ok((node_type, nodes)),
+            Self::Units(_) => Err(crate::Error::Invalid("this sampler starts from nodes".into())),
+        }
+    }
+
+    /// The units; an error for nodes.
+    pub fn units(self) -> Result<&'a [u32]> {
+        match self {
+            Self::Units(units) => Ok(units),
+            Self::Nodes(..) => {
+                Err(crate::Error::Invalid("this sampler does not start from nodes".into()))
+            }
+        }
+    }
+}
+
+/// Nodes of a plain graph.
+impl<'a> From<&'a [NodeId]> for Seeds<'a> {
+    fn from(nodes: &'a [NodeId]) -> Self {
+        Self::Nodes(NodeType(0), nodes)
+    }
+}
+
+/// Working memory that one thread reuses from batch to batch.
+///
+/// It takes 4 bytes a node for up to 2^24 nodes of a type, and past that at most 32 bytes for each
+/// sampled edge of a hop instead. Induced subgraphs add a bit a node, and neighbour sampling 8 bytes
+/// for each edge of its largest hop.
+#[derive(Default)]
+pub struct Scratch {
+    pub(crate) numberings: Vec<Numbering>,
+    pub(crate) members: Members,
+    pub(crate) positions: Vec<u64>,
+}
+
+impl Scratch {
+    /// Starts numbering each node type of `graph` afresh.
+    pub(crate) fn restart(&mut self, graph: &Graph) {
+        self.numberings.resize_with(graph.node_sets().len(), Numbering::default);
+        for (numbering, set) in self.numberings.iter_mut().zip(graph.node_sets()) {
+            numbering.restart(set.count());
+        }
+    }
+}
+
+/// Ties tables that were computed from a graph to that graph.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MadeFor(u128);
+
+impl MadeFor {
+    pub fn new(graph: &Graph) -> Self {
+        Self(graph.fingerprint())
+    }
+
+    pub fn check(self, graph: &Graph) -> Result<()> {
+        ensure!(self.0 == graph.fingerprint(), "this sampler was made for another graph");
+        Ok(())
+    }
+}
