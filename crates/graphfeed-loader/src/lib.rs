@@ -1,1 +1,44 @@
-//! The ordered, prefetching batch loader of graphfeed.
+//! The ordered, prefetching batch loader.
+//!
+//! A batch is a pure function of (seed, epoch, step). So the stream is the same for any number of
+//! workers, and resuming needs only those numbers.
+//!
+//! ```
+//! use graphfeed_graph::{Dataset, Edges, GraphBuilder};
+//! use graphfeed_loader::Loader;
+//! use graphfeed_sample::NeighborSampler;
+//!
+//! let ring = Edges::from_pairs((0..10).map(|node| (node, (node + 1) % 10)));
+//! let dataset = Dataset::new(GraphBuilder::plain(10, ring)?.build());
+//! let mut loader = Loader::builder(&dataset, NeighborSampler::new([2, 2])).batch_size(4).build()?;
+//! for epoch in 0..3 {
+//!     for batch in loader.epoch(epoch) {
+//!         assert!(batch?.targets.len() <= 4);
+//!     }
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod batch;
+mod builder;
+mod error;
+mod gather;
+mod loader;
+mod plan;
+mod prefetch;
+pub mod stages;
+mod standard;
+mod statistics;
+mod sweep;
+mod targets;
+mod workers;
+
+pub use batch::{Batch, Input, Size};
+pub use builder::{InputKind, LoaderBuilder};
+pub use error::{BoxError, Error, Result};
+pub use loader::{BatchStream, Batches, Loader, LoaderState};
+pub use plan::{BatchSeeds, Position};
+pub use prefetch::{Prefetcher, Window};
+pub use statistics::{StageTime, Statistics};
+pub use sweep::Sweep;
+pub use targets::{NodeTargets, TargetLabels, Targets};

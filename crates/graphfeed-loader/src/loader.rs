@@ -1,0 +1,239 @@
+use std::{
+    pin::Pin,
+    sync::{Arc, PoisonError},
+    task::{Context, Poll, ready},
+};
+
+use futures_core::Stream;
+use graphfeed_graph::Dataset;
+use graphfeed_sample::Sampler;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Batch, Error, LoaderBuilder, Position, Prefetcher, Result, Statistics, Window,
+    stages::{Engine, Stage, Topology},
+    statistics::Tally,
+};
+
+/// An endless stream of batches, epoch after epoch, made ahead of time by its own workers.
+///
+/// The workers live as long as the loader, and start on the next epoch before this one ends.
+pub struct Loader {
+    prefetcher: Prefetcher<Batch>,
+    engine: Arc<Engine>,
+    steps: u64,
+    window: Window,
+    fingerprint: u64,
+    tally: Tally,
+    _release: ReleaseBuffers,
+}
+
+/// All that is needed to go on where a loader stopped, with any number of workers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoaderState {
+    /// The batch that comes next.
+    pub position: Position,
+    fingerprint: u64,
+}
+
+impl Loader {
+    /// Starts describing a loader.
+    pub fn builder(dataset: &Dataset, sampler: impl Sampler) -> LoaderBuilder {
+        LoaderBuilder::new(dataset, Arc::new(sampler))
+    }
+
+    pub(crate) fn new(
+        topology: Topology,
+        seed: u64,
+        steps: u64,
+        window: Window,
+        fingerprint: u64,
+    ) -> Result<Self> {
+        let needs_runtime = topology.stages().iter().any(Stage::is_async);
+        let engine = Arc::new(Engine::new(topology, seed));
+        let starter = engine.clone();
+        let prefetcher = Prefetcher::with_tickets(
+            u64::MAX,
+            window,
+            Batch::bytes,
+            needs_runtime,
+            move |ticket| {
+                starter.start(position_of(ticket.index, steps), ticket);
+            },
+        )?;
+        Ok(Self {
+            prefetcher,
+            engine,
+            steps,
+            window,
+            fingerprint,
+            tally: Tally::default(),
+            _release: ReleaseBuffers,
+        })
+    }
+
+    /// The number of batches in every epoch.
+    pub fn steps_per_epoch(&self) -> usize {
+        self.steps as usize
+    }
+
+    /// The batches of one epoch, from its start. The same number always gives the same batches.
+    pub fn epoch(&mut self, epoch: u64) -> Batches<'_> {
+        self.seek(Position { epoch, step: 0 });
+        self.rest_of_epoch()
+    }
+
+    /// The batches from the current position to the end of its epoch.
+    pub fn rest_of_epoch(&mut self) -> Batches<'_> {
+        let left = self.steps - self.position().step;
+        self.take(left as usize)
+    }
+
+    /// The next `count` batches, going on into later epochs.
+    pub fn take(&mut self, count: usize) -> Batches<'_> {
+        Batches { loader: self, left: count }
+    }
+
+    /// The batch that comes next.
+    pub fn position(&self) -> Position {
+        position_of(self.prefetcher.index(), self.steps)
+    }
+
+    /// Moves to another batch. A step past the end of its epoch counts on into the next.
+    pub fn seek(&mut self, position: Position) {
+        self.prefetcher
+            .seek(position.epoch.saturating_mul(self.steps).saturating_add(position.step));
+    }
+
+    /// Records what has been handed out, not what has been prefetched.
+    pub fn state(&self) -> LoaderState {
+        LoaderState { position: self.position(), fingerprint: self.fingerprint }
+    }
+
+    /// Goes on from a saved state, unless it belongs to another stream of batches.
+    pub fn restore(&mut self, state: &LoaderState) -> Result<()> {
+        if state.fingerprint != self.fingerprint {
+            return Err(Error::Invalid(
+                "the saved state is another loader's: the graph, sampler, seeds, batch size, norm or seed differs".into(),
+            ));
+        }
+        self.seek(state.position);
+        Ok(())
+    }
+
+    /// The stages that make each batch.
+    pub fn topology(&self) -> &Topology {
+        &self.engine.topology
+    }
+
+    /// The workers and the prefetch depth in use.
+    pub fn window(&self) -> Window {
+        self.window
+    }
+
+    /// Rates, waits and stage times so far.
+    pub fn statistics(&self) -> Statistics {
+        let times = self.engine.times.iter().zip(self.topology().stages());
+        let stages = times.map(|(times, stage)| {
+            times.lock().unwrap_or_else(PoisonError::into_inner).summary(stage)
+        });
+        self.tally.summary(stages.collect(), self.window.workers, self.window.items)
+    }
+
+    /// Forgets the statistics so far, as after a warm-up.
+    pub fn reset_statistics(&mut self) {
+        self.tally = Tally::default();
+        for times in &self.engine.times {
+            *times.lock().unwrap_or_else(PoisonError::into_inner) = Default::default();
+        }
+    }
+}
+
+/// As a loader's last field, it frees the pooled buffers after the workers have returned theirs.
+struct ReleaseBuffers;
+
+impl Drop for ReleaseBuffers {
+    fn drop(&mut self) {
+        graphfeed_sample::release_idle_buffers();
+    }
+}
+
+fn position_of(index: u64, steps: u64) -> Position {
+    Position { epoch: index / steps, step: index % steps }
+}
+
+/// Some of a loader's batches, in order. It can be dropped at any point.
+///
+/// A batch that fails is an error in its place, so an epoch is never silently short.
+#[must_use]
+pub struct Batches<'a> {
+    loader: &'a mut Loader,
+    left: usize,
+}
+
+impl<'a> Batches<'a> {
+    /// The same batches for async code.
+    pub fn into_stream(self) -> BatchStream<'a> {
+        BatchStream(self)
+    }
+
+    /// The loader's [state](Loader::state), while it is borrowed.
+    pub fn state(&self) -> LoaderState {
+        self.loader.state()
+    }
+
+    fn advance(
+        &mut self,
+        fetch: impl FnOnce(&mut Prefetcher<Batch>) -> Poll<Option<Result<Batch>>>,
+    ) -> Poll<Option<Result<Batch>>> {
+        if self.left == 0 {
+            return Poll::Ready(None);
+        }
+        let Loader { prefetcher, tally, .. } = &mut *self.loader;
+        tally.ask(prefetcher.fullness());
+        let batch = ready!(fetch(prefetcher));
+        tally.answer(batch.as_ref().and_then(|batch| batch.as_ref().ok()));
+        self.left -= 1;
+        Poll::Ready(batch)
+    }
+}
+
+impl Iterator for Batches<'_> {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match self.advance(|prefetcher| Poll::Ready(prefetcher.next())) {
+            Poll::Ready(batch) => batch,
+            Poll::Pending => unreachable!("the fetch above is always ready"),
+        }
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
+    }
+}
+
+impl ExactSizeIterator for Batches<'_> {}
+
+/// [`Batches`] as a [`Stream`]. It never blocks the runtime, and a cancelled `next` loses no batch.
+#[must_use]
+pub struct BatchStream<'a>(Batches<'a>);
+
+impl BatchStream<'_> {
+    /// The loader's [state](Loader::state), while it is borrowed.
+    pub fn state(&self) -> LoaderState {
+        self.0.state()
+    }
+}
+
+impl Stream for BatchStream<'_> {
+    type Item = Result<Batch>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.0.advance(|prefetcher| prefetcher.poll_next(context))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.0.size_hint()
+    }
+}

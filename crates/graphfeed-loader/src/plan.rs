@@ -1,0 +1,79 @@
+//! Which seeds each step of each epoch gets.
+
+use std::{
+    collections::VecDeque,
+    fmt,
+    sync::{Mutex, PoisonError},
+};
+
+use graphfeed_graph::{NodeType, Storage, random};
+use graphfeed_sample::Seeds;
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+
+/// The window spans the end of one epoch and the start of the next.
+const KEPT_ORDERS: usize = 2;
+
+/// A place in a loader's stream. Both numbers count from 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Position {
+    /// The pass over the seeds.
+    pub epoch: u64,
+    /// The batch within that pass.
+    pub step: u64,
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "step {} of epoch {}", self.step, self.epoch)
+    }
+}
+
+/// The seeds of one batch, as the `seeds` stage puts them out.
+#[derive(Clone, Debug)]
+pub struct BatchSeeds {
+    node_type: Option<NodeType>,
+    items: Vec<u32>,
+}
+
+impl BatchSeeds {
+    /// The seeds as a sampler takes them.
+    pub fn as_seeds(&self) -> Seeds<'_> {
+        match self.node_type {
+            Some(node_type) => Seeds::Nodes(node_type, bytemuck::cast_slice(&self.items)),
+            None => Seeds::Units(&self.items),
+        }
+    }
+}
+
+pub(crate) struct Plan {
+    /// `None` if the items are a sampler's units.
+    pub node_type: Option<NodeType>,
+    pub items: Storage<u32>,
+    pub batch_size: usize,
+    pub steps: u64,
+    /// `None` keeps the items in their order.
+    pub shuffle_seed: Option<u64>,
+    pub orders: Mutex<VecDeque<(u64, Storage<u32>)>>,
+}
+
+impl Plan {
+    pub fn seeds(&self, position: Position) -> BatchSeeds {
+        let order = self.order(position.epoch);
+        let items = order.chunks(self.batch_size).nth(position.step as usize).unwrap_or_default();
+        BatchSeeds { node_type: self.node_type, items: items.to_vec() }
+    }
+
+    fn order(&self, epoch: u64) -> Storage<u32> {
+        let Some(seed) = self.shuffle_seed else { return self.items.clone() };
+        let mut orders = self.orders.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, order)) = orders.iter().find(|(kept, _)| *kept == epoch) {
+            return order.clone();
+        }
+        let mut order = self.items.to_vec();
+        order.shuffle(&mut random::stream(seed, "epoch order", &[epoch]));
+        orders.truncate(KEPT_ORDERS - 1);
+        orders.push_front((epoch, order.into()));
+        orders[0].1.clone()
+    }
+}

@@ -1,0 +1,238 @@
+//! Makes numbered items ahead of their consumer, and hands them out in order.
+//!
+//! The consumer issues the work: each item in the window is a task with its own one-shot channel.
+//! So order needs no sorting, nothing runs far ahead, and a dropped channel cancels its task.
+
+use std::{
+    collections::VecDeque,
+    future::Future,
+    num::NonZero,
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+    thread,
+};
+
+use graphfeed_sample::Scratch;
+use tokio::{runtime::Handle, sync::oneshot, task::coop};
+
+use crate::{
+    Error, Result,
+    error::panic_message,
+    workers::{Queue, Workers},
+};
+
+const MOST_WORKERS: usize = 1024;
+const MOST_ITEMS: usize = 1 << 16;
+
+/// How far work runs ahead of the consumer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    /// Threads that make items. With 0, the consumer's thread makes each when it asks.
+    pub workers: usize,
+    /// The most items that are finished or under way.
+    pub items: usize,
+    /// The most memory that they take, judged by the last item. One item is always allowed.
+    pub bytes: usize,
+}
+
+impl Window {
+    /// A window that keeps this many workers busy.
+    pub fn for_workers(workers: usize) -> Self {
+        let busy = workers.clamp(2, MOST_WORKERS);
+        Self { workers, items: 2 * busy, bytes: busy.saturating_mul(160 << 20) }
+    }
+}
+
+/// A worker for each core, up to 16; past that they mostly wait for memory.
+impl Default for Window {
+    fn default() -> Self {
+        Self::for_workers(thread::available_parallelism().map_or(1, NonZero::get).min(16))
+    }
+}
+
+/// One item's order to be made.
+pub(crate) struct Ticket<T> {
+    pub index: u64,
+    pub reply: oneshot::Sender<Result<T>>,
+    pub queue: Queue,
+    /// Set if the job has async work.
+    pub runtime: Option<Handle>,
+}
+
+/// Makes items `0..len` on worker threads and yields them in order, as an [`Iterator`].
+///
+/// A panic in the job becomes an error in that item's place.
+pub struct Prefetcher<T> {
+    /// Before `workers`, so that pending tasks are cancelled before the threads are joined.
+    pending: VecDeque<oneshot::Receiver<Result<T>>>,
+    workers: Workers,
+    start: Box<dyn Fn(Ticket<T>) + Send>,
+    window: Window,
+    size_of: fn(&T) -> usize,
+    /// How many items the window's bytes allow.
+    depth: usize,
+    next: u64,
+    len: u64,
+    needs_runtime: bool,
+    runtime: Option<Handle>,
+}
+
+impl<T: Send + 'static> Prefetcher<T> {
+    /// `job` makes the item of an index, and `size_of` tells an item's bytes.
+    pub fn new(
+        len: u64,
+        window: Window,
+        size_of: fn(&T) -> usize,
+        job: impl Fn(u64, &mut Scratch) -> T + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let job = Arc::new(job);
+        Self::with_tickets(
+            len,
+            window,
+            size_of,
+            false,
+            move |Ticket { index, reply, queue, .. }| {
+                let job = job.clone();
+                queue.push(move |scratch| {
+                    if !reply.is_closed() {
+                        let item = guarded(scratch, |scratch| job(index, scratch));
+                        let _ = reply.send(item.map_err(|cause| Error::Item { index, cause }));
+                    }
+                });
+            },
+        )
+    }
+
+    /// `start` must not block, and must see that the reply is sent from a task on the queue.
+    pub(crate) fn with_tickets(
+        len: u64,
+        window: Window,
+        size_of: fn(&T) -> usize,
+        needs_runtime: bool,
+        start: impl Fn(Ticket<T>) + Send + 'static,
+    ) -> Result<Self> {
+        if window.workers > MOST_WORKERS || !(1..=MOST_ITEMS).contains(&window.items) {
+            return Err(Error::Invalid(format!(
+                "workers must be 0 to {MOST_WORKERS} and prefetch 1 to {MOST_ITEMS}, not {} and {}",
+                window.workers, window.items
+            )));
+        }
+        Ok(Self {
+            pending: VecDeque::new(),
+            workers: Workers::new(window.workers)?,
+            start: Box::new(start),
+            window,
+            size_of,
+            depth: window.workers.clamp(1, window.items),
+            next: 0,
+            len,
+            needs_runtime,
+            runtime: None,
+        })
+    }
+
+    /// The index of the item that comes next.
+    pub fn index(&self) -> u64 {
+        self.next
+    }
+
+    /// Goes on from `index`, keeping any work that is already under way from there.
+    pub fn seek(&mut self, index: u64) {
+        let skipped =
+            index.checked_sub(self.next).unwrap_or(u64::MAX).min(self.pending.len() as u64);
+        self.pending.drain(..skipped as usize);
+        self.next = index;
+    }
+
+    /// The share of the window that is finished and waiting.
+    pub(crate) fn fullness(&self) -> f64 {
+        self.pending.iter().filter(|reply| !reply.is_empty()).count() as f64 / self.depth as f64
+    }
+
+    /// The next item, without blocking the thread. Dropping a pending poll loses nothing.
+    pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<T>>> {
+        // An async caller's thread must not make items, so it gets a worker even if it asked for none.
+        let started = if self.workers.threads() == 0 { self.workers.add_thread() } else { Ok(()) };
+        if let Err(error) = started.and_then(|()| self.choose_runtime(Handle::try_current().ok())) {
+            return Poll::Ready(Some(self.finish(Err(error))));
+        }
+        self.fill();
+        let Some(front) = self.pending.front_mut() else { return Poll::Ready(None) };
+        let reply = ready!(Pin::new(front).poll(context));
+        Poll::Ready(Some(self.receive(reply.ok())))
+    }
+
+    fn choose_runtime(&mut self, callers: Option<Handle>) -> Result<()> {
+        if self.needs_runtime {
+            let runtime = callers.map_or_else(|| self.workers.own_runtime(), Ok)?;
+            // Work left on another runtime may never be driven again, and can simply be redone.
+            if self.runtime.as_ref().map(Handle::id) != Some(runtime.id()) {
+                self.pending.clear();
+                self.runtime = Some(runtime);
+            }
+        }
+        Ok(())
+    }
+
+    fn fill(&mut self) {
+        let end = self.len.min(self.next.saturating_add(self.depth as u64));
+        for index in self.next + self.pending.len() as u64..end {
+            let (reply, receiver) = oneshot::channel();
+            self.pending.push_back(receiver);
+            (self.start)(Ticket {
+                index,
+                reply,
+                queue: self.workers.queue().clone(),
+                runtime: self.runtime.clone(),
+            });
+        }
+    }
+
+    fn receive(&mut self, reply: Option<Result<T>>) -> Result<T> {
+        let lost = || Err(Error::Item { index: self.next, cause: "its runtime shut down".into() });
+        let item = self.finish(reply.unwrap_or_else(lost));
+        self.fill();
+        item
+    }
+
+    fn finish(&mut self, item: Result<T>) -> Result<T> {
+        self.seek(self.next.saturating_add(1));
+        if let Ok(item) = &item {
+            self.depth =
+                (self.window.bytes / (self.size_of)(item).max(1)).clamp(1, self.window.items);
+        }
+        item
+    }
+}
+
+impl<T: Send + 'static> Iterator for Prefetcher<T> {
+    type Item = Result<T>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        // This thread is about to block, so its runtime, if any, cannot be relied on for async work.
+        if let Err(error) = self.choose_runtime(None) {
+            return Some(self.finish(Err(error)));
+        }
+        self.fill();
+        let front = self.pending.front_mut()?;
+        while self.workers.threads() == 0 && front.is_empty() {
+            self.workers.run_one();
+        }
+        // Inside a tokio task, a spent budget would put off the wake-up until this thread yields.
+        let reply = pollster::block_on(coop::unconstrained(front));
+        Some(self.receive(reply.ok()))
+    }
+}
+
+/// Runs `work`, turning a panic into its message. The scratch may then be half-written, so it goes.
+pub(crate) fn guarded<T>(
+    scratch: &mut Scratch,
+    work: impl FnOnce(&mut Scratch) -> T,
+) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(|| work(scratch))).map_err(|payload| {
+        *scratch = Scratch::default();
+        panic_message(payload)
+    })
+}

@@ -1,0 +1,171 @@
+//! Runs a topology for each batch.
+//!
+//! One worker takes a batch through every blocking stage that is ready, so the batch stays in its
+//! cache. An async stage is spawned the moment it is ready, and when it ends, the batch goes back
+//! on the workers' queue.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Instant,
+};
+
+use graphfeed_graph::random;
+use graphfeed_sample::Scratch;
+use tokio::{runtime::Handle, sync::oneshot};
+use tracing::{Instrument, Span};
+
+use super::{
+    StageContext, Topology,
+    stage::{Outcome, Value, Work},
+};
+use crate::{
+    Batch, BoxError, Error, Position, Result,
+    error::panic_message,
+    prefetch::{Ticket, guarded},
+    statistics::Histogram,
+    workers::Queue,
+};
+
+pub(crate) struct Engine {
+    pub topology: Topology,
+    /// For each stage, how long it took.
+    pub times: Vec<Mutex<Histogram>>,
+    seed: u64,
+}
+
+impl Engine {
+    pub fn new(topology: Topology, seed: u64) -> Self {
+        Self { times: topology.stages.iter().map(|_| Mutex::default()).collect(), topology, seed }
+    }
+
+    pub fn start(
+        self: &Arc<Self>,
+        position: Position,
+        Ticket { reply, queue, runtime, .. }: Ticket<Batch>,
+    ) {
+        let inputs =
+            self.topology.stages.iter().map(|stage| vec![None; stage.sources.len()]).collect();
+        let state = Mutex::new(State { inputs, reply: Some(reply) });
+        let run =
+            Arc::new(Run { engine: self.clone(), position, queue: queue.clone(), runtime, state });
+        queue.push(move |scratch| run.drive(vec![(0, Vec::new())], scratch));
+    }
+}
+
+/// A stage with all its inputs.
+type Ready = (usize, Vec<Value>);
+
+/// One batch in the making.
+struct Run {
+    engine: Arc<Engine>,
+    position: Position,
+    queue: Queue,
+    runtime: Option<Handle>,
+    state: Mutex<State>,
+}
+
+struct State {
+    inputs: Vec<Vec<Option<Value>>>,
+    /// Taken by the batch or the first error.
+    reply: Option<oneshot::Sender<Result<Batch>>>,
+}
+
+impl Run {
+    fn drive(self: Arc<Self>, mut ready: Vec<Ready>, scratch: &mut Scratch) {
+        let stages = &self.engine.topology.stages;
+        while !ready.is_empty()
+            && self.state().reply.as_ref().is_some_and(|reply| !reply.is_closed())
+        {
+            let next = ready.iter().position(|&(index, _)| stages[index].is_async()).unwrap_or(0);
+            let (index, inputs) = ready.remove(next);
+            let (Position { epoch, step }, name) = (self.position, stages[index].name());
+            let rng = random::stream(self.engine.seed, name, &[epoch, step]);
+            let context = StageContext { position: self.position, rng };
+            let span =
+                tracing::debug_span!("stage", name, epoch, step, waits = stages[index].is_async());
+            match &stages[index].work {
+                Work::Blocking(work) => {
+                    let started = Instant::now();
+                    let outcome = span
+                        .in_scope(|| guarded(scratch, |scratch| work(context, scratch, inputs)));
+                    self.record(index, started);
+                    ready.extend(
+                        self.finish(index, outcome.unwrap_or_else(|panic| Err(panic.into()))),
+                    );
+                }
+                Work::Async(work) => {
+                    let work = work.clone();
+                    self.spawn(index, span, async move { work(context, inputs).await });
+                }
+            }
+        }
+    }
+
+    fn spawn(
+        self: &Arc<Self>,
+        index: usize,
+        span: Span,
+        work: impl Future<Output = Outcome> + Send + 'static,
+    ) {
+        let runtime =
+            self.runtime.as_ref().expect("a topology with an async stage is given a runtime");
+        let (run, started) = (self.clone(), Instant::now());
+        // The stage is a task of its own, so that tokio catches its panic.
+        let task = runtime.spawn(work.instrument(span));
+        runtime.spawn(async move {
+            let outcome = task.await.unwrap_or_else(|failure| {
+                Err(failure
+                    .try_into_panic()
+                    .map_or_else(BoxError::from, |panic| panic_message(panic).into()))
+            });
+            run.record(index, started);
+            run.queue.clone().push(move |scratch| {
+                let ready = run.finish(index, outcome);
+                run.drive(ready, scratch);
+            });
+        });
+    }
+
+    /// Passes a stage's outputs on, and returns the stages that this makes ready.
+    fn finish(&self, index: usize, outcome: Outcome) -> Vec<Ready> {
+        let (topology, mut state) = (&self.engine.topology, self.state());
+        let result = match outcome {
+            Ok(outputs) if index + 1 < topology.stages.len() => {
+                let mut ready = Vec::new();
+                for wire in topology.wires.iter().filter(|wire| wire.from == index) {
+                    let inputs = &mut state.inputs[wire.to];
+                    inputs[wire.input] = Some(outputs[wire.output].clone());
+                    if inputs.iter().all(Option::is_some) {
+                        ready.push((wire.to, inputs.drain(..).flatten().collect()));
+                    }
+                }
+                return ready;
+            }
+            Ok(mut outputs) => {
+                let batch = outputs.remove(0).downcast().expect("the output stage gives a batch");
+                Ok(Arc::unwrap_or_clone(batch))
+            }
+            Err(cause) => Err(Error::Step {
+                position: self.position,
+                stage: topology.stages[index].name.clone(),
+                cause,
+            }),
+        };
+        if let Some(reply) = state.reply.take() {
+            // A consumer that has moved on has no use for the result.
+            let _ = reply.send(result);
+        }
+        Vec::new()
+    }
+
+    fn record(&self, index: usize, started: Instant) {
+        self.engine.times[index]
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .add(started.elapsed());
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

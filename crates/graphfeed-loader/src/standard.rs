@@ -1,0 +1,178 @@
+//! The stages that every loader starts from.
+
+use std::sync::Arc;
+
+use graphfeed_graph::{Dataset, NodeId};
+use graphfeed_sample::{LocalId, Matrix, Normalization, Sampler, Subgraph};
+use rand::Rng;
+
+use crate::{
+    Batch, BatchSeeds, Error, Input, InputKind, Result, Size, Sweep, Targets,
+    builder::Options,
+    gather,
+    plan::Plan,
+    stages::{Stage, Stages},
+    targets::TargetSet,
+};
+
+type OneSubgraph = (Arc<Subgraph>,);
+
+pub(crate) fn stages(
+    dataset: &Dataset,
+    sampler: Arc<dyn Sampler>,
+    plan: Plan,
+    nodes: &[NodeId],
+    options: &Options,
+) -> Result<Stages> {
+    let mut stages = Stages::default();
+    stages.add(Stage::blocking("seeds", move |context, ()| Ok((plan.seeds(context.position),))));
+    stages.add(sample(dataset, sampler).reading([("seeds", 0)]));
+    stages.add(normalize(dataset, options)?.reading([("sample", 0)]));
+    let target_set = TargetSet::new(dataset, nodes);
+    let find_targets = move |_, (subgraph,): OneSubgraph| Ok((target_set.within(&subgraph),));
+    stages.add(Stage::blocking("targets", find_targets).reading([("normalize", 0)]));
+
+    let (mut subgraph, mut targets) = (("normalize", 0), ("targets", 0));
+    if let Some(layers) = options.prune_for {
+        stages.add(prune(layers).reading([subgraph, targets]));
+        (subgraph, targets) = (("prune", 0), ("prune", 1));
+    }
+    if options.transposes {
+        stages.add(transpose().reading([subgraph]));
+        subgraph = ("transpose", 0);
+    }
+    stages.add(gather_nodes(dataset, options)?.reading([subgraph]));
+    stages.add(gather_edges(dataset, options)?.reading([subgraph]));
+    stages.add(collate(dataset).reading([
+        subgraph,
+        targets,
+        ("gather", 0),
+        ("gather_edges", 0),
+        ("normalize", 1),
+    ]));
+    Ok(stages)
+}
+
+fn sample(dataset: &Dataset, sampler: Arc<dyn Sampler>) -> Stage {
+    let graph = dataset.graph().clone();
+    Stage::with_scratch("sample", move |mut context, scratch, (seeds,): (Arc<BatchSeeds>,)| {
+        Ok((sampler.sample(&graph, seeds.as_seeds(), &mut context.rng, scratch)?,))
+    })
+}
+
+fn normalize(dataset: &Dataset, options: &Options) -> Result<Stage> {
+    let graph = dataset.graph().clone();
+    let normalization = Normalization::new(&graph, options.norm)?;
+    Ok(Stage::blocking("normalize", move |_, (subgraph,): OneSubgraph| {
+        let mut subgraph = Arc::unwrap_or_clone(subgraph);
+        subgraph.check(&graph)?;
+        normalization.apply(&mut subgraph);
+        let size = Size { nodes: subgraph.node_count(), edges: subgraph.edge_count() };
+        Ok((subgraph, size))
+    }))
+}
+
+fn prune(layers: usize) -> Stage {
+    Stage::blocking("prune", move |_, (subgraph, targets): (Arc<Subgraph>, Arc<Targets>)| {
+        let Targets::Nodes(mut targets) = Arc::unwrap_or_clone(targets);
+        let subgraph = match subgraph.pruned(&targets.rows, layers) {
+            Some(pruned) => {
+                (0..).zip(targets.rows.iter_mut()).for_each(|(new, row)| *row = LocalId(new));
+                pruned
+            }
+            None => Arc::unwrap_or_clone(subgraph),
+        };
+        Ok((subgraph, Targets::Nodes(targets)))
+    })
+}
+
+fn transpose() -> Stage {
+    Stage::blocking("transpose", |_, (subgraph,): OneSubgraph| {
+        // No gradient flows to the input, so a block that only the first layer uses needs none.
+        let later_blocks = &subgraph.blocks()[usize::from(!subgraph.is_square())..];
+        later_blocks
+            .iter()
+            .flat_map(|block| &block.relations)
+            .for_each(|edges| _ = edges.by_source());
+        Ok((Arc::unwrap_or_clone(subgraph),))
+    })
+}
+
+fn gather_nodes(dataset: &Dataset, options: &Options) -> Result<Stage> {
+    fn stage(input: impl Fn(&Subgraph) -> Result<Input> + Send + Sync + 'static) -> Result<Stage> {
+        Ok(Stage::blocking("gather", move |_, (subgraph,): OneSubgraph| Ok((input(&subgraph)?,))))
+    }
+    let (graph, name) = (dataset.graph().clone(), options.feature.clone());
+    let features = graph.node_set(dataset.target()).features().get(&name).cloned();
+    match options.input {
+        InputKind::None => stage(|_| Ok(Input::None)),
+        InputKind::Rows => {
+            features?;
+            stage(move |subgraph| gather::rows(&graph, &name, subgraph))
+        }
+        InputKind::Aggregated => {
+            let (features, _) = (features?, graph.plain()?);
+            stage(move |subgraph| Ok(Input::Aggregated(gather::aggregated(&*features, subgraph)?)))
+        }
+        InputKind::Precomputed => {
+            let features = features?;
+            let aggregates = Sweep::new(&graph, options.norm)?.aggregate_all(features.clone())?;
+            stage(move |subgraph| {
+                Ok(Input::Aggregated(gather::precomputed(&*features, &aggregates, subgraph)?))
+            })
+        }
+    }
+}
+
+fn gather_edges(dataset: &Dataset, options: &Options) -> Result<Stage> {
+    let (graph, name) = (dataset.graph().clone(), options.edge_feature.clone());
+    if let Some(name) = &name
+        && !graph.relations().iter().any(|relation| relation.features().find(name).is_some())
+    {
+        return Err(Error::Invalid(format!("no relation has an edge feature named `{name}`")));
+    }
+    Ok(Stage::blocking("gather_edges", move |_, (subgraph,): OneSubgraph| match &name {
+        Some(name) => Ok((gather::edge_rows(&graph, name, &subgraph)?,)),
+        None => Ok((Vec::new(),)),
+    }))
+}
+
+fn collate(dataset: &Dataset) -> Stage {
+    type Parts = (Arc<Subgraph>, Arc<Targets>, Arc<Input>, Arc<Vec<Vec<Matrix>>>, Arc<Size>);
+    let dataset = dataset.clone();
+    Stage::blocking(
+        "collate",
+        move |mut context, (subgraph, targets, input, edge_features, sampled): Parts| {
+            let mut subgraph = Arc::unwrap_or_clone(subgraph);
+            check_rows(&input, &subgraph)?;
+            if let Some(origin) = dataset.origin() {
+                subgraph.rename(dataset.target(), origin);
+            }
+            Ok((Batch {
+                position: context.position,
+                subgraph,
+                input: Arc::unwrap_or_clone(input),
+                targets: Arc::unwrap_or_clone(targets),
+                edge_features: Arc::unwrap_or_clone(edge_features),
+                sampled: *sampled,
+                key: context.rng.next_u64(),
+            },))
+        },
+    )
+}
+
+/// A user's stage may have made the input.
+fn check_rows(input: &Input, subgraph: &Subgraph) -> Result<()> {
+    let found: Vec<_> = input.matrices().iter().map(|matrix| matrix.shape()[0]).collect();
+    let expected = match input {
+        Input::None => return Ok(()),
+        Input::Rows(_) => subgraph.rows_per_type(),
+        Input::Aggregated(_) => subgraph.blocks()[0].destinations.clone(),
+    };
+    if found == expected {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!(
+        "the input has {found:?} rows, but the subgraph needs {expected:?}"
+    )))
+}

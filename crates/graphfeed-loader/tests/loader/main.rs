@@ -1,0 +1,7 @@
+//! The loader's order, contents, faults and stages.
+
+mod batches;
+mod faults;
+mod order;
+mod support;
+mod topology;
