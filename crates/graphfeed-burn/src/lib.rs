@@ -1,1 +1,23 @@
 //! Graph batches as burn tensors, with sparse operations and layers.
+//!
+//! burn has no sparse tensors, and its stock dropout, layer norm and losses each cost more on a CPU
+//! than a layer's matrix product. So the [`ops`] here are fused kernels with their own gradients.
+//! The [`layers`] are ordinary burn modules built from them.
+
+mod activation;
+mod adjacency;
+mod batch;
+mod data_loader;
+mod extension;
+mod kernels;
+pub mod layers;
+mod model;
+pub mod ops;
+pub mod plain;
+
+pub use activation::{Activation, Noise};
+pub use adjacency::Adjacency;
+pub use batch::{GraphBatch, tensor_from};
+pub use data_loader::BurnLoader;
+pub use graphfeed_loader::{Error, Result};
+pub use model::GraphModel;

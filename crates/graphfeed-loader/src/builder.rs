@@ -138,6 +138,19 @@ impl LoaderBuilder {
         self
     }
 
+    /// Whether [`InputKind::Aggregated`] is likely to be faster than the rows now asked for.
+    ///
+    /// It is not for very wide features, which a model had better narrow before it aggregates them.
+    pub fn gains_from_aggregating(&self) -> bool {
+        const WIDEST: usize = 1024;
+        let Some(set) = self.dataset.graph().node_sets().first() else { return false };
+        let narrow = set
+            .features()
+            .find(&self.options.feature)
+            .is_some_and(|features| features.width() <= WIDEST);
+        narrow && self.options.input == InputKind::Rows && self.dataset.graph().plain().is_ok()
+    }
+
     /// The node feature to gather, in place of [`INPUT_FEATURE`].
     pub fn feature(mut self, name: &str) -> Self {
         self.options.feature = name.into();

@@ -74,6 +74,7 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     /// Panics if the rows overlap or `values` is too short for them.
     pub fn new(values: &'a [f32], rows: usize, width: usize, stride: usize) -> Self {
+        let stride = if width == 0 { 0 } else { stride };
         let span =
             rows.checked_sub(1).map_or(0, |last| last.saturating_mul(stride).saturating_add(width));
         assert!(width <= stride && span <= values.len(), "the rows do not fit the slice");

@@ -1,0 +1,96 @@
+use burn::Tensor;
+use graphfeed_graph::random;
+
+/// Where a layer's dropout mask comes from. Equal noise gives equal masks, so a run repeats exactly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Noise(Option<u64>);
+
+impl Noise {
+    /// No dropout, as in evaluation.
+    pub const NONE: Self = Self(None);
+
+    /// The noise of a key. [`GraphBatch::noise`](crate::GraphBatch::noise) is the usual source.
+    pub fn new(key: u64) -> Self {
+        Self(Some(key))
+    }
+}
+
+/// What follows a layer's linear part, in the same pass over memory: ReLU, then dropout.
+///
+/// As with burn's own dropout, none is applied unless the layer is on an autodiff device.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Activation {
+    pub(crate) relu: bool,
+    /// A value is dropped if its random number is below this.
+    threshold: u32,
+    /// Makes up for the dropped values.
+    scale: f32,
+    key: u64,
+}
+
+impl Activation {
+    /// Leaves the values as they are.
+    pub const NONE: Self = Self { relu: false, threshold: 0, scale: 1.0, key: 0 };
+    /// Sets negative values to 0.
+    pub const RELU: Self = Self { relu: true, ..Self::NONE };
+
+    /// Also zeroes each value with the chance `rate`, and scales the rest by `1 / (1 - rate)`.
+    ///
+    /// Panics unless `rate` is from 0 to 1.
+    pub fn with_dropout(self, rate: f64, noise: Noise) -> Self {
+        assert!((0.0..=1.0).contains(&rate), "the dropout rate is {rate}, but must be from 0 to 1");
+        let Some(key) = noise.0 else { return self };
+        let scale = if rate < 1.0 { (1.0 - rate).recip() as f32 } else { 0.0 };
+        Self { threshold: (rate * 2f64.powi(32)) as u32, scale, key, ..self }
+    }
+
+    /// Turns dropout off unless `parameter` is being trained.
+    pub(crate) fn for_mode_of<const D: usize>(self, parameter: &Tensor<D>) -> Self {
+        if parameter.device().is_autodiff() { self } else { Self { relu: self.relu, ..Self::NONE } }
+    }
+
+    pub(crate) fn drops(self) -> bool {
+        self.threshold > 0
+    }
+
+    /// Multiplies row number `row` by its dropout mask.
+    ///
+    /// Each value's random number is a hash of its place, in 32 bits so that it vectorises.
+    #[inline(always)]
+    pub(crate) fn mask(self, row: usize, values: &mut [f32]) {
+        if !self.drops() {
+            return;
+        }
+        let start = random::value_at(self.key, row as u64) as u32;
+        for (column, value) in values.iter_mut().enumerate() {
+            let bits = start.wrapping_add((column as u32).wrapping_mul(0x9e37_79b9));
+            let bits = (bits ^ (bits >> 16)).wrapping_mul(0x21f0_aaad);
+            let bits = (bits ^ (bits >> 15)).wrapping_mul(0x735a_2d97);
+            *value *= if bits >= self.threshold { self.scale } else { 0.0 };
+        }
+    }
+
+    /// Adds `bias` to a row and activates it. A NaN stays one, so that divergence reaches the loss.
+    #[inline(always)]
+    pub(crate) fn forward(self, row: usize, values: &mut [f32], bias: &[f32]) {
+        let floor = if self.relu { 0.0 } else { f32::NEG_INFINITY };
+        for (value, bias) in values.iter_mut().zip(bias) {
+            let sum = *value + bias;
+            *value = if sum < floor { floor } else { sum };
+        }
+        self.mask(row, values);
+    }
+
+    /// The gradient before the activation. After ReLU, the output shows what was kept.
+    #[inline(always)]
+    pub(crate) fn backward(self, row: usize, output: &[f32], gradient: &[f32], out: &mut [f32]) {
+        if self.relu {
+            for (out, (&output, gradient)) in out.iter_mut().zip(output.iter().zip(gradient)) {
+                *out = gradient * if output > 0.0 { self.scale } else { 0.0 };
+            }
+        } else {
+            out.copy_from_slice(gradient);
+            self.mask(row, out);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+use std::sync::Arc;
+
+use burn::Tensor;
+use graphfeed_sample::LocalEdges;
+
+/// One layer's weighted edges, as layers and [`ops`](crate::ops) take them. Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct Adjacency {
+    edges: Arc<LocalEdges>,
+    /// The layer's input is already `[x, Ax]`.
+    aggregated: bool,
+}
+
+impl Adjacency {
+    /// Takes over a block's edges.
+    pub fn new(edges: LocalEdges) -> Self {
+        Self { edges: Arc::new(edges), aggregated: false }
+    }
+
+    pub(crate) fn already_aggregated(self) -> Self {
+        Self { aggregated: true, ..self }
+    }
+
+    /// The number of rows that the layer computes.
+    pub fn destinations(&self) -> usize {
+        self.edges.destinations()
+    }
+
+    /// The edges, in the order that per-edge tensors have.
+    pub fn edges(&self) -> &LocalEdges {
+        &self.edges
+    }
+
+    /// The destinations' own rows of a layer's input, for a skip connection.
+    pub fn own_rows(&self, x: Tensor<2>) -> Tensor<2> {
+        let [rows, width] = x.dims();
+        match (self.aggregated, self.destinations()) {
+            (true, _) => x.slice_dim(1, 0..width / 2),
+            (false, destinations) if destinations == rows => x,
+            (false, destinations) => x.slice_dim(0, 0..destinations),
+        }
+    }
+
+    /// The same edges without weights, plus a loop at each destination that has none.
+    pub fn with_self_loops(&self) -> Self {
+        Self { edges: Arc::new(self.edges.with_self_loops()), aggregated: self.aggregated }
+    }
+
+    pub(crate) fn is_aggregated(&self) -> bool {
+        self.aggregated
+    }
+
+    /// The edges, for an operation that needs each source's row in `x`.
+    #[track_caller]
+    pub(crate) fn reading(&self, x: &Tensor<2>) -> Arc<LocalEdges> {
+        assert!(
+            !self.aggregated,
+            "this operation needs the sources' rows, but the loader aggregated the input"
+        );
+        let (rows, sources) = (x.dims()[0], self.edges.source_rows());
+        assert_eq!(
+            rows, sources,
+            "the input has {rows} rows, but this layer's edges read {sources}"
+        );
+        self.edges.clone()
+    }
+
+    /// The edges, for an operation on `values`, which has a row for each.
+    #[track_caller]
+    pub(crate) fn along(&self, values: &Tensor<2>) -> Arc<LocalEdges> {
+        let (rows, edges) = (values.dims()[0], self.edges.edges());
+        assert_eq!(rows, edges, "there are {rows} rows of edge values for {edges} edges");
+        self.edges.clone()
+    }
+}

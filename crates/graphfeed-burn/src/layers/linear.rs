@@ -1,0 +1,144 @@
+//! Layers that are linear in the aggregate, and so may multiply before or after they aggregate.
+
+use burn::{
+    Tensor,
+    module::{Module, Param},
+};
+
+use super::{Init, Layer};
+use crate::{Activation, Adjacency, ops};
+
+/// A value summed along an edge takes about as long as this many multiplications in a dense product.
+const EDGE_COST: usize = 6;
+/// Likewise a value that is written to memory and read back.
+const COPY_COST: usize = 24;
+
+/// Whether `A (x W)` is less work than `(A x) W`, as when a layer narrows and keeps most rows.
+fn multiplies_first(adjacency: &Adjacency, inputs: usize, outputs: usize) -> bool {
+    let (edges, sources, destinations) =
+        (adjacency.edges().edges(), adjacency.edges().source_rows(), adjacency.destinations());
+    let first = sources * (inputs + COPY_COST) * outputs
+        + (edges * EDGE_COST + destinations * COPY_COST) * outputs;
+    let after = destinations * inputs * (outputs + COPY_COST) + edges * EDGE_COST * inputs;
+    !adjacency.is_aggregated() && first < after
+}
+
+/// `activation([x, Ax] weight + bias)`.
+fn joined(
+    x: Tensor<2>,
+    adjacency: &Adjacency,
+    weight: Tensor<2>,
+    bias: Tensor<1>,
+    activation: Activation,
+) -> Tensor<2> {
+    let [rows, outputs] = weight.dims();
+    if !multiplies_first(adjacency, rows / 2, outputs) {
+        return ops::dense(ops::join(x, adjacency), weight, Some(bias), activation);
+    }
+    let own = ops::dense(
+        adjacency.own_rows(x.clone()),
+        weight.clone().slice_dim(0, 0..rows / 2),
+        None,
+        Activation::NONE,
+    );
+    let messages = ops::dense(x, weight.slice_dim(0, rows / 2..rows), None, Activation::NONE);
+    ops::activate(own + ops::aggregate(messages, adjacency), Some(bias), activation)
+}
+
+/// `A x W + b` (Kipf and Welling). It expects `Norm::Symmetric`.
+#[derive(Module, Debug)]
+pub struct Gcn {
+    /// `[inputs, outputs]`.
+    pub weight: Param<Tensor<2>>,
+    /// `[outputs]`.
+    pub bias: Param<Tensor<1>>,
+}
+
+impl Gcn {
+    /// Initialised as in PyTorch Geometric.
+    pub fn new(inputs: usize, outputs: usize, init: &mut Init) -> Self {
+        Self { weight: init.glorot(inputs, outputs), bias: init.constant(outputs, 0.0) }
+    }
+}
+
+impl Layer for Gcn {
+    fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
+        let (weight, bias) = (self.weight.val(), Some(self.bias.val()));
+        let [inputs, outputs] = weight.dims();
+        if multiplies_first(adjacency, inputs, outputs) {
+            let messages = ops::dense(x, weight, None, Activation::NONE);
+            return ops::activate(ops::aggregate(messages, adjacency), bias, activation);
+        }
+        ops::dense(ops::aggregate(x, adjacency), weight, bias, activation)
+    }
+}
+
+/// `[x, Ax] W + b` (GraphSAGE). It expects `Norm::Mean`.
+#[derive(Module, Debug)]
+pub struct Sage {
+    /// `[2 * inputs, outputs]`: the rows for a node's own features, then those for its aggregate.
+    pub weight: Param<Tensor<2>>,
+    /// `[outputs]`.
+    pub bias: Param<Tensor<1>>,
+}
+
+impl Sage {
+    /// Initialised as in PyTorch Geometric.
+    pub fn new(inputs: usize, outputs: usize, init: &mut Init) -> Self {
+        let bound = (inputs.max(1) as f32).sqrt().recip();
+        Self {
+            weight: init.uniform([2 * inputs, outputs], bound),
+            bias: init.uniform([outputs], bound),
+        }
+    }
+}
+
+impl Layer for Sage {
+    fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
+        joined(x, adjacency, self.weight.val(), self.bias.val(), activation)
+    }
+}
+
+/// The Cluster-GCN paper's layer: `[x, Ax] W + b`, then layer norm. It expects `Norm::Diagonal`.
+///
+/// For the paper's precomputed first aggregation, give the loader `InputKind::Precomputed`.
+#[derive(Module, Debug)]
+pub struct ClusterGcn {
+    /// The linear part.
+    pub linear: Sage,
+    /// The layer norm's gain and bias, if there is one.
+    pub layer_norm: Option<[Param<Tensor<1>>; 2]>,
+}
+
+impl ClusterGcn {
+    /// A hidden layer.
+    pub fn new(inputs: usize, outputs: usize, init: &mut Init) -> Self {
+        let layer_norm = Some([init.constant(outputs, 1.0), init.constant(outputs, 0.0)]);
+        Self { layer_norm, ..Self::without_layer_norm(inputs, outputs, init) }
+    }
+
+    /// An output layer.
+    pub fn without_layer_norm(inputs: usize, outputs: usize, init: &mut Init) -> Self {
+        Self {
+            linear: Sage {
+                weight: init.glorot(2 * inputs, outputs),
+                bias: init.constant(outputs, 0.0),
+            },
+            layer_norm: None,
+        }
+    }
+}
+
+impl Layer for ClusterGcn {
+    fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
+        match &self.layer_norm {
+            Some([gain, bias]) => ops::layer_norm(
+                self.linear.forward(x, adjacency, Activation::NONE),
+                gain.val(),
+                bias.val(),
+                activation,
+            ),
+            None => self.linear.forward(x, adjacency, activation),
+        }
+    }
+}

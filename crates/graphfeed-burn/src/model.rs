@@ -1,0 +1,46 @@
+use burn::Tensor;
+use graphfeed_loader::{InputKind, LoaderBuilder};
+use graphfeed_sample::Norm;
+
+use crate::{Adjacency, GraphBatch, Noise, Result};
+
+/// A model that is a stack of graph layers.
+///
+/// A burn module needs this only to get exact layer-by-layer inference and a tuned loader.
+pub trait GraphModel {
+    /// The number of layers, each of which reaches one hop.
+    fn depth(&self) -> usize;
+
+    /// Layer `index`, with its activation: from a row per source to a row per destination.
+    ///
+    /// A row may depend only on that destination and its sources, not on the rest of the batch.
+    fn layer(&self, index: usize, x: Tensor<2>, adjacency: &Adjacency, noise: Noise) -> Tensor<2>;
+
+    /// The edge weights that the layers expect.
+    fn norm(&self) -> Norm {
+        Norm::Mean
+    }
+
+    /// Whether layer `index` passes its input only to [`ops::aggregate`](crate::ops::aggregate),
+    /// [`ops::join`](crate::ops::join) and [`Adjacency::own_rows`], or to a GCN, SAGE or Cluster-GCN
+    /// layer. A loader can then do that aggregation, which is faster.
+    fn starts_by_aggregating(&self, _index: usize) -> bool {
+        false
+    }
+
+    /// All layers in turn.
+    fn forward(&self, batch: &GraphBatch) -> Result<Tensor<2>> {
+        batch.check_layers(self.depth())?;
+        let apply = |x, index| self.layer(index, x, &batch.adjacency(index), batch.noise(index));
+        Ok((0..self.depth()).fold(batch.input(), apply))
+    }
+
+    /// Sets a loader's norm for this model, and moves what work it can to the loader's workers.
+    fn configure(&self, loader: LoaderBuilder) -> LoaderBuilder {
+        let loader = loader.norm(self.norm()).prune_for(self.depth()).transposes(true);
+        if self.starts_by_aggregating(0) && loader.gains_from_aggregating() {
+            return loader.input(InputKind::Aggregated);
+        }
+        loader
+    }
+}

@@ -1,0 +1,148 @@
+//! Differentiable operations for building graph layers.
+//!
+//! Like burn's own, they panic if shapes do not fit. The sparse ones need f32 tensors on
+//! `Device::flex()`; the dense ones use their [`plain`] forms elsewhere.
+
+use std::sync::Arc;
+
+use burn::Tensor;
+use graphfeed_loader::NodeTargets;
+use graphfeed_sample::Matrix;
+
+use crate::{
+    Activation, Adjacency,
+    extension::{has_kernels, run},
+    kernels::{attention, dense, layer_norm, loss, sparse},
+    plain, tensor_from,
+};
+
+/// `Ax`: each destination's sum of its sources, weighted by the batch's norm.
+#[track_caller]
+pub fn aggregate(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
+    if adjacency.is_aggregated() {
+        let width = x.dims()[1];
+        return x.slice_dim(1, width / 2..width);
+    }
+    run(sparse::Aggregate { edges: adjacency.reading(&x), joined: false }, [x])
+}
+
+/// `[x, Ax]`: each destination's own row, then its [`aggregate`].
+#[track_caller]
+pub fn join(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
+    if adjacency.is_aggregated() {
+        return x;
+    }
+    run(sparse::Aggregate { edges: adjacency.reading(&x), joined: true }, [x])
+}
+
+/// Each destination's sum of its sources, whatever the batch's norm.
+#[track_caller]
+pub fn sum(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
+    run(sparse::Sum(adjacency.reading(&x)), [x])
+}
+
+/// Each destination's mean of its sources, whatever the batch's norm; 0 if it has none.
+#[track_caller]
+pub fn mean(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
+    let mut degrees = Matrix::stale(adjacency.destinations(), 1);
+    let counts = adjacency.edges().ranges().map(|range| range.len().max(1) as f32);
+    degrees.values_mut().iter_mut().zip(counts).for_each(|(degree, count)| *degree = count);
+    let degrees = tensor_from(degrees, &x.device());
+    sum(x, adjacency) / degrees
+}
+
+/// Each destination's largest source, column by column; 0 if it has none.
+#[track_caller]
+pub fn max(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
+    run(sparse::Max(adjacency.reading(&x)), [x])
+}
+
+/// Aggregates with `weights` (`[edges, heads]`) in place of the batch's norm, with gradients for
+/// both. The columns of `x` are divided equally among the heads.
+#[track_caller]
+pub fn weighted_sum(x: Tensor<2>, weights: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
+    let (width, heads) = (x.dims()[1], weights.dims()[1]);
+    assert!(heads > 0 && width % heads == 0, "{width} columns do not divide among {heads} heads");
+    adjacency.reading(&x);
+    run(attention::WeightedSum(adjacency.along(&weights)), [x, weights])
+}
+
+/// For each edge, its source's row of `sources` plus its destination's row of `destinations`.
+#[track_caller]
+pub fn edge_sum(sources: Tensor<2>, destinations: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
+    let ([rows, width], edges) = (destinations.dims(), adjacency.reading(&sources));
+    assert!(
+        rows >= edges.destinations() && width == sources.dims()[1],
+        "the destinations' values do not fit"
+    );
+    let destinations = adjacency.own_rows(destinations);
+    run(attention::EdgeSum(edges), [sources, destinations])
+}
+
+/// Softmax of `scores` (`[edges, heads]`) over the edges into each destination.
+#[track_caller]
+pub fn edge_softmax(scores: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
+    run(attention::EdgeSoftmax(adjacency.along(&scores)), [scores])
+}
+
+/// `activation(x weight + bias)`, in one pass. `weight` is `[inputs, outputs]`.
+#[track_caller]
+pub fn dense(
+    x: Tensor<2>,
+    weight: Tensor<2>,
+    bias: Option<Tensor<1>>,
+    activation: Activation,
+) -> Tensor<2> {
+    let (width, [inputs, outputs]) = (x.dims()[1], weight.dims());
+    assert_eq!(width, inputs, "the input has {width} columns, but the weights take {inputs}");
+    let (bias, activation) =
+        (row_or_zeros(bias, outputs, &weight), activation.for_mode_of(&weight));
+    if !has_kernels(&x) {
+        return plain::dense(x, weight, bias, activation);
+    }
+    run(dense::Dense(activation), [x, weight, bias])
+}
+
+/// `activation(x + bias)`, in one pass.
+#[track_caller]
+pub fn activate(x: Tensor<2>, bias: Option<Tensor<1>>, activation: Activation) -> Tensor<2> {
+    let bias = row_or_zeros(bias, x.dims()[1], &x);
+    let activation = activation.for_mode_of(&bias);
+    if !has_kernels(&x) {
+        return plain::activate(x, bias, activation);
+    }
+    run(dense::Activate(activation), [x, bias])
+}
+
+/// Standardises each row, then gives `activation(gain * row + bias)`, in one pass.
+#[track_caller]
+pub fn layer_norm(
+    x: Tensor<2>,
+    gain: Tensor<1>,
+    bias: Tensor<1>,
+    activation: Activation,
+) -> Tensor<2> {
+    let [gain, bias] = [gain, bias].map(|values| row_or_zeros(Some(values), x.dims()[1], &x));
+    let activation = activation.for_mode_of(&gain);
+    if !has_kernels(&x) {
+        return plain::layer_norm(x, gain, bias, activation);
+    }
+    run(layer_norm::LayerNorm(activation), [x, gain, bias])
+}
+
+/// The targets' weighted loss; see [`GraphBatch::loss`](crate::GraphBatch::loss), which checks the shapes.
+pub fn loss(logits: Tensor<2>, targets: &Arc<NodeTargets>) -> Tensor<1> {
+    if !has_kernels(&logits) {
+        return plain::loss(logits, targets);
+    }
+    run(loss::Loss(targets.clone()), [logits]).reshape([1])
+}
+
+#[track_caller]
+fn row_or_zeros(values: Option<Tensor<1>>, width: usize, like: &Tensor<2>) -> Tensor<2> {
+    let Some(values) = values else {
+        return Tensor::zeros([1, width], (&like.device(), like.dtype()));
+    };
+    assert_eq!(values.dims(), [width], "a bias or gain needs one value for each column");
+    values.reshape([1, width])
+}

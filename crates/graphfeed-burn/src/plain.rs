@@ -1,0 +1,71 @@
+//! The dense [`ops`](crate::ops) in burn's stock operations.
+//!
+//! They serve other backends and float types, and are what the fused kernels are tested against.
+//! Biases and gains are `[1, columns]`.
+
+use burn::{
+    Tensor,
+    tensor::{Int, TensorData, activation},
+};
+use graphfeed_loader::{NodeTargets, TargetLabels};
+
+use crate::{Activation, kernels::layer_norm::EPSILON};
+
+fn constant(values: Vec<f32>, shape: [usize; 2], like: &Tensor<2>) -> Tensor<2> {
+    Tensor::from_data(TensorData::new(values, shape), (&like.device(), like.dtype()))
+}
+
+/// See [`ops::activate`](crate::ops::activate). The dropout mask is the same as there.
+pub fn activate(x: Tensor<2>, bias: Tensor<2>, activation: Activation) -> Tensor<2> {
+    let [rows, width] = x.dims();
+    let x = if activation.relu { activation::relu(x + bias) } else { x + bias };
+    if !activation.drops() {
+        return x;
+    }
+    let mut mask = vec![1.0; rows * width];
+    mask.chunks_mut(width.max(1)).enumerate().for_each(|(row, mask)| activation.mask(row, mask));
+    constant(mask, [rows, width], &x) * x
+}
+
+/// See [`ops::dense`](crate::ops::dense).
+pub fn dense(
+    x: Tensor<2>,
+    weight: Tensor<2>,
+    bias: Tensor<2>,
+    activation: Activation,
+) -> Tensor<2> {
+    activate(x.matmul(weight), bias, activation)
+}
+
+/// See [`ops::layer_norm`](crate::ops::layer_norm).
+pub fn layer_norm(
+    x: Tensor<2>,
+    gain: Tensor<2>,
+    bias: Tensor<2>,
+    activation: Activation,
+) -> Tensor<2> {
+    let centred = x.clone() - x.mean_dim(1);
+    let deviation = centred.clone().square().mean_dim(1).add_scalar(EPSILON).sqrt();
+    activate(centred / deviation * gain, bias, activation)
+}
+
+/// See [`ops::loss`](crate::ops::loss).
+pub fn loss(logits: Tensor<2>, targets: &NodeTargets) -> Tensor<1> {
+    let (count, device) = (targets.rows.len(), logits.device());
+    let indices =
+        |values: Vec<i64>| Tensor::<1, Int>::from_data(TensorData::new(values, [count]), &device);
+    let logits = logits.select(0, indices(targets.rows.iter().map(|row| row.0.into()).collect()));
+    let weights = constant(targets.weights.to_vec(), [count, 1], &logits);
+    let losses = match &targets.labels {
+        TargetLabels::None => weights.zeros_like(),
+        TargetLabels::Classes(classes) => {
+            let classes = indices(classes.iter().map(|&class| class.into()).collect());
+            -activation::log_softmax(logits, 1).gather(1, classes.reshape([count, 1]))
+        }
+        TargetLabels::Flags(flags) => {
+            let flags = constant(flags.values().to_vec(), flags.shape(), &logits);
+            (-activation::log_sigmoid(-logits.clone()) - logits * flags).mean_dim(1)
+        }
+    };
+    (losses * weights).sum()
+}
