@@ -3,8 +3,8 @@ use std::sync::Arc;
 use ndarray::Array2;
 
 use crate::{
-    Columns, Edges, Error, Features, Graph, INPUT_FEATURE, MAX_NODES, NodeSet, Relation, Result,
-    Table, graph::find_node_type,
+    Columns, Edges, Error, Features, Graph, INPUT_FEATURE, MAX_NODES, Names, NodeSet, Relation,
+    Result, Table, graph::find_node_type,
 };
 
 /// Assembles a [`Graph`]. Each call checks its own input, so an error points at the call.
@@ -62,22 +62,14 @@ impl GraphBuilder {
             name: name.into(),
             count,
             offset: 0,
+            names: None,
             features: Columns::default(),
         });
         Ok(self)
     }
 
     /// Adds a relation between two node types that are already there.
-    pub fn edges(
-        mut self,
-        source: &str,
-        name: &str,
-        destination: &str,
-        edges: Edges,
-    ) -> Result<Self> {
-        if self.relations.iter().any(|relation| relation.name() == name) {
-            return Err(Error::RepeatedName { kind: "relation", name: name.into() });
-        }
+    pub fn edges(self, source: &str, name: &str, destination: &str, edges: Edges) -> Result<Self> {
         let from = find_node_type(&self.node_sets, source)?;
         let to = find_node_type(&self.node_sets, destination)?;
         if from != to && edges.is_undirected() {
@@ -86,7 +78,23 @@ impl GraphBuilder {
             )));
         }
         let edges = edges.compress(self.node_sets[from.0].count, self.node_sets[to.0].count)?;
-        self.relations.push(Relation::new(name, from, to, edges));
+        self.relation(Relation::new(name, from, to, edges))
+    }
+
+    pub(crate) fn relation(mut self, relation: Relation) -> Result<Self> {
+        if self.relations.iter().any(|known| known.name() == relation.name()) {
+            return Err(Error::RepeatedName { kind: "relation", name: relation.name().into() });
+        }
+        self.relations.push(relation);
+        Ok(self)
+    }
+
+    /// Says what the user's files call each node of a type.
+    pub fn node_names(mut self, node_type: &str, names: Names) -> Result<Self> {
+        let node_type = find_node_type(&self.node_sets, node_type)?;
+        let set = &mut self.node_sets[node_type.0];
+        Error::check_len("names, one for each node", set.count, names.len())?;
+        set.names = Some(names);
         Ok(self)
     }
 

@@ -1,8 +1,8 @@
-use std::ops::Range;
+use std::{num::Wrapping, ops::Range};
 
 use rayon::prelude::*;
 
-use crate::{Error, MAX_NODES, NodeId, Result, Storage, memory};
+use crate::{Error, MAX_NODES, NodeId, Result, Storage, memory, random};
 
 /// Compressed rows: for each node, the sorted list of its neighbours. Repeats are kept.
 #[derive(Clone, Debug, PartialEq)]
@@ -129,22 +129,26 @@ impl Csr {
         (offsets, values)
     }
 
-    /// Whether every edge stands as often as its reverse. Exact, in one pass.
+    /// Whether every edge stands as often as its reverse.
+    ///
+    /// An edge adds a hash of its ends and its reverse takes that away, so rows are read once and
+    /// in order. The hash's key is drawn afresh, so any file fools it about once in 2^64 calls.
     pub fn is_symmetric(&self) -> bool {
-        if self.rows() != self.columns {
-            return false;
-        }
-        // Rows are sorted, so a scan in row order meets each column's entries in their order.
+        let key: u64 = rand::random();
         let (offsets, neighbors) = (self.offsets(), self.all_neighbors());
-        let mut next = offsets.to_vec();
-        let mirrored = self.iter().all(|(node, row)| {
-            row.iter().fold(true, |mirrored, other| {
-                let position = next[other.index()] as usize;
-                next[other.index()] += 1;
-                mirrored & (neighbors.get(position) == Some(&node))
-            })
-        });
-        mirrored && next[..self.rows()] == offsets[1..]
+        let balance = |(node, ends): (usize, &[u64])| {
+            let row = &neighbors[ends[0] as usize..ends[1] as usize];
+            let hash = |low: u32, high: u32| {
+                Wrapping(random::value_at(key, u64::from(low) << 32 | u64::from(high)))
+            };
+            let node = node as u32;
+            let below = &row[..row.partition_point(|other| other.0 < node)];
+            let above = &row[row.partition_point(|other| other.0 <= node)..];
+            below.iter().map(|other| hash(other.0, node)).sum::<Wrapping<u64>>()
+                - above.iter().map(|other| hash(node, other.0)).sum::<Wrapping<u64>>()
+        };
+        self.rows() == self.columns
+            && offsets.par_windows(2).enumerate().map(balance).sum::<Wrapping<u64>>().0 == 0
     }
 }
 

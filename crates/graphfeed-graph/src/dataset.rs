@@ -34,13 +34,24 @@ impl Dataset {
 
     /// Sets the splits, which must not overlap.
     pub fn with_splits(self, splits: Splits) -> Result<Self> {
-        splits.check(self.target_nodes())?;
+        splits.check(self.target_nodes(), self.target_set().and_then(NodeSet::names))?;
         Ok(Self { splits, ..self })
+    }
+
+    /// The same data with every edge in both directions; see [`Graph::undirected`].
+    pub fn undirected(self) -> Result<Self> {
+        Ok(Self { graph: self.graph.undirected()?, ..self })
+    }
+
+    /// Sets or replaces the input features of any node type.
+    pub fn with_features_of(self, of: NodeType, features: Arc<dyn Features>) -> Result<Self> {
+        Ok(Self { graph: self.graph.with_feature(of, INPUT_FEATURE, features)?, ..self })
     }
 
     /// Sets or replaces the target type's input features.
     pub fn with_features(self, features: Arc<dyn Features>) -> Result<Self> {
-        Ok(Self { graph: self.graph.with_feature(self.target, INPUT_FEATURE, features)?, ..self })
+        let target = self.target;
+        self.with_features_of(target, features)
     }
 
     /// Rescales the target type's input features.

@@ -3,20 +3,34 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 use crate::{
-    Columns, Csr, Error, Features, MAX_NODES, NodeId, Result,
+    Columns, Csr, Error, Features, MAX_NODES, NodeId, Result, Storage,
     csr::{counts_to_offsets, rows_mut},
     memory,
 };
 
+/// Takes a piece of an edge list: its sources, and as many destinations.
+pub type EdgeVisitor<'a> = dyn FnMut(&[NodeId], &[NodeId]) -> Result<()> + 'a;
+
 /// Edges that can be read more than once, so that a graph is built without holding their list.
 pub trait EdgeSource {
     /// Passes all edges to `visit`, in pieces of (sources, destinations), in the same order each time.
-    fn read(&self, visit: &mut dyn FnMut(&[NodeId], &[NodeId]) -> Result<()>) -> Result<()>;
+    fn read(&self, visit: &mut EdgeVisitor) -> Result<()>;
 }
 
 impl EdgeSource for (Vec<NodeId>, Vec<NodeId>) {
-    fn read(&self, visit: &mut dyn FnMut(&[NodeId], &[NodeId]) -> Result<()>) -> Result<()> {
+    fn read(&self, visit: &mut EdgeVisitor) -> Result<()> {
         visit(&self.0, &self.1)
+    }
+}
+
+impl EdgeSource for Csr {
+    fn read(&self, visit: &mut EdgeVisitor) -> Result<()> {
+        let mut destinations = Vec::new();
+        self.iter().try_for_each(|(node, sources)| {
+            destinations.clear();
+            destinations.resize(sources.len(), node);
+            visit(sources, &destinations)
+        })
     }
 }
 
@@ -35,10 +49,11 @@ pub struct Edges<'a> {
 /// Edges in storage order.
 pub(crate) struct Compressed {
     pub incoming: Csr,
-    pub known_symmetric: bool,
-    pub ids: Option<Vec<u64>>,
-    pub weights: Option<Vec<f32>>,
-    pub times: Option<Vec<f64>>,
+    /// Whether the edges are symmetric, if that is known.
+    pub symmetric: Option<bool>,
+    pub ids: Option<Storage<u64>>,
+    pub weights: Option<Storage<f32>>,
+    pub times: Option<Storage<f64>>,
     pub features: Columns,
 }
 
@@ -135,10 +150,10 @@ impl<'a> Edges<'a> {
         };
         Ok(Compressed {
             incoming: Csr::new(offsets.into(), Vec::into(neighbors), sources)?,
-            known_symmetric: self.undirected,
+            symmetric: self.undirected.then_some(true),
             weights: self.weights.map(|weights| select(&weights, &ids)),
             times: self.times.map(|times| select(&times, &ids)),
-            ids: self.keep_ids.then_some(ids),
+            ids: self.keep_ids.then(|| ids.into()),
             features: self.features,
         })
     }
@@ -210,7 +225,11 @@ impl<'a> Edges<'a> {
     }
 }
 
-fn check_finite<T: Copy + Into<f64>>(what: &str, values: &[T], edges: usize) -> Result<()> {
+pub(crate) fn check_finite<T: Copy + Into<f64>>(
+    what: &str,
+    values: &[T],
+    edges: usize,
+) -> Result<()> {
     Error::check_len(format!("{what}s, one for each edge"), edges, values.len())?;
     match values.iter().position(|&value| !value.into().is_finite()) {
         Some(edge) => Err(Error::Invalid(format!(
@@ -242,6 +261,9 @@ fn merge_repeats<T: Copy, K: PartialEq>(
     entries.shrink_to_fit();
 }
 
-pub(crate) fn select<T: Copy + Send + Sync>(values: &[T], positions: &[u64]) -> Vec<T> {
-    positions.par_iter().map(|&position| values[position as usize]).collect()
+pub(crate) fn select<T: Copy + Send + Sync + 'static>(
+    values: &[T],
+    positions: &[u64],
+) -> Storage<T> {
+    positions.par_iter().map(|&position| values[position as usize]).collect::<Vec<_>>().into()
 }

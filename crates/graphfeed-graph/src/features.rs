@@ -144,12 +144,25 @@ fn first_not_finite<T: Copy + Sync + Into<f32>>(
     values: &[T],
     is_finite: impl Fn(T) -> bool + Sync,
 ) -> Option<(usize, f32)> {
+    first_not(values, is_finite).map(|index| (index, values[index].into()))
+}
+
+/// The index of the first value that is not `sound`.
+pub(crate) fn first_not<T: Copy + Sync>(
+    values: &[T],
+    sound: impl Fn(T) -> bool + Sync,
+) -> Option<usize> {
     const CHUNK: usize = 1 << 14;
     // No early exit inside a chunk, so that the scan vectorises.
-    let spoilt = |chunk: &[T]| chunk.iter().fold(false, |found, &value| found | !is_finite(value));
+    let spoilt = |chunk: &[T]| chunk.iter().fold(false, |found, &value| found | !sound(value));
     let start = values.par_chunks(CHUNK).position_first(spoilt)? * CHUNK;
-    let index = start + values[start..].iter().position(|&value| !is_finite(value))?;
-    Some((index, values[index].into()))
+    Some(start + values[start..].iter().position(|&value| !sound(value))?)
+}
+
+/// The checks that [`Features::gather`] owes its caller.
+pub fn check_gather(features: &dyn Features, rows: &[u32], out: &[f32]) -> Result<()> {
+    Error::check_len("values in the output buffer", rows.len() * features.width(), out.len())?;
+    check_rows(rows, features.rows())
 }
 
 fn check_rows(rows: &[u32], count: usize) -> Result<()> {
@@ -169,8 +182,7 @@ impl Features for Table {
     }
 
     fn gather(&self, rows: &[u32], out: &mut [f32]) -> Result<()> {
-        Error::check_len("values in the output buffer", rows.len() * self.width, out.len())?;
-        check_rows(rows, self.rows)?;
+        check_gather(self, rows, out)?;
         match &self.values {
             Values::F32(values) => {
                 self.copy_rows(values, rows, out, |row, out| out.copy_from_slice(row))

@@ -9,6 +9,9 @@ use std::{
 
 use crate::{Error, Result};
 
+/// How the names of files and folders begin while they are being written.
+pub const PARTIAL_PREFIX: &str = ".partial-";
+
 /// `GRAPHFEED_CACHE`, else `graphfeed` in the platform's cache folder.
 pub fn cache_dir() -> Result<PathBuf> {
     let chosen = env::var_os("GRAPHFEED_CACHE").filter(|path| !path.is_empty());
@@ -38,7 +41,7 @@ pub fn write_atomically(
         fs::create_dir_all(folder)?;
         // Made by `File::create_new`, it gets the user's usual permissions rather than 0600.
         let temporary = tempfile::Builder::new()
-            .prefix(".partial-")
+            .prefix(PARTIAL_PREFIX)
             .make_in(folder, |path| File::create_new(path))?;
         let mut writer = BufWriter::with_capacity(1 << 16, temporary.as_file());
         fill(&mut writer)?;

@@ -2,7 +2,10 @@ use std::sync::{Arc, OnceLock};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::{Columns, Error, Features, NodeId, NodeType, Relation, Result, Storage};
+use crate::{Columns, Error, Features, Name, Names, NodeId, NodeType, Relation, Result, Storage};
+
+/// Begins the name of a relation that [`Graph::undirected`] added.
+pub const REVERSE_PREFIX: &str = "rev_";
 
 /// The nodes of one type.
 #[derive(Clone, Debug)]
@@ -10,6 +13,7 @@ pub struct NodeSet {
     pub(crate) name: String,
     pub(crate) count: usize,
     pub(crate) offset: usize,
+    pub(crate) names: Option<Names>,
     pub(crate) features: Columns,
 }
 
@@ -27,6 +31,16 @@ impl NodeSet {
     /// How many nodes the earlier types have. Added to a row, it is unique across types.
     pub fn offset(&self) -> usize {
         self.offset
+    }
+
+    /// The ids that the user's files give the nodes, unless those are their rows.
+    pub fn names(&self) -> Option<&Names> {
+        self.names.as_ref()
+    }
+
+    /// A node's id in the user's files. Panics if there is no such node.
+    pub fn name_of(&self, node: NodeId) -> Name<'_> {
+        Names::or_row(self.names(), node.index())
     }
 
     /// The nodes' named features.
@@ -149,6 +163,29 @@ impl Graph {
         Ok(Self { node_sets: node_sets.into(), ..self.clone() })
     }
 
+    /// The graph with every edge in both directions.
+    ///
+    /// Within a node type, this is [`Edges::undirected`](crate::Edges::undirected). A relation
+    /// between two types gains a reverse relation, named `rev_` and its name, unless it has one.
+    pub fn undirected(&self) -> Result<Self> {
+        let mut relations = Vec::new();
+        for relation in self.relations() {
+            if relation.source() == relation.destination() {
+                relations.push(relation.undirected()?);
+                continue;
+            }
+            relations.push(relation.clone());
+            let reverse = match relation.name().strip_prefix(REVERSE_PREFIX) {
+                Some(forward) => forward.into(),
+                None => format!("{REVERSE_PREFIX}{}", relation.name()),
+            };
+            if self.relation(&reverse).is_err() {
+                relations.push(relation.reversed(&reverse));
+            }
+        }
+        Ok(Self::new(self.node_sets.to_vec(), relations))
+    }
+
     /// Keeps only `nodes` (ascending) of one type, numbered from 0. Features are shared, not copied.
     pub(crate) fn induced(&self, node_type: NodeType, nodes: &Storage<NodeId>) -> Self {
         let mut node_sets = self.node_sets.to_vec();
@@ -159,6 +196,7 @@ impl Graph {
         }
         set.count = nodes.len();
         set.features = set.features.selected(nodes);
+        set.names = set.names().map(|names| names.selected(nodes.iter().map(|node| node.index())));
         let new_id = |of: NodeType, node: NodeId| {
             if of == node_type { new_ids[node.index()] } else { Some(node) }
         };

@@ -1,6 +1,6 @@
 use ndarray::ArrayView2;
 
-use crate::{Error, NodeId, Result, Storage};
+use crate::{Error, Names, NodeId, Result, Storage};
 
 /// The class of a node that has none.
 pub const UNLABELLED: u32 = u32::MAX;
@@ -27,6 +27,7 @@ pub enum LabelValues {
 pub struct Labels {
     values: LabelValues,
     classes: usize,
+    class_names: Option<Names>,
 }
 
 impl Labels {
@@ -54,7 +55,13 @@ impl Labels {
                 }
             }
         }
-        Ok(Self { values, classes })
+        Ok(Self { values, classes, class_names: None })
+    }
+
+    /// Says what the user's files call each class.
+    pub fn with_class_names(self, names: Names) -> Result<Self> {
+        Error::check_len("class names, one for each class", self.classes, names.len())?;
+        Ok(Self { class_names: Some(names), ..self })
     }
 
     /// One class per node, counted from 0. A negative number marks a node without a label.
@@ -99,6 +106,11 @@ impl Labels {
     /// The number of classes.
     pub fn classes(&self) -> usize {
         self.classes
+    }
+
+    /// What the user's files call each class, unless that is its number.
+    pub fn class_names(&self) -> Option<&Names> {
+        self.class_names.as_ref()
     }
 
     /// The labels at rest.

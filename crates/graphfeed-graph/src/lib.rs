@@ -1,4 +1,4 @@
-//! Typed graphs, feature tables, labels and splits.
+//! Typed graphs, feature tables, labels and splits, and the [`store`] that keeps them on disk.
 //!
 //! There is one [`Graph`] type. It has node types and relations; a plain graph has one of each, and
 //! its users never name them. Edges are compressed by destination, because edge `(u, v)` carries
@@ -30,21 +30,24 @@ mod graph;
 mod ids;
 mod labels;
 pub mod memory;
+mod names;
 mod normalize;
 pub mod random;
 mod relation;
 mod splits;
 mod storage;
+pub mod store;
 
 pub use builder::GraphBuilder;
 pub use csr::Csr;
 pub use dataset::Dataset;
-pub use edges::{EdgeSource, Edges};
+pub use edges::{EdgeSource, EdgeVisitor, Edges};
 pub use error::{Error, Result};
-pub use features::{Columns, Features, INPUT_FEATURE, Table, Values};
-pub use graph::{Graph, NodeSet};
+pub use features::{Columns, Features, INPUT_FEATURE, Table, Values, check_gather};
+pub use graph::{Graph, NodeSet, REVERSE_PREFIX};
 pub use ids::{MAX_NODES, NodeId, NodeType};
 pub use labels::{LabelValues, Labels, MAX_CLASSES, UNLABELLED};
+pub use names::{Name, Names};
 pub use normalize::{Normalize, Normalizer};
 pub use relation::Relation;
 pub use splits::Splits;

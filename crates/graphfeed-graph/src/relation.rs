@@ -3,7 +3,7 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use crate::{
-    Columns, Csr, NodeId, NodeType, Storage,
+    Columns, Csr, Edges, NodeId, NodeType, Result, Storage,
     edges::{Compressed, select},
 };
 
@@ -37,11 +37,11 @@ impl Relation {
             source,
             destination,
             incoming: edges.incoming,
-            ids: edges.ids.map(Storage::from),
-            weights: edges.weights.map(Storage::from),
-            times: edges.times.map(Storage::from),
+            ids: edges.ids,
+            weights: edges.weights,
+            times: edges.times,
             features: edges.features,
-            symmetric: if edges.known_symmetric { true.into() } else { OnceLock::new() },
+            symmetric: edges.symmetric.map_or_else(OnceLock::new, OnceLock::from),
             outgoing: OnceLock::new(),
             outgoing_positions: OnceLock::new(),
         }
@@ -119,6 +119,51 @@ impl Relation {
         &self.features
     }
 
+    /// With each edge's reverse added and repeats merged. Both ends must have one type.
+    pub(crate) fn undirected(&self) -> Result<Self> {
+        let has_repeats = || {
+            let nodes = (0..self.incoming.rows() as u32).into_par_iter();
+            nodes.any(|node| !self.incoming.neighbors(NodeId(node)).is_sorted_by(|a, b| a < b))
+        };
+        if !self.has_attributes() && self.is_symmetric() && !has_repeats() {
+            return Ok(self.clone());
+        }
+        let mut edges = Edges::new(self.incoming.clone()).undirected(true);
+        if self.has_attributes() {
+            edges = edges.with_ids();
+        }
+        if let Some(times) = self.times() {
+            edges = edges.with_times(times.to_vec());
+        }
+        let merged = edges.compress(self.incoming.rows(), self.incoming.rows())?;
+        let edges = self.rearranged(merged.incoming, &merged.ids.unwrap_or_default());
+        let edges = Compressed { symmetric: Some(true), ..edges };
+        Ok(Self::new(&self.name, self.source, self.destination, edges))
+    }
+
+    /// The same edges, led the other way.
+    pub(crate) fn reversed(&self, name: &str) -> Self {
+        let positions = if self.has_attributes() { self.outgoing_positions() } else { &[] };
+        let edges = self.rearranged(self.outgoing().clone(), positions);
+        Self::new(name, self.destination, self.source, edges)
+    }
+
+    fn has_attributes(&self) -> bool {
+        self.ids.is_some() || self.weights.is_some() || self.times.is_some()
+    }
+
+    /// Gives each edge of `incoming` what this relation holds at the matching one of `positions`.
+    fn rearranged(&self, incoming: Csr, positions: &[u64]) -> Compressed {
+        Compressed {
+            incoming,
+            symmetric: None,
+            ids: self.ids().map(|ids| select(ids, positions)),
+            weights: self.weights().map(|weights| select(weights, positions)),
+            times: self.times().map(|times| select(times, positions)),
+            features: self.features.clone(),
+        }
+    }
+
     /// The edges into `destinations` from nodes with a new id. Both numberings must keep the order.
     pub(crate) fn restricted(
         &self,
@@ -126,7 +171,7 @@ impl Relation {
         new_source: impl Fn(NodeId) -> Option<NodeId>,
         sources: usize,
     ) -> Self {
-        let has_attributes = self.ids.is_some() || self.weights.is_some() || self.times.is_some();
+        let has_attributes = self.has_attributes();
         let old_sources = self.incoming.all_neighbors();
         let (mut offsets, mut neighbors, mut kept) = (vec![0], Vec::new(), Vec::new());
         for node in destinations {
@@ -138,14 +183,7 @@ impl Relation {
             }
             offsets.push(neighbors.len() as u64);
         }
-        let edges = Compressed {
-            incoming: Csr::from_sorted(offsets, neighbors, sources),
-            known_symmetric: false,
-            ids: self.ids().map(|ids| select(ids, &kept)),
-            weights: self.weights().map(|weights| select(weights, &kept)),
-            times: self.times().map(|times| select(times, &kept)),
-            features: self.features.clone(),
-        };
+        let edges = self.rearranged(Csr::from_sorted(offsets, neighbors, sources), &kept);
         Self::new(&self.name, self.source, self.destination, edges)
     }
 }

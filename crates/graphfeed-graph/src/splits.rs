@@ -1,6 +1,6 @@
 use rand::seq::SliceRandom;
 
-use crate::{Error, MAX_NODES, NodeId, Result, Storage, random};
+use crate::{Error, MAX_NODES, Names, NodeId, Result, Storage, random};
 
 /// The nodes to train on, to choose the model by, and to report on.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -60,13 +60,14 @@ impl Splits {
     }
 
     /// Each id must be below `nodes`, and stand once in all.
-    pub(crate) fn check(&self, nodes: usize) -> Result<()> {
+    pub(crate) fn check(&self, nodes: usize, names: Option<&Names>) -> Result<()> {
         let splits = self.named();
         let mut owners: Vec<Option<u8>> = vec![None; nodes];
         for (split, (name, ids)) in (0..).zip(splits) {
             for (index, &node) in ids.iter().enumerate() {
                 NodeId::checked(node.0, nodes, || entry(index, name))?;
                 let Some(earlier) = owners[node.index()].replace(split) else { continue };
+                let node = Names::or_row(names, node.index());
                 return Err(Error::Invalid(if earlier == split {
                     format!("node {node} is listed twice in the {name} split")
                 } else {

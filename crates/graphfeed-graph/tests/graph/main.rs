@@ -1,6 +1,7 @@
 //! Graphs, features and data sets against plain lists.
 
 mod data;
+mod store;
 mod topology;
 
 /// Fixed seeds, so that a failure repeats.

@@ -1,0 +1,204 @@
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use bytemuck::Pod;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{FILE_NAME, Metadata, find, format::*, mapped::Mapped};
+use crate::{
+    Columns, Csr, Dataset, Error, GraphBuilder, LabelValues, Labels, Names, NodeType, Relation,
+    Result, Splits, Storage, Table, Values,
+    edges::{Compressed, check_finite},
+    names::NameValues,
+};
+
+/// An open store.
+#[derive(Clone, Debug)]
+pub struct Store {
+    path: PathBuf,
+    file: Sections,
+    manifest: Arc<Manifest>,
+    dataset: Dataset,
+}
+
+impl Store {
+    /// Maps the store in a folder, and checks everything but the values of its features.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = find(folder).unwrap_or_else(|| folder.join(FILE_NAME));
+        let file = Sections(Mapped::open(&path)?);
+        match file.0.bytes().first_chunk::<HEADER_BYTES>().map(|header| header.split_at(8)) {
+            Some((magic, _)) if magic != MAGIC => {
+                return Err(Error::content(path, "this is not a store, or its start is damaged"));
+            }
+            Some((_, version)) if number(version) != VERSION => {
+                let version = number(version);
+                let problem = format!("the store has version {version}, not {VERSION}");
+                return Err(Error::content(path, format!("{problem}; import the data again")));
+            }
+            _ => {}
+        }
+        let manifest = file.manifest().map_err(damaged(&path))?;
+        let dataset = file.dataset(&manifest).map_err(damaged(&path))?;
+        Ok(Self { path, file, manifest: Arc::new(manifest), dataset })
+    }
+
+    /// The data, which stays mapped for as long as any part of it is held.
+    pub fn dataset(&self) -> &Dataset {
+        &self.dataset
+    }
+
+    /// What the writer noted.
+    pub fn metadata(&self) -> &Metadata {
+        &self.manifest.metadata
+    }
+
+    /// The size of the file.
+    pub fn bytes(&self) -> usize {
+        self.file.0.bytes().len()
+    }
+
+    /// Reads every feature and compares its checksum.
+    pub fn verify(&self) -> Result<()> {
+        let of_nodes = self.manifest.node_types.iter().flat_map(|set| &set.features);
+        let of_edges = self.manifest.relations.iter().flat_map(|relation| &relation.features);
+        for feature in of_nodes.chain(of_edges) {
+            let what = format!("values of feature `{}`", feature.name);
+            self.file.checked::<u8>(&what, &feature.values).map_err(damaged(&self.path))?;
+        }
+        Ok(())
+    }
+}
+
+fn damaged(path: &Path) -> impl FnOnce(Error) -> Error {
+    move |cause| {
+        Error::content(path, format!("the store is damaged ({cause}); import the data again"))
+    }
+}
+
+fn number(bytes: &[u8]) -> u64 {
+    bytemuck::pod_read_unaligned(&bytes[..8])
+}
+
+#[derive(Clone, Debug)]
+struct Sections(Mapped);
+
+impl Sections {
+    fn manifest(&self) -> Result<Manifest> {
+        let cut_short = || Error::Invalid("its end is missing or wrong: is it cut short?".into());
+        let (body, trailer) =
+            self.0.bytes().split_last_chunk::<TRAILER_BYTES>().ok_or_else(cut_short)?;
+        let start = body.len().checked_sub(number(trailer) as usize);
+        let start = start.filter(|_| trailer.ends_with(MAGIC)).ok_or_else(cut_short)?;
+        if xxh3_64(&body[start..]) != number(&trailer[8..]) {
+            return Err(Error::Invalid("the manifest does not match its checksum".into()));
+        }
+        serde_json::from_slice(&body[start..]).map_err(|cause| Error::Invalid(cause.to_string()))
+    }
+
+    fn unchecked<T: Pod + Send + Sync>(&self, what: &str, section: &Section) -> Result<Storage<T>> {
+        let range = section.offset as usize..section.offset.saturating_add(section.bytes) as usize;
+        self.0
+            .values(range)
+            .ok_or_else(|| Error::Invalid(format!("the {what} do not fit the file")))
+    }
+
+    fn checked<T: Pod + Send + Sync>(&self, what: &str, section: &Section) -> Result<Storage<T>> {
+        let values = self.unchecked(what, section)?;
+        if checksum(&block_hashes(bytemuck::cast_slice(&values))) != section.checksum {
+            return Err(Error::Invalid(format!("the {what} do not match their checksum")));
+        }
+        Ok(values)
+    }
+
+    fn dataset(&self, manifest: &Manifest) -> Result<Dataset> {
+        let mut builder = GraphBuilder::new();
+        for set in &manifest.node_types {
+            builder = builder.nodes(&set.name, set.count)?;
+            if let Some(names) = &set.names {
+                builder = builder.node_names(&set.name, self.names(names)?)?;
+            }
+            for feature in &set.features {
+                builder = builder.node_feature(&set.name, &feature.name, self.table(feature)?)?;
+            }
+        }
+        for relation in &manifest.relations {
+            builder = builder.relation(self.relation(manifest, relation)?)?;
+        }
+        let mut dataset = Dataset::about(builder.build(), &nodes(manifest, manifest.target)?.name)?;
+        if let Some(labels) = &manifest.labels {
+            dataset = dataset.with_labels(self.labels(labels)?)?;
+        }
+        let [train, val, test] = manifest.splits.map(|split| self.checked("splits", &split));
+        dataset.with_splits(Splits { train: train?, val: val?, test: test? })
+    }
+
+    fn relation(&self, manifest: &Manifest, stored: &StoredRelation) -> Result<Relation> {
+        let (from, to) = (stored.source, stored.destination);
+        let incoming = Csr::new(
+            self.checked("row offsets", &stored.offsets)?,
+            self.checked("edges", &stored.sources)?,
+            nodes(manifest, from)?.count,
+        )?;
+        Error::check_len("rows of edges", nodes(manifest, to)?.count, incoming.rows())?;
+        let mut edges = Compressed {
+            symmetric: None,
+            ids: stored.ids.map(|ids| self.checked("edge ids", &ids)).transpose()?,
+            weights: stored.weights.map(|weights| self.checked("weights", &weights)).transpose()?,
+            times: stored.times.map(|times| self.checked("times", &times)).transpose()?,
+            features: Columns::default(),
+            incoming,
+        };
+        let count = edges.incoming.edges();
+        edges.ids.iter().try_for_each(|ids| Error::check_len("edge ids", count, ids.len()))?;
+        edges.weights.iter().try_for_each(|weights| check_finite("weight", weights, count))?;
+        edges.times.iter().try_for_each(|times| check_finite("time", times, count))?;
+        for feature in &stored.features {
+            edges.features.insert(&feature.name, Arc::new(self.table(feature)?))?;
+        }
+        Ok(Relation::new(&stored.name, NodeType(from), NodeType(to), edges))
+    }
+
+    fn table(&self, feature: &StoredFeature) -> Result<Table> {
+        let (what, section) = ("features", &feature.values);
+        let values = match feature.element {
+            Element::F32 => Values::F32(self.unchecked(what, section)?),
+            Element::F16 => Values::F16(self.unchecked(what, section)?),
+            Element::Bf16 => Values::Bf16(self.unchecked(what, section)?),
+            Element::I64 => Values::I64(self.unchecked(what, section)?),
+        };
+        Table::unscanned(values, feature.width)
+    }
+
+    fn labels(&self, stored: &StoredLabels) -> Result<Labels> {
+        let values = match &stored.known {
+            None => LabelValues::Single(self.checked("labels", &stored.values)?),
+            Some(known) => LabelValues::Multi {
+                flags: self.checked("labels", &stored.values)?,
+                known: self.checked("labels", known)?,
+            },
+        };
+        let labels = Labels::new(values, stored.classes)?;
+        match &stored.names {
+            Some(names) => labels.with_class_names(self.names(names)?),
+            None => Ok(labels),
+        }
+    }
+
+    fn names(&self, stored: &StoredNames) -> Result<Names> {
+        match stored {
+            StoredNames::Integers(numbers) => {
+                Ok(Names(NameValues::Integers(self.checked("names", numbers)?)))
+            }
+            StoredNames::Texts { offsets, bytes } => {
+                Names::from_packed(self.checked("names", offsets)?, self.checked("names", bytes)?)
+            }
+        }
+    }
+}
+
+fn nodes(manifest: &Manifest, node_type: usize) -> Result<&StoredNodes> {
+    let unknown = || Error::Invalid(format!("there is no node type {node_type}"));
+    manifest.node_types.get(node_type).ok_or_else(unknown)
+}

@@ -1,0 +1,247 @@
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::Path,
+    str::FromStr,
+};
+
+use bytemuck::Pod;
+use half::{bf16, f16, slice::HalfFloatSliceExt};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{FILE_NAME, Metadata, format::*};
+use crate::{
+    Columns, Dataset, Error, Features, LabelValues, Labels, Names, NodeSet, Relation, Result,
+    Table, Values,
+    files::{Existing, PARTIAL_PREFIX, write_atomically},
+    names::NameValues,
+};
+
+/// How a store holds real-valued features. Integer features stay integers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Precision {
+    /// Exactly as they are in memory.
+    #[default]
+    F32,
+    /// Half the size: three digits, and values up to 65,504.
+    F16,
+    /// Half the size: two digits, and any value.
+    Bf16,
+}
+
+impl FromStr for Precision {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "f32" => Ok(Self::F32),
+            "f16" => Ok(Self::F16),
+            "bf16" => Ok(Self::Bf16),
+            _ => Err(Error::unknown("precision", name, ["f32", "f16", "bf16"].into_iter())),
+        }
+    }
+}
+
+/// Fails unless `folder` is new, empty, or holds a store that may be replaced.
+pub fn check_destination(folder: &Path) -> Result<()> {
+    let path = folder.join(FILE_NAME);
+    let is_ours = if path.exists() {
+        let mut start = Vec::new();
+        let read = File::open(&path).and_then(|file| file.take(8).read_to_end(&mut start));
+        read.map_err(Error::io(&path))?;
+        MAGIC.starts_with(&start)
+    } else if folder.exists() {
+        let mut entries = fs::read_dir(folder).map_err(Error::io(folder))?.flatten();
+        entries.all(|entry| entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX))
+    } else {
+        true
+    };
+    if !is_ours {
+        return Err(Error::content(folder, "it holds files that are no store; name a new folder"));
+    }
+    Ok(())
+}
+
+/// Writes a store into `folder`, all or nothing. Features are streamed, a few rows at a time.
+pub fn write(
+    dataset: &Dataset,
+    folder: &Path,
+    precision: Precision,
+    metadata: Metadata,
+) -> Result<()> {
+    check_destination(folder)?;
+    let written = write_atomically(&folder.join(FILE_NAME), Existing::Replace, |out| {
+        let mut writer = Writer { out, position: 0, precision };
+        writer.put(MAGIC)?;
+        writer.put(&VERSION.to_le_bytes())?;
+        let manifest = serde_json::to_vec(&writer.dataset(dataset, metadata)?)?;
+        writer.put(&manifest)?;
+        writer.put(bytemuck::cast_slice(&[manifest.len() as u64, xxh3_64(&manifest)]))?;
+        writer.put(MAGIC)?;
+        // Elsewhere, a read-only file could not be replaced.
+        #[cfg(unix)]
+        {
+            let mut permissions = out.get_ref().metadata()?.permissions();
+            permissions.set_readonly(true);
+            out.get_ref().set_permissions(permissions)?;
+        }
+        Ok(())
+    });
+    // A fault of the data is not one of the file being written.
+    written.map_err(|error| match error {
+        Error::Io { path, cause } => cause.downcast().unwrap_or_else(Error::io(path)),
+        other => other,
+    })
+}
+
+struct Writer<'a> {
+    out: &'a mut dyn Write,
+    position: u64,
+    precision: Precision,
+}
+
+impl Writer<'_> {
+    fn put(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.position += bytes.len() as u64;
+        self.out.write_all(bytes)
+    }
+
+    /// Pads to where the next section starts.
+    fn align(&mut self) -> io::Result<u64> {
+        let padding = self.position.next_multiple_of(ALIGNMENT) - self.position;
+        self.put(&[0; ALIGNMENT as usize][..padding as usize])?;
+        Ok(self.position)
+    }
+
+    fn section<T: Pod>(&mut self, values: &[T]) -> io::Result<Section> {
+        let (offset, bytes) = (self.align()?, bytemuck::cast_slice(values));
+        self.put(bytes)?;
+        Ok(Section { offset, bytes: bytes.len() as u64, checksum: checksum(&block_hashes(bytes)) })
+    }
+
+    fn optional<T: Pod>(&mut self, values: Option<&[T]>) -> io::Result<Option<Section>> {
+        values.map(|values| self.section(values)).transpose()
+    }
+
+    fn dataset(&mut self, dataset: &Dataset, metadata: Metadata) -> io::Result<Manifest> {
+        let (graph, splits) = (dataset.graph(), dataset.splits());
+        let relations = graph.relations().iter().map(|relation| self.relation(relation));
+        let relations = relations.collect::<io::Result<_>>()?;
+        let node_types = graph.node_sets().iter().map(|set| self.nodes(set));
+        Ok(Manifest {
+            node_types: node_types.collect::<io::Result<_>>()?,
+            relations,
+            target: dataset.target().0,
+            labels: dataset.labels().map(|labels| self.labels(labels)).transpose()?,
+            splits: [
+                self.section(&splits.train)?,
+                self.section(&splits.val)?,
+                self.section(&splits.test)?,
+            ],
+            metadata,
+        })
+    }
+
+    fn nodes(&mut self, set: &NodeSet) -> io::Result<StoredNodes> {
+        Ok(StoredNodes {
+            name: set.name().into(),
+            count: set.count(),
+            names: self.names(set.names())?,
+            features: self.columns(set.features())?,
+        })
+    }
+
+    fn relation(&mut self, relation: &Relation) -> io::Result<StoredRelation> {
+        Ok(StoredRelation {
+            name: relation.name().into(),
+            source: relation.source().0,
+            destination: relation.destination().0,
+            offsets: self.section(relation.incoming().offsets())?,
+            sources: self.section(relation.incoming().all_neighbors())?,
+            ids: self.optional(relation.ids())?,
+            weights: self.optional(relation.weights())?,
+            times: self.optional(relation.times())?,
+            features: self.columns(relation.features())?,
+        })
+    }
+
+    fn labels(&mut self, labels: &Labels) -> io::Result<StoredLabels> {
+        let (values, known) = match labels.values() {
+            LabelValues::Single(classes) => (self.section(classes)?, None),
+            LabelValues::Multi { flags, known } => {
+                (self.section(flags)?, Some(self.section(known)?))
+            }
+        };
+        let names = self.names(labels.class_names())?;
+        Ok(StoredLabels { classes: labels.classes(), names, values, known })
+    }
+
+    fn names(&mut self, names: Option<&Names>) -> io::Result<Option<StoredNames>> {
+        let Some(Names(values)) = names else { return Ok(None) };
+        Ok(Some(match values {
+            NameValues::Integers(numbers) => StoredNames::Integers(self.section(numbers)?),
+            NameValues::Texts { offsets, bytes } => {
+                StoredNames::Texts { offsets: self.section(offsets)?, bytes: self.section(bytes)? }
+            }
+        }))
+    }
+
+    fn columns(&mut self, columns: &Columns) -> io::Result<Vec<StoredFeature>> {
+        columns.iter().map(|(name, feature)| self.feature(name, &**feature)).collect()
+    }
+
+    fn feature(&mut self, name: &str, feature: &dyn Features) -> io::Result<StoredFeature> {
+        let (element, values) = match (feature.as_table().map(Table::values), self.precision) {
+            (Some(Values::I64(values)), _) => (Element::I64, self.section(values)?),
+            (_, Precision::F32) => {
+                let copy = |out: &mut [f32], rows: &[f32]| out.copy_from_slice(rows);
+                (Element::F32, self.streamed(name, feature, copy, f32::is_finite)?)
+            }
+            (_, Precision::F16) => {
+                let narrow = <[f16]>::convert_from_f32_slice;
+                (Element::F16, self.streamed(name, feature, narrow, f16::is_finite)?)
+            }
+            (_, Precision::Bf16) => {
+                let narrow = <[bf16]>::convert_from_f32_slice;
+                (Element::Bf16, self.streamed(name, feature, narrow, bf16::is_finite)?)
+            }
+        };
+        Ok(StoredFeature { name: name.into(), element, width: feature.width(), values })
+    }
+
+    fn streamed<T: Pod + Sync>(
+        &mut self,
+        name: &str,
+        feature: &dyn Features,
+        narrow: impl Fn(&mut [T], &[f32]),
+        is_finite: impl Fn(T) -> bool + Sync,
+    ) -> io::Result<Section> {
+        let (offset, width) = (self.align()?, feature.width());
+        let (per_block, rows_at_once) = (BLOCK / size_of::<T>(), BLOCK.div_ceil(width.max(1)));
+        let (mut wide, mut pending, mut hashes) = (Vec::new(), Vec::new(), Vec::new());
+        for first in (0..feature.rows()).step_by(rows_at_once) {
+            let end = feature.rows().min(first + rows_at_once);
+            wide.resize((end - first) * width, 0.0);
+            let rows = Vec::from_iter(first as u32..end as u32);
+            feature.gather(&rows, &mut wide).map_err(io::Error::other)?;
+            let waiting = pending.len();
+            pending.resize(waiting + wide.len(), T::zeroed());
+            narrow(&mut pending[waiting..], &wide);
+            if let Some(index) = crate::features::first_not(&pending[waiting..], &is_finite) {
+                return Err(io::Error::other(Error::Invalid(format!(
+                    "feature `{name}` is {} in row {}, column {}, which {:?} cannot hold",
+                    wide[index],
+                    first + index / width,
+                    index % width,
+                    self.precision
+                ))));
+            }
+            let spare = if end == feature.rows() { 0 } else { pending.len() % per_block };
+            let ready = pending.len() - spare;
+            hashes.extend(block_hashes(bytemuck::cast_slice(&pending[..ready])));
+            self.put(bytemuck::cast_slice(&pending[..ready]))?;
+            pending.drain(..ready);
+        }
+        Ok(Section { offset, bytes: self.position - offset, checksum: checksum(&hashes) })
+    }
+}
