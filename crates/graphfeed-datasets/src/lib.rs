@@ -16,6 +16,7 @@ mod config;
 mod formats;
 mod generate;
 mod load;
+mod mindrecord;
 pub mod npy;
 
 pub use config::{DEFAULT_SPLIT, DatasetConfig};

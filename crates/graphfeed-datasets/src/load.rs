@@ -1,6 +1,6 @@
 use graphfeed_graph::{Dataset, NodeId, Splits};
 
-use crate::{DEFAULT_SPLIT, DatasetConfig, Error, Result, formats};
+use crate::{DEFAULT_SPLIT, DatasetConfig, Error, Result, formats, mindrecord};
 
 /// A data set, and what its user should know about how it was read.
 #[derive(Clone, Debug)]
@@ -20,6 +20,10 @@ pub struct Loaded {
 pub fn load(config: &DatasetConfig, seed: u64) -> Result<Loaded> {
     let mut notes = Vec::new();
     let (mut dataset, source) = match (&config.path, &config.generate) {
+        (Some(path), _) if mindrecord::recognises(path) => (
+            mindrecord::read(path, &mut notes)?,
+            format!("the MindRecord graph {}", path.display()),
+        ),
         (Some(path), generate) => {
             if generate.is_some() {
                 notes.push("`dataset.generate` is not used, because `dataset.path` is set".into());

@@ -8,6 +8,8 @@ use crate::{Error, NodeId, Result, Storage, memory};
 
 /// The name of the node feature that models take as input.
 pub const INPUT_FEATURE: &str = "x";
+/// The name of the integer edge feature that holds the ids which the user's files give edges.
+pub const EDGE_ID_FEATURE: &str = "edge_id";
 
 /// Far enough ahead to hide a miss to main memory, near enough to stay in the first-level cache.
 const PREFETCH_ROWS: usize = 8;

@@ -43,7 +43,9 @@ pub use csr::Csr;
 pub use dataset::Dataset;
 pub use edges::{EdgeSource, EdgeVisitor, Edges};
 pub use error::{Error, Result};
-pub use features::{Columns, Features, INPUT_FEATURE, Table, Values, check_gather};
+pub use features::{
+    Columns, EDGE_ID_FEATURE, Features, INPUT_FEATURE, Table, Values, check_gather,
+};
 pub use graph::{Graph, NodeSet, REVERSE_PREFIX};
 pub use ids::{MAX_NODES, NodeId, NodeType};
 pub use labels::{LabelValues, Labels, MAX_CLASSES, UNLABELLED};

@@ -1,4 +1,4 @@
-use graphfeed_graph::{EdgeSource, NodeId};
+use graphfeed_graph::{EdgeSource, EdgeVisitor, NodeId};
 
 use super::array::{Array, PIECE};
 use crate::Result;
@@ -28,7 +28,7 @@ impl EdgeArray {
 }
 
 impl EdgeSource for EdgeArray {
-    fn read(&self, visit: &mut dyn FnMut(&[NodeId], &[NodeId]) -> Result<()>) -> Result<()> {
+    fn read(&self, visit: &mut EdgeVisitor) -> Result<()> {
         match self {
             Self::Pairs(array) => array.pieces(|piece: &[NodeId]| {
                 let (from, to): (Vec<_>, Vec<_>) =

@@ -1,3 +1,4 @@
 //! Readers against files that the tests write, and against real data.
 
 mod generated;
+mod mindrecord;
