@@ -83,6 +83,11 @@ impl WeightTable {
         Ok(Self { weights, sums })
     }
 
+    /// Each entry's weight plus those before it in its row.
+    pub(crate) fn sums(&self) -> &[f64] {
+        &self.sums
+    }
+
     /// One draw from a whole row; `None` if it has no weight.
     #[inline]
     pub fn one(&self, rng: &mut Rng, row: Range<u64>) -> Option<u64> {

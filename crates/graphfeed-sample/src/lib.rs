@@ -4,29 +4,46 @@
 //! threads or epochs, which are the loader's job, so a sampler written outside this crate is as
 //! good as those in it.
 
+mod alias;
 mod buffer;
 mod cluster;
 pub mod draw;
 mod error;
+mod forward;
+mod hop;
 mod induced;
 mod local_edges;
 mod matrix;
+mod negatives;
 mod neighbor;
 mod norm;
 mod numbering;
+mod pinsage;
 pub mod product;
 mod prune;
+mod query;
 mod saint;
 mod sampler;
+mod search;
 mod subgraph;
+mod tables;
+mod walk;
 
 pub use buffer::{Buffer, release_idle_buffers};
 pub use cluster::ClusterSampler;
 pub use error::{Error, Result};
+pub use hop::NO_NODE;
 pub use local_edges::{BySource, LocalEdges, LocalId, Weights};
 pub use matrix::{Matrix, View};
+pub use negatives::NegativeSampler;
 pub use neighbor::{Fanout, NeighborSampler};
 pub use norm::{Norm, Normalization};
+pub use pinsage::PinSageSampler;
+pub use query::{
+    EdgeTypeSummary, FeatureSummary, Gathered, NO_ID, NodeTypeSummary, Queries, Summary, TreeHop,
+};
 pub use saint::{SaintDraw, SaintSampler};
 pub use sampler::{Sampler, Scratch, Seeds};
 pub use subgraph::{Block, Coverage, Subgraph};
+pub use tables::Ragged;
+pub use walk::{Frequent, RestartOptions, RestartWalker, Stride, Traces, WalkOptions, Walker};

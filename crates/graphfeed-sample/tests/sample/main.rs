@@ -1,7 +1,12 @@
 //! Samplers, norms and the sparse product against plain versions.
 
 mod cluster;
+mod mindspore;
+mod negatives;
 mod neighbor;
 mod norms;
+mod queries;
+mod restarts;
 mod saint;
 mod support;
+mod walks;

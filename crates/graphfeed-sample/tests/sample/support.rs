@@ -80,3 +80,7 @@ pub fn assert_fails<T>(result: Result<T>, cause: &str) {
     let message = result.err().expect("an error").to_string();
     assert!(message.contains(cause), "`{message}` does not say `{cause}`");
 }
+
+pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}

@@ -1,0 +1,187 @@
+//! One step along out-edges, taken by many walkers at once.
+//!
+//! A lone walker waits for two cache misses a step, each depending on the last. Here every pass
+//! over the group prefetches what the next pass reads, so the misses of different walkers overlap.
+
+use std::{hint::select_unpredictable, ops::Range, sync::Arc};
+
+use graphfeed_graph::{
+    Csr, NodeId, Storage,
+    memory::{self, prefetch},
+    random,
+};
+
+use crate::{
+    Result,
+    alias::{self, Slot},
+    draw::WeightTable,
+};
+
+/// Stands where a walk has ended, or a node has no neighbour to give.
+pub const NO_NODE: NodeId = NodeId(u32::MAX);
+
+/// Each node's out-neighbours, and their weights if steps are drawn by weight.
+#[derive(Clone)]
+pub(crate) struct Hop {
+    pub csr: Csr,
+    /// The offsets in half the bytes, so that more of them stay cached; empty if they do not fit.
+    short_offsets: Storage<u32>,
+    pub weights: Option<Arc<HopWeights>>,
+}
+
+/// Edge weights in two forms, for 24 bytes an edge.
+pub(crate) struct HopWeights {
+    /// For draws without replacement, or from a part of a row.
+    pub table: WeightTable,
+    slots: Vec<Slot>,
+}
+
+impl HopWeights {
+    pub fn new(csr: &Csr, weights: Vec<f32>) -> Result<Self> {
+        let slots = alias::slots(csr, &weights);
+        Ok(Self { table: WeightTable::new(csr.offsets(), weights)?, slots })
+    }
+}
+
+/// A [`Hop`]'s arrays, taken once for a loop.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a> {
+    short_offsets: &'a [u32],
+    offsets: &'a [u64],
+    pub neighbors: &'a [NodeId],
+}
+
+impl Rows<'_> {
+    /// The positions of a node's edges; none for [`NO_NODE`].
+    #[inline(always)]
+    pub fn of(&self, node: NodeId) -> Range<usize> {
+        let ends = node.index()..node.index().saturating_add(2);
+        if let Some(&[start, end]) = self.short_offsets.get(ends.clone()) {
+            return start as usize..end as usize;
+        }
+        self.offsets.get(ends).map_or(0..0, |ends| ends[0] as usize..ends[1] as usize)
+    }
+
+    /// Starts loading what [`of`](Self::of) reads.
+    #[inline(always)]
+    pub fn prefetch(&self, node: NodeId) {
+        match self.short_offsets {
+            [] => prefetch(self.offsets, node.index()),
+            short => prefetch(short, node.index()),
+        }
+    }
+}
+
+impl Hop {
+    pub fn uniform(csr: Csr) -> Self {
+        let fits = u32::try_from(csr.edges()).is_ok();
+        let mut short = memory::zeroed(if fits { csr.offsets().len() } else { 0 });
+        short.iter_mut().zip(csr.offsets()).for_each(|(short, &offset)| *short = offset as u32);
+        Self { csr, short_offsets: short.into(), weights: None }
+    }
+
+    #[inline]
+    pub fn rows(&self) -> Rows<'_> {
+        Rows {
+            short_offsets: &self.short_offsets,
+            offsets: self.csr.offsets(),
+            neighbors: self.csr.all_neighbors(),
+        }
+    }
+
+    /// A node's neighbours; none for [`NO_NODE`].
+    pub fn neighbors(&self, node: NodeId) -> &[NodeId] {
+        let rows = self.rows();
+        &rows.neighbors[rows.of(node)]
+    }
+
+    /// Moves each node to a random neighbour, or to [`NO_NODE`]. `random` gives each index 64 bits.
+    #[inline]
+    pub fn step(
+        &self,
+        nodes: &mut [NodeId],
+        random: impl Fn(usize) -> u64,
+        positions: &mut Vec<usize>,
+    ) {
+        positions.resize(nodes.len(), 0);
+        let rows = self.rows();
+        match &self.weights {
+            None => {
+                advance(rows, rows.neighbors, nodes, positions, random, |&neighbor, _| neighbor)
+            }
+            Some(weights) => {
+                advance(rows, &weights.slots, nodes, positions, &random, |slot, index| {
+                    slot.choose(random::value_at(random(index), 0) as u32)
+                })
+            }
+        }
+    }
+
+    /// The weight of the edges at `part`, within the row that starts at `start`.
+    pub fn mass(&self, start: usize, part: &Range<usize>) -> f64 {
+        let Some(weights) = &self.weights else { return part.len() as f64 };
+        let before = |end: usize| weights.table.sums()[start..end].last().copied().unwrap_or(0.0);
+        before(part.end) - before(part.start)
+    }
+
+    /// Draws one of the edges at `part`, whose [`mass`](Self::mass) must not be 0.
+    pub fn pick(&self, start: usize, part: &Range<usize>, random: u64) -> NodeId {
+        let position = self.weights.as_ref().map_or(within(part, random), |weights| {
+            let sums = &weights.table.sums()[part.clone()];
+            let point =
+                self.mass(start, &(start..part.start)) + fraction(random) * self.mass(start, part);
+            let point = point.min(sums[sums.len() - 1].next_down());
+            part.start + sums.partition_point(|&sum| sum <= point)
+        });
+        self.csr.all_neighbors()[position]
+    }
+}
+
+/// Picks one of `entries` in each node's row, and replaces the node by what `read` makes of it.
+// Inlined into a caller's loop, these loops run out of registers.
+#[inline(never)]
+fn advance<T>(
+    rows: Rows,
+    entries: &[T],
+    nodes: &mut [NodeId],
+    positions: &mut [usize],
+    random: impl Fn(usize) -> u64,
+    read: impl Fn(&T, usize) -> NodeId,
+) {
+    for (index, (&node, position)) in nodes.iter().zip(&mut *positions).enumerate() {
+        let row = rows.of(node);
+        *position = select_unpredictable(row.is_empty(), usize::MAX, within(&row, random(index)));
+        prefetch(entries, *position);
+    }
+    for (index, (node, &position)) in nodes.iter_mut().zip(&*positions).enumerate() {
+        *node = entries.get(position).map_or(NO_NODE, |entry| read(entry, index));
+        rows.prefetch(*node);
+    }
+}
+
+/// Scales 64 random bits into a range. Each chance is right to within 2^-64.
+#[inline(always)]
+fn within(range: &Range<usize>, random: u64) -> usize {
+    let len = range.end.wrapping_sub(range.start);
+    range.start.wrapping_add(((u128::from(random) * len as u128) >> 64) as usize)
+}
+
+/// A uniform number from 0 to below 1. Times a positive number, it stays below that number.
+#[inline(always)]
+pub(crate) fn fraction(random: u64) -> f64 {
+    (random >> 11) as f64 / (1u64 << 53) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn offsets_past_32_bits_are_exact() {
+        let far = (1 << 32) + 5;
+        let rows =
+            Rows { short_offsets: &[], offsets: &[0, far as u64, far as u64 + 3], neighbors: &[] };
+        assert_eq!((rows.of(NodeId(1)), rows.of(NO_NODE)), (far..far + 3, 0..0));
+        assert_eq!(within(&rows.of(NodeId(1)), u64::MAX), far + 2);
+    }
+}

@@ -1,0 +1,121 @@
+//! PinSAGE's sampler: a node's neighbours are the nodes that short walks from it visit most.
+
+use std::cmp::Reverse;
+
+use graphfeed_graph::{Graph, NodeId, NodeType, random::Rng};
+use rand::Rng as _;
+
+use crate::{
+    LocalEdges, LocalId, RestartOptions, RestartWalker, Result, Sampler, Scratch, Seeds, Stride,
+    Subgraph, error::ensure, forward::Forward, local_edges::check_edge_count,
+};
+
+/// Samples the most visited nodes as neighbours, with visit counts as weights and ties broken by id.
+///
+/// Batches hold only the node type that the walks start and end at. So for a typed graph, give the
+/// loader a plain graph of that type's nodes: its edges are not read. A node can be its own neighbour.
+pub struct PinSageSampler {
+    walker: RestartWalker,
+    fanouts: Vec<usize>,
+    /// The typed ids of the nodes that batches hold.
+    side: std::ops::Range<u32>,
+    description: String,
+}
+
+impl PinSageSampler {
+    /// Walks on `graph` from nodes of `node_type`. Fan-outs are listed from the seeds outward.
+    pub fn new(
+        graph: &Graph,
+        node_type: NodeType,
+        fanouts: impl IntoIterator<Item = usize>,
+        walks: &RestartOptions,
+    ) -> Result<Self> {
+        let (forward, fanouts) = (Forward::new(graph), Vec::from_iter(fanouts));
+        ensure!(!fanouts.is_empty(), "PinSAGE needs at least one fan-out");
+        let types = graph.node_sets().len();
+        ensure!(node_type.0 < types, "the graph has no node type {}", node_type.0);
+        let name = graph.node_set(node_type).name();
+        let there_and_back =
+            |via| forward.connects(node_type, via) && forward.connects(via, node_type);
+        let comes_back = match &walks.stride {
+            Stride::OneHop => types == 1,
+            Stride::TwoHops => (0..types).map(NodeType).any(there_and_back),
+            Stride::Metapath(path) => path.last().is_some_and(|last| last == name),
+        };
+        ensure!(
+            comes_back,
+            "PinSAGE's steps must lead from `{name}` back to `{name}`, but {:?} does not",
+            walks.stride
+        );
+        let walker = RestartWalker::over(&forward, walks)?;
+        walker.check_room(128)?;
+        let description =
+            format!("PinSAGE {fanouts:?} {walks:?} from `{name}` of {:x}", graph.fingerprint());
+        Ok(Self { walker, fanouts, side: forward.ids_of(node_type), description })
+    }
+
+    /// The `fanout` most visited nodes of each of `nodes`: offsets, rows and visit counts.
+    fn most_visited(
+        &self,
+        nodes: &[NodeId],
+        fanout: usize,
+        key: u64,
+    ) -> Result<(Vec<u32>, Vec<u32>, Vec<f32>)> {
+        let starts: Vec<_> = nodes.iter().map(|node| NodeId(self.side.start + node.0)).collect();
+        let (mut offsets, mut rows, mut counts, mut ranking) =
+            (vec![0], Vec::new(), Vec::new(), Vec::new());
+        self.walker.visit(&starts, (key, 0), &mut Vec::new(), |visits| {
+            visits.nodes.sort_unstable();
+            // One integer sorts faster than a pair: most visits first, then the lowest id.
+            let rank =
+                |copies: &[NodeId]| Reverse((copies.len() as u64) << 32 | u64::from(!copies[0].0));
+            ranking.clear();
+            ranking.extend(visits.nodes.chunk_by(NodeId::eq).map(rank));
+            if fanout < ranking.len() {
+                ranking.select_nth_unstable(fanout);
+                ranking.truncate(fanout);
+            }
+            ranking.sort_unstable();
+            rows.extend(ranking.iter().map(|rank| !(rank.0 as u32) - self.side.start));
+            counts.extend(ranking.iter().map(|rank| (rank.0 >> 32) as f32));
+            offsets.push(rows.len() as u32);
+        });
+        check_edge_count(rows.len())?;
+        Ok((offsets, rows, counts))
+    }
+}
+
+impl Sampler for PinSageSampler {
+    fn sample(
+        &self,
+        graph: &Graph,
+        seeds: Seeds,
+        rng: &mut Rng,
+        scratch: &mut Scratch,
+    ) -> Result<Subgraph> {
+        let fits = graph.plain().is_ok() && graph.nodes() == self.side.len();
+        ensure!(
+            fits,
+            "this PinSAGE sampler needs a plain graph of the {} nodes it walks from",
+            self.side.len()
+        );
+        scratch.restart(graph);
+        let numbering = &mut scratch.numberings[0];
+        numbering.insert_distinct("seed", seeds.nodes()?)?;
+        let mut layers = Vec::new();
+        for &fanout in &self.fanouts {
+            let (offsets, mut rows, counts) =
+                self.most_visited(numbering.nodes(), fanout, rng.next_u64())?;
+            numbering.insert(&mut rows);
+            let sources: Vec<LocalId> = bytemuck::cast_vec(rows);
+            let edges =
+                LocalEdges::trusted(offsets.into(), sources.into(), numbering.nodes().len());
+            layers.insert(0, edges.with_weights(counts.into())?);
+        }
+        Ok(Subgraph::layered(numbering.nodes(), layers))
+    }
+
+    fn describe(&self) -> String {
+        self.description.clone()
+    }
+}
