@@ -1,6 +1,8 @@
 //! Hints to the memory system, for large arrays that are read at random.
 #![allow(unsafe_code)]
 
+use std::sync::LazyLock;
+
 use bytemuck::Pod;
 
 use crate::{Error, Result};
@@ -11,13 +13,29 @@ const CACHE_LINE: usize = 64;
 ///
 /// With ordinary pages, most random reads of a large array also miss the TLB.
 pub fn try_zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
-    let mut values = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| {
-        let mib = (len as u128 * size_of::<T>() as u128) >> 20;
-        Error::Invalid(format!("out of memory: could not allocate {mib} MiB"))
-    })?;
+    let bytes = len as u128 * size_of::<T>() as u128;
+    let refusal =
+        || Error::Invalid(format!("out of memory: could not allocate {} MiB", bytes >> 20));
+    // mimalloc grants more than the machine has, and the process is then killed as it writes.
+    if bytes > *MEMORY_AND_SWAP {
+        return Err(refusal());
+    }
+    let mut values = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| refusal())?;
     advise_huge_pages(&mut values);
     Ok(values)
 }
+
+static MEMORY_AND_SWAP: LazyLock<u128> = LazyLock::new(|| {
+    #[cfg(target_os = "linux")]
+    // SAFETY: all zeros is a valid `sysinfo`, and the call writes only to that struct.
+    unsafe {
+        let mut info: libc::sysinfo = std::mem::zeroed();
+        if libc::sysinfo(&mut info) == 0 {
+            return (info.totalram as u128 + info.totalswap as u128) * u128::from(info.mem_unit);
+        }
+    }
+    u128::MAX
+});
 
 /// As [`try_zeroed`], for sizes that follow from data already in memory.
 pub fn zeroed<T: Pod>(len: usize) -> Vec<T> {
