@@ -4,13 +4,15 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use graphfeed_graph::random::Rng;
+use graphfeed_graph::{memory, random::Rng};
 use rand::{Rng as _, RngExt};
 
 use crate::{Result, error::ensure};
 
 /// Up to here, scanning the picks so far is faster than hashing them.
 const MOST_SCANNED_PICKS: usize = 256;
+/// A few draws read most cache lines of a row this long, but few of a longer one.
+const MOST_PREFETCHED: usize = 128;
 /// Below this share of a row's weight, rounding in its running sums would show.
 const LEAST_SHARE_LEFT: f64 = 1e-6;
 
@@ -72,7 +74,7 @@ impl WeightTable {
             "cannot draw by the weight {}: it must be 0 or more",
             bad.unwrap_or(&0.0)
         );
-        let mut sums = graphfeed_graph::memory::zeroed(weights.len());
+        let mut sums = memory::zeroed(weights.len());
         for ends in offsets.windows(2) {
             let mut sum = 0.0;
             for position in ends[0] as usize..ends[1] as usize {
@@ -86,6 +88,15 @@ impl WeightTable {
     /// Each entry's weight plus those before it in its row.
     pub(crate) fn sums(&self) -> &[f64] {
         &self.sums
+    }
+
+    /// Starts loading a row that is about to be drawn from. Of a long one, only its ends.
+    #[inline]
+    pub(crate) fn prefetch(&self, row: Range<usize>) {
+        let head = row.start..row.end.min(row.start + MOST_PREFETCHED);
+        memory::prefetch_all(&self.sums[head.clone()]);
+        memory::prefetch_all(&self.weights[head]);
+        memory::prefetch(&self.sums, row.end.wrapping_sub(1));
     }
 
     /// One draw from a whole row; `None` if it has no weight.

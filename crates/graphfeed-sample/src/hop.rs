@@ -95,6 +95,15 @@ impl Hop {
         &rows.neighbors[rows.of(node)]
     }
 
+    /// For a loop that has reached `index` in `nodes`, starts loading the rows that it reads soon.
+    #[inline]
+    pub fn prefetch_neighbors(&self, nodes: &[NodeId], index: usize) {
+        let ahead = |by: usize| nodes.get(index + by).copied().unwrap_or(NO_NODE);
+        self.rows().prefetch(ahead(12));
+        let row = self.neighbors(ahead(6));
+        memory::prefetch_all(&row[..row.len().min(64)]);
+    }
+
     /// Moves each node to a random neighbour, or to [`NO_NODE`]. `random` gives each index 64 bits.
     #[inline]
     pub fn step(

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use graphfeed_graph::{
     NodeId,
-    memory::prefetch,
     random::{self, Rng},
 };
 use ndarray::Array2;
@@ -35,9 +34,7 @@ impl Queries {
         self.seeded_rows(nodes, width, (seed, "negative neighbours"), |nodes, rng, rows| {
             let (mut unlinked, mut ranks) = (Unlinked::new(&hop, all.clone(), true), Vec::new());
             for (index, (&node, out)) in nodes.iter().zip(rows.chunks_mut(width)).enumerate() {
-                if let Some(&ahead) = nodes.get(index + 4) {
-                    prefetch(hop.csr.all_neighbors(), hop.rows().of(ahead).start);
-                }
+                hop.prefetch_neighbors(nodes, index);
                 let choices = if node == NO_NODE { 0 } else { unlinked.look_from(node) };
                 ranks.clear();
                 draw_in_rounds(rng, count, &mut ranks, |rng, count, out| {

@@ -26,7 +26,10 @@ impl Queries {
     pub fn neighbors(&self, nodes: &[i64], node_type: &str) -> Result<Ragged> {
         let (nodes, hop) = (self.find_nodes(nodes)?, self.hop_to(node_type, false)?);
         let degrees = nodes.iter().map(|&node| hop.neighbors(node).len()).collect();
-        Ragged::build(degrees, |index, list| self.write_ids(hop.neighbors(nodes[index]), list))
+        Ragged::build(degrees, |index, list| {
+            hop.prefetch_neighbors(&nodes, index);
+            self.write_ids(hop.neighbors(nodes[index]), list)
+        })
     }
 
     /// [`neighbors`](Self::neighbors) as rows of (node, neighbour).
@@ -136,7 +139,10 @@ fn draw_children(
     let neighbors = rows.neighbors;
     positions.clear();
     level.iter().for_each(|&node| rows.prefetch(node));
-    for &node in &*level {
+    for (index, &node) in level.iter().enumerate() {
+        if let (Some(weights), Some(&ahead)) = (&hop.weights, level.get(index + 2)) {
+            weights.table.prefetch(rows.of(ahead));
+        }
         let (first, edges) = (positions.len(), rows.of(node));
         let edges = edges.start as u64..edges.end as u64;
         draw_in_rounds(rng, count, positions, |rng, count, out| match &hop.weights {

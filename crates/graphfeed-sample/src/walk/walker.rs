@@ -12,6 +12,8 @@ use super::{
 };
 use crate::{Result, error::ensure, forward::Forward, hop::Hop, tables::zeroed_table};
 
+const MOST_STEPS: usize = 1 << 24;
+const MOST_PER_NODE: usize = 1 << 24;
 /// Enough walkers to keep memory busy, and few enough that their cache lines stay in the first level.
 const PLAIN_GROUP: usize = 128;
 /// Rejection thins a group out round by round, so it starts with more.
@@ -82,9 +84,15 @@ impl Walker {
 
     pub(crate) fn over(forward: &Forward, options: &WalkOptions) -> Result<Self> {
         let &WalkOptions { length, per_node, p, q, weighted, ref metapath } = options;
-        let (graph, most) = (forward.graph().clone(), u32::MAX as usize);
-        ensure!(length <= most, "the walk length is {length}, but must be at most {most}");
-        ensure!(per_node > 0, "`per_node` is 0, but must be at least 1");
+        ensure!(
+            length <= MOST_STEPS,
+            "the walk length is {length}, but must be at most {MOST_STEPS}"
+        );
+        ensure!(
+            (1..=MOST_PER_NODE).contains(&per_node),
+            "`per_node` is {per_node}, but must be 1 to {MOST_PER_NODE}"
+        );
+        let graph = forward.graph().clone();
         let types = metapath_types(forward, metapath, length > metapath.len())?;
         let hops = match types.is_empty() {
             true => vec![forward.hop(None, weighted)?],
@@ -111,15 +119,8 @@ impl Walker {
     }
 
     /// How many walks these starts give.
-    pub fn count(&self, starts: &[NodeId]) -> Result<usize> {
-        let count = starts.len().checked_mul(self.per_node);
-        ensure!(
-            count.is_some(),
-            "{} walks from each of {} nodes are too many",
-            self.per_node,
-            starts.len()
-        );
-        Ok(count.unwrap_or_default())
+    pub fn count(&self, starts: &[NodeId]) -> usize {
+        starts.len().saturating_mul(self.per_node)
     }
 
     /// One walk from each start in order, then a second from each, and so on; made in parallel.
@@ -140,7 +141,7 @@ impl Walker {
         first: usize,
         out: &mut [NodeId],
     ) -> Result<()> {
-        let (rows, count) = (out.len() / self.width, self.count(starts)?);
+        let (rows, count) = (out.len() / self.width, self.count(starts));
         let fits = out.len().is_multiple_of(self.width) && first <= count && rows <= count - first;
         ensure!(fits, "{} nodes from row {first} are not whole rows of {count} walks", out.len());
         check_starts(&self.graph, (first..first + rows).map(|row| starts[row % starts.len()]))?;
@@ -165,7 +166,7 @@ impl Walker {
         seed: u64,
         convert: impl Fn(NodeId) -> T + Sync,
     ) -> Result<Array2<T>> {
-        zeroed_table(self.count(starts)?, self.width, |table| {
+        zeroed_table(self.count(starts), self.width, |table| {
             let groups = table.par_chunks_mut(self.group_size() * self.width).enumerate();
             groups.for_each_init(Group::default, |group, (index, out)| {
                 self.walk_group(group, starts, seed, index * self.group_size(), out, &convert);

@@ -227,10 +227,10 @@ fn bad_settings_are_errors() {
     let by_weight = WalkOptions { weighted: true, ..steps(1, 1) };
     assert_fails(run(&graph, by_weight.clone()), "has no weights");
     assert_fails(run(&plain(2, weighted(&[(0, 1, -2.0)])), by_weight), "weight -2");
-    assert_fails(run(&graph, steps(1, 0)), "at least 1");
+    assert_fails(run(&graph, steps(1, 0)), "must be 1 to");
     assert_fails(run(&graph, steps(usize::MAX, 1)), "at most");
-    assert_fails(run(&graph, steps(1 << 30, 1 << 20)), "too large to allocate");
-    assert_fails(run(&graph, steps(80, usize::MAX)), "too many");
+    assert_fails(run(&graph, steps(1 << 24, 1 << 20)), "too large to allocate");
+    assert_fails(run(&graph, steps(80, usize::MAX)), "must be 1 to");
     assert_fails(Walker::new(&graph, &steps(1, 1)).unwrap().walks(&[NodeId(2)], 0), "is 2");
 }
 
