@@ -1,14 +1,20 @@
 //! PinSAGE's sampler: a node's neighbours are the nodes that short walks from it visit most.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, iter::repeat_n};
 
-use graphfeed_graph::{Graph, NodeId, NodeType, random::Rng};
+use graphfeed_graph::{
+    Csr, Graph, NodeId, NodeType,
+    random::{self, Rng},
+};
 use rand::Rng as _;
+use rayon::prelude::*;
 
 use crate::{
     LocalEdges, LocalId, RestartOptions, RestartWalker, Result, Sampler, Scratch, Seeds, Stride,
     Subgraph, error::ensure, forward::Forward, local_edges::check_edge_count,
 };
+
+const NODES_PER_TASK: usize = 1024;
 
 /// Samples the most visited nodes as neighbours, with visit counts as weights and ties broken by id.
 ///
@@ -52,6 +58,36 @@ impl PinSageSampler {
         let description =
             format!("PinSAGE {fanouts:?} {walks:?} from `{name}` of {:x}", graph.fingerprint());
         Ok(Self { walker, fanouts, side: forward.ids_of(node_type), description })
+    }
+
+    /// One draw of every node's neighbours at the largest fan-out, with an edge for each visit.
+    ///
+    /// A model that was trained on this sampler's batches is evaluated on these edges, not the graph's.
+    pub fn neighborhoods(&self, seed: u64) -> Result<Csr> {
+        let (count, fanout) = (self.side.len(), self.fanouts.iter().copied().max().unwrap_or(0));
+        self.walker.check_room(count)?;
+        let nodes: Vec<_> = (0..count as u32).map(NodeId).collect();
+        let piece = |(index, nodes): (usize, &[NodeId])| {
+            let key = random::key(seed, "neighbourhoods", &[index as u64]);
+            let (offsets, rows, visits) = self.most_visited(nodes, fanout, key)?;
+            let (mut degrees, mut sources) = (Vec::new(), Vec::new());
+            for ends in offsets.windows(2) {
+                let start = sources.len();
+                for at in ends[0] as usize..ends[1] as usize {
+                    sources.extend(repeat_n(NodeId(rows[at]), visits[at] as usize));
+                }
+                sources[start..].sort_unstable();
+                degrees.push((sources.len() - start) as u64);
+            }
+            Ok((degrees, sources))
+        };
+        let pieces = nodes.par_chunks(NODES_PER_TASK).enumerate().map(piece);
+        let (degrees, sources): (Vec<_>, Vec<_>) = pieces.collect::<Result<_>>()?;
+        let mut offsets = vec![0];
+        for degree in degrees.concat() {
+            offsets.push(offsets[offsets.len() - 1] + degree);
+        }
+        Ok(Csr::new(offsets.into(), sources.concat().into(), count)?)
     }
 
     /// The `fanout` most visited nodes of each of `nodes`: offsets, rows and visit counts.

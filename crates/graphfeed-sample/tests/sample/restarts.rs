@@ -123,6 +123,8 @@ fn pinsage_keeps_the_most_visited_and_breaks_ties_by_id() {
     assert_eq!(global_pairs(batch.nodes(), inner), [(1, 3), (2, 3), (0, 3)]);
     assert_eq!(*inner.edge_weights(), [2.0, 2.0, 1.0]);
     assert_eq!(global_pairs(batch.nodes(), outer), [(1, 3), (0, 1), (0, 2), (3, 0)]);
+    let all = sampler.neighborhoods(0).unwrap();
+    assert_eq!((all.rows(), NodeId::rows(all.neighbors(NodeId(3)))), (5, &[0, 1, 1, 2, 2][..]));
 }
 
 #[test]
