@@ -28,6 +28,12 @@ pub trait GraphModel {
         false
     }
 
+    /// Whether the first layer's aggregation should be computed once, over each node's whole
+    /// neighbourhood; see [`InputKind::Precomputed`]. That layer must start by aggregating.
+    fn precomputes(&self) -> bool {
+        false
+    }
+
     /// All layers in turn.
     fn forward(&self, batch: &GraphBatch) -> Result<Tensor<2>> {
         batch.check_layers(self.depth())?;
@@ -38,6 +44,9 @@ pub trait GraphModel {
     /// Sets a loader's norm for this model, and moves what work it can to the loader's workers.
     fn configure(&self, loader: LoaderBuilder) -> LoaderBuilder {
         let loader = loader.norm(self.norm()).prune_for(self.depth()).transposes(true);
+        if self.precomputes() {
+            return loader.input(InputKind::Precomputed);
+        }
         if self.starts_by_aggregating(0) && loader.gains_from_aggregating() {
             return loader.input(InputKind::Aggregated);
         }

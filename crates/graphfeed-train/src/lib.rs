@@ -1,1 +1,36 @@
-//! Config-driven training, inference and profiling for graphfeed.
+//! Config-driven training, inference and profiling.
+//!
+//! A [`Config`] describes a [`Job`], which holds the data and makes loaders. A [`Trainer`] fits any
+//! burn module to a [`Task`], and writes a run folder that [`SavedRun`] opens again. Nothing here is
+//! needed to use the loader in a loop of your own.
+
+pub mod config;
+mod error;
+mod export;
+mod inference;
+mod job;
+mod learner;
+mod metric;
+mod model;
+mod predict;
+mod profile;
+mod progress;
+mod run;
+mod standard;
+mod stop;
+mod task;
+mod trainer;
+
+pub use config::Config;
+pub use error::{Error, Result};
+pub use export::write_batch;
+pub use inference::Inference;
+pub use job::Job;
+pub use model::Gnn;
+pub use predict::{Output, predict};
+pub use profile::{Profile, peak_rss_mib, profile_loading, profile_training};
+pub use run::SavedRun;
+pub use standard::{profile_job, train};
+pub use stop::Stopper;
+pub use task::{NodeTask, Split, Task};
+pub use trainer::{Report, Trainer};

@@ -1,1 +1,44 @@
 //! A fast, reproducible data loader for training graph neural networks on burn.
+//!
+//! This is the one crate to depend on. Its modules follow the way that data flows:
+//!
+//! | Module | Its job |
+//! | --- | --- |
+//! | [`graph`] | Typed graphs, features, labels, splits and the on-disk store |
+//! | [`datasets`] | Files, named data sets and a generator, into a graph |
+//! | [`partition`] | Balanced parts with few edges between them |
+//! | [`sample`] | Seeds in, ids and edges out |
+//! | [`loader`] | Ordered, prefetched batches |
+//! | `nn` | Batches as burn tensors, sparse operations and layers (feature `burn`) |
+//! | `train` | Configs, the trainer, inference and profiling (feature `train`) |
+//!
+//! Without default features, burn is not built.
+
+#[cfg(feature = "cli")]
+pub mod cli;
+
+#[cfg(feature = "burn")]
+pub use graphfeed_burn as nn;
+pub use graphfeed_datasets as datasets;
+pub use graphfeed_graph as graph;
+pub use graphfeed_loader as loader;
+pub use graphfeed_partition as partition;
+pub use graphfeed_sample as sample;
+#[cfg(feature = "train")]
+pub use graphfeed_train as train;
+
+/// What most programs need, for one `use graphfeed::prelude::*`.
+pub mod prelude {
+    #[cfg(feature = "burn")]
+    pub use crate::nn::{
+        Activation, Adjacency, BurnLoader, GraphBatch, GraphModel, Noise,
+        layers::{ClusterGcn, Gat, Gcn, Init, Layer, Sage},
+    };
+    pub use crate::{
+        datasets::{DatasetConfig, Generator, load},
+        graph::{Dataset, Edges, Graph, GraphBuilder, Labels, NodeId, Splits},
+        loader::{Batch, Loader},
+        partition::{PartitionOptions, partition},
+        sample::{ClusterSampler, NeighborSampler, Norm, SaintDraw, SaintSampler, Sampler},
+    };
+}

@@ -1,0 +1,32 @@
+use serde::{Deserialize, Serialize};
+
+use super::within;
+use crate::Result;
+
+/// The `[loader]` table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct LoaderConfig {
+    /// Threads that make batches; unset, one a core. With 0, the caller's thread does.
+    pub workers: Option<usize>,
+    /// The most batches that are ready or under way; unset, two a worker.
+    pub prefetch: Option<usize>,
+    /// Whether batches hold features, and not only topology.
+    pub features: bool,
+    /// Leaves out an epoch's last batch if it is not full.
+    pub drop_last: bool,
+}
+
+impl Default for LoaderConfig {
+    fn default() -> Self {
+        Self { workers: None, prefetch: None, features: true, drop_last: false }
+    }
+}
+
+impl LoaderConfig {
+    pub(super) fn check(&self) -> Result<()> {
+        within("loader.workers", self.workers, 0..=1024)?;
+        within("loader.prefetch", self.prefetch, 1..=65536)
+    }
+}

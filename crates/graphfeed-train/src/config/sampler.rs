@@ -1,0 +1,148 @@
+use graphfeed_sample::SaintDraw;
+use serde::{Deserialize, Serialize};
+
+use super::{model::MOST_LAYERS, within};
+use crate::{Result, error::ensure};
+
+const MOST_SEEDS: usize = u32::MAX as usize;
+
+/// The values of `sampler.kind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SamplerKind {
+    /// A few parts of a partition, as in Cluster-GCN.
+    Cluster,
+    /// Neighbours by layer, as in GraphSAGE.
+    Neighbor,
+    /// Neighbours by layer, with shared random numbers (LABOR-0).
+    Labor,
+    /// GraphSAINT's weighted subgraphs.
+    Saint,
+}
+
+impl SamplerKind {
+    /// Whether it draws a hop for each layer, and so needs fan-outs.
+    pub fn has_hops(self) -> bool {
+        !matches!(self, Self::Cluster | Self::Saint)
+    }
+}
+
+/// The values of `sampler.norm`; see [`Norm`](graphfeed_sample::Norm).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NormKind {
+    /// 1 / in-degree.
+    Mean,
+    /// GCN's.
+    Symmetric,
+    /// The Cluster-GCN paper's.
+    Diagonal,
+    /// Each edge counts 1.
+    None,
+}
+
+/// The values of `sampler.draw`; see [`SaintDraw`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SaintKind {
+    /// `roots` random walks.
+    Walk,
+    /// `budget` nodes.
+    Node,
+    /// `budget` edges.
+    Edge,
+}
+
+/// The `[sampler]` table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SamplerConfig {
+    /// See [`kind`](Self::kind()).
+    pub kind: Option<SamplerKind>,
+    /// Trains on the training nodes' subgraph alone.
+    pub inductive: bool,
+    /// Cluster: the parts in a batch.
+    pub parts_per_batch: usize,
+    /// See [`Config::fanouts`](super::Config::fanouts). -1 takes all neighbours.
+    pub fanouts: Option<Vec<i32>>,
+    /// Neighbour, LABOR: the seeds in a batch.
+    pub batch_size: usize,
+    /// Neighbour: draws with replacement.
+    pub replace: bool,
+    /// Neighbour: draws in proportion to the edge weights.
+    pub weighted: bool,
+    /// GraphSAINT: what is drawn.
+    pub draw: SaintKind,
+    /// GraphSAINT: the walks in a batch.
+    pub roots: usize,
+    /// GraphSAINT: the steps of a walk.
+    pub walk_length: usize,
+    /// GraphSAINT: the nodes or edges drawn for a batch.
+    pub budget: usize,
+    /// GraphSAINT: the batches in an epoch.
+    pub steps_per_epoch: usize,
+    /// See [`Config::norm`](super::Config::norm).
+    pub norm: Option<NormKind>,
+    /// The diagonal norm's weight on a node's own features.
+    pub lambda: f64,
+}
+
+impl Default for SamplerConfig {
+    fn default() -> Self {
+        Self {
+            kind: None,
+            inductive: false,
+            parts_per_batch: 20,
+            fanouts: None,
+            batch_size: 1024,
+            replace: false,
+            weighted: false,
+            draw: SaintKind::Walk,
+            roots: 3000,
+            walk_length: 2,
+            budget: 6000,
+            steps_per_epoch: 30,
+            norm: None,
+            lambda: 1.0,
+        }
+    }
+}
+
+impl SamplerConfig {
+    /// The sampler's kind: neighbour sampling if fan-outs are given, else clusters.
+    pub fn kind(&self) -> SamplerKind {
+        let has_hops = self.fanouts.is_some();
+        self.kind.unwrap_or(if has_hops { SamplerKind::Neighbor } else { SamplerKind::Cluster })
+    }
+
+    pub(crate) fn saint_draw(&self) -> SaintDraw {
+        match self.draw {
+            SaintKind::Walk => SaintDraw::Walks { roots: self.roots, length: self.walk_length },
+            SaintKind::Node => SaintDraw::Nodes(self.budget),
+            SaintKind::Edge => SaintDraw::Edges(self.budget),
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        within("sampler.parts_per_batch", self.parts_per_batch, 1..=MOST_SEEDS)?;
+        within("sampler.batch_size", self.batch_size, 1..=MOST_SEEDS)?;
+        within("sampler.roots", self.roots, 1..=MOST_SEEDS)?;
+        within("sampler.walk_length", self.walk_length, 0..=1000)?;
+        within("sampler.budget", self.budget, 1..=MOST_SEEDS)?;
+        within("sampler.steps_per_epoch", self.steps_per_epoch, 1..=100_000_000)?;
+        within("sampler.lambda", self.lambda, 0.0..=1e6)?;
+        if let Some(fanouts) = &self.fanouts {
+            ensure!(
+                (1..=MOST_LAYERS).contains(&fanouts.len()) && fanouts.iter().all(|&n| n >= -1),
+                "`sampler.fanouts` is {fanouts:?}, but must have 1 to {MOST_LAYERS} entries, each a count or -1 for all"
+            );
+        }
+        ensure!(
+            self.kind() == SamplerKind::Neighbor || !(self.replace || self.weighted),
+            "`sampler.replace` and `sampler.weighted` need `sampler.kind = \"neighbor\"`"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+use std::sync::Arc;
+
+use burn::tensor::Device;
+use graphfeed_burn::{GraphBatch, GraphModel, Noise};
+use graphfeed_graph::{Csr, Dataset, Features, NodeId, Storage, Table, memory};
+use graphfeed_loader::Sweep;
+use graphfeed_sample::View;
+
+use crate::{Error, Result, error::ensure};
+
+/// A model's exact outputs for some nodes, with every neighbour counted and no dropout.
+///
+/// It goes layer by layer, in pieces of bounded size, and computes only the rows that the nodes
+/// depend on. Between layers it keeps one table of hidden rows, and fills the next.
+pub struct Inference {
+    sweep: Sweep,
+    features: Arc<dyn Features>,
+    /// For each layer, the nodes that it computes.
+    levels: Vec<Storage<NodeId>>,
+}
+
+impl Inference {
+    /// Plans the first `layers` layers of `model`, for the distinct `nodes` of a plain graph.
+    ///
+    /// The plan serves any later weights of the model.
+    pub fn new(
+        dataset: &Dataset,
+        model: &impl GraphModel,
+        layers: usize,
+        nodes: impl Into<Storage<NodeId>>,
+    ) -> Result<Self> {
+        let (csr, nodes, depth) =
+            (dataset.graph().plain()?.incoming(), nodes.into(), model.depth());
+        ensure!((1..=depth).contains(&layers), "the model has 1 to {depth} layers, not {layers}");
+        let features = dataset.features().cloned();
+        let features = features.ok_or_else(|| Error::Invalid("the data has no features".into()))?;
+        for node in nodes.iter() {
+            NodeId::checked(node.0, csr.rows(), || "a node to compute".into())?;
+        }
+        let mut levels = vec![nodes];
+        while levels.len() < layers {
+            levels.insert(0, with_sources(csr, &levels[0]));
+        }
+        Ok(Self { sweep: Sweep::new(dataset.graph(), model.norm())?, features, levels })
+    }
+
+    /// Calls `visit` with runs of the nodes, in their order, and an output row for each.
+    ///
+    /// `model` must be on `device`, without autodiff: pass `model.valid()`.
+    pub fn run(
+        &self,
+        model: &impl GraphModel,
+        device: &Device,
+        mut visit: impl FnMut(&[NodeId], View) -> Result<()>,
+    ) -> Result<()> {
+        let (mut input, last) = (self.features.clone(), self.levels.len() - 1);
+        for layer in 0..last {
+            let (mut hidden, mut width, rows) = (Vec::new(), 1, input.rows());
+            self.layer(model, layer, input, device, &mut |nodes, output| {
+                if hidden.is_empty() {
+                    width = output.width();
+                    hidden = memory::try_zeroed(rows * width)?;
+                }
+                for (row, node) in nodes.iter().enumerate() {
+                    hidden[node.index() * width..][..width].copy_from_slice(output.row(row));
+                }
+                Ok(())
+            })?;
+            input = Arc::new(Table::unscanned(hidden.into(), width)?);
+        }
+        self.layer(model, last, input, device, &mut |nodes, output| match output
+            .span()
+            .iter()
+            .fold(true, |finite, value| finite & value.is_finite())
+        {
+            true => visit(nodes, output),
+            false => Err(Error::NotFinite("the model's output")),
+        })
+    }
+
+    fn layer(
+        &self,
+        model: &impl GraphModel,
+        layer: usize,
+        input: Arc<dyn Features>,
+        device: &Device,
+        visit: &mut dyn FnMut(&[NodeId], View) -> Result<()>,
+    ) -> Result<()> {
+        let nodes = self.levels[layer].clone();
+        for piece in self.sweep.pieces(nodes, input, model.starts_by_aggregating(layer))? {
+            let (subgraph, input) = piece?;
+            let batch = GraphBatch::without_targets(subgraph, input, device)?;
+            let adjacency = batch.adjacency(0);
+            let output = model.layer(layer, batch.input(), &adjacency, Noise::NONE);
+            let ([rows, width], expected) = (output.dims(), adjacency.destinations());
+            ensure!(rows == expected, "layer {layer} gave {rows} rows for {expected} destinations");
+            let data = output.into_data().convert::<f32>();
+            let values = data.as_slice().map_err(|cause| Error::Invalid(cause.to_string()))?;
+            visit(&batch.nodes()[..rows], View::new(values, rows, width, width))?;
+        }
+        Ok(())
+    }
+}
+
+/// `nodes` and all that send to them, ascending.
+fn with_sources(csr: &Csr, nodes: &[NodeId]) -> Storage<NodeId> {
+    let mut needed = vec![false; csr.rows()];
+    for &node in nodes {
+        needed[node.index()] = true;
+        csr.neighbors(node).iter().for_each(|source| needed[source.index()] = true);
+    }
+    (0..).map(NodeId).zip(needed).filter_map(|(node, needed)| needed.then_some(node)).collect()
+}

@@ -1,0 +1,138 @@
+use std::sync::{Arc, OnceLock};
+
+use graphfeed_datasets::npy;
+use graphfeed_graph::{Dataset, Error as FileError, Normalizer, files};
+use graphfeed_loader::{InputKind, Loader, LoaderBuilder};
+use graphfeed_partition::{Partition, partition_cached};
+use graphfeed_sample::{ClusterSampler, NeighborSampler, SaintSampler, Sampler};
+
+use crate::{Config, Error, Result, config::SamplerKind, error::ensure};
+
+/// A config with its data loaded.
+pub struct Job {
+    config: Config,
+    source: String,
+    dataset: Dataset,
+    normalizer: Normalizer,
+    /// What training may see, with its sampler. Making them can take a partition.
+    training: OnceLock<(Dataset, Arc<dyn Sampler>)>,
+}
+
+impl Job {
+    /// Reads or generates the data, and normalises its features.
+    pub fn new(config: Config) -> Result<Self> {
+        Self::load(config, None)
+    }
+
+    /// With `normalizer`, features are rescaled as those of an earlier run were.
+    pub(crate) fn load(config: Config, normalizer: Option<&Normalizer>) -> Result<Self> {
+        config.check()?;
+        let loaded = graphfeed_datasets::load(&config.dataset, config.seed)?;
+        let (dataset, graph) = (&loaded.dataset, loaded.dataset.graph());
+        tracing::info!("{}: {} nodes, {} edges", loaded.source, graph.nodes(), graph.edges());
+        loaded.notes.iter().for_each(|note| tracing::warn!("{note}"));
+        let normalizer = match (normalizer, dataset.features()) {
+            (Some(saved), _) => saved.clone(),
+            (None, Some(raw)) => config.dataset.normalize.fit(&**raw, &dataset.splits().train)?,
+            (None, None) => Normalizer::None,
+        };
+        let dataset = loaded.dataset.normalized(&normalizer)?;
+        Ok(Self { config, source: loaded.source, dataset, normalizer, training: OnceLock::new() })
+    }
+
+    /// The config.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// One line for people on where the data came from.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The whole data set, normalised.
+    pub fn dataset(&self) -> &Dataset {
+        &self.dataset
+    }
+
+    pub(crate) fn normalizer(&self) -> &Normalizer {
+        &self.normalizer
+    }
+
+    /// The training loader that the config describes, still open to changes.
+    pub fn loader(&self) -> Result<LoaderBuilder> {
+        let (dataset, sampler) = match self.training.get() {
+            Some(made) => made,
+            None => {
+                let dataset = self.training_set()?;
+                let sampler = self.sampler(&dataset)?;
+                self.training.get_or_init(|| (dataset, sampler))
+            }
+        };
+        let Config { seed, loader: options, sampler: sampling, .. } = &self.config;
+        let batch_size = match sampling.kind() {
+            SamplerKind::Cluster => sampling.parts_per_batch,
+            SamplerKind::Saint => 1,
+            _ => sampling.batch_size,
+        };
+        let mut loader = Loader::builder(dataset, sampler.clone())
+            .seed(*seed)
+            .batch_size(batch_size)
+            .drop_last(options.drop_last)
+            .norm(self.config.norm());
+        if let Some(workers) = options.workers {
+            loader = loader.workers(workers);
+        }
+        if let Some(batches) = options.prefetch {
+            loader = loader.prefetch(batches);
+        }
+        Ok(if options.features { loader } else { loader.input(InputKind::None) })
+    }
+
+    /// What training may see: the training nodes' subgraph if `sampler.inductive`, else everything.
+    pub fn training_set(&self) -> Result<Dataset> {
+        match self.config.sampler.inductive {
+            true => Ok(self.dataset.training_subgraph()?),
+            false => Ok(self.dataset.clone()),
+        }
+    }
+
+    fn sampler(&self, dataset: &Dataset) -> Result<Arc<dyn Sampler>> {
+        let (options, graph, fanouts) =
+            (&self.config.sampler, dataset.graph(), self.config.fanouts());
+        Ok(match options.kind() {
+            SamplerKind::Cluster => Arc::new(ClusterSampler::new(graph, self.partition(dataset)?)?),
+            SamplerKind::Labor => Arc::new(NeighborSampler::labor(fanouts)),
+            SamplerKind::Neighbor => {
+                let sampler = match options.replace {
+                    true => NeighborSampler::with_replacement(fanouts),
+                    false => NeighborSampler::new(fanouts),
+                };
+                Arc::new(if options.weighted { sampler.by_weight(graph)? } else { sampler })
+            }
+            SamplerKind::Saint => {
+                let (draw, steps) = (options.saint_draw(), options.steps_per_epoch);
+                Arc::new(SaintSampler::new(graph, draw, steps, self.config.seed)?)
+            }
+        })
+    }
+
+    fn partition(&self, dataset: &Dataset) -> Result<Partition> {
+        let Some(file) = &self.config.partition.file else {
+            let options = self.config.partition.options(self.config.seed);
+            return partition_cached(dataset.graph(), &options, &files::cache_dir()?)
+                .map_err(|cause| Error::Invalid(format!("`partition.parts`: {cause}")));
+        };
+        let mut parts = npy::read_integers(file)?;
+        let (found, nodes) = (parts.len(), self.dataset.graph().nodes());
+        ensure!(
+            found == nodes,
+            "`partition.file` {} has {found} entries, but the graph has {nodes} nodes",
+            file.display()
+        );
+        if let Some(kept) = dataset.origin() {
+            parts = kept.iter().map(|node| parts[node.index()]).collect();
+        }
+        Ok(Partition::from_assignment(parts).map_err(|cause| FileError::content(file, cause))?)
+    }
+}

@@ -1,0 +1,152 @@
+//! Exact outputs of a saved run for every node, streamed into a file.
+
+use std::{
+    io::{self, Write},
+    path::Path,
+};
+
+use graphfeed_burn::GraphModel;
+use graphfeed_datasets::npy;
+use graphfeed_graph::{
+    NodeId, NodeSet, Storage,
+    files::{Existing, write_atomically},
+};
+use graphfeed_sample::View;
+
+use crate::{
+    Error, Inference, Job, Result, SavedRun,
+    error::ensure,
+    metric::{best_class, is_flagged},
+};
+
+/// What [`predict`] writes for each node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// The likeliest class or, for multi-label data, 0 or 1 for each class.
+    Classes,
+    /// Each class's probability.
+    Probabilities,
+    /// The last hidden layer's values.
+    Embeddings,
+}
+
+/// Writes a row for each node of `job`'s data to an `.npy` or `.csv` file, and returns their number.
+pub fn predict(
+    run: &SavedRun,
+    job: &Job,
+    output: Output,
+    path: &Path,
+    existing: Existing,
+) -> Result<usize> {
+    let is_csv = match path.extension().and_then(|end| end.to_str()).map(str::to_lowercase) {
+        Some(end) if end == "csv" || end == "npy" => end == "csv",
+        _ => return Err(Error::Invalid(format!("{} must end in .npy or .csv", path.display()))),
+    };
+    let (dataset, device) = (job.dataset(), job.config().train.device.open()?);
+    let (model, nodes) = (run.model(&device)?, dataset.target_nodes());
+    let (layers, width) = match output {
+        Output::Embeddings => (model.depth() - 1, run.config().model.hidden),
+        _ => (model.depth(), run.description.outputs),
+    };
+    ensure!(layers > 0, "a model of one layer has no hidden layer to take embeddings from");
+    let all: Storage<_> = (0..nodes as u32).map(NodeId).collect();
+    let inference = Inference::new(dataset, &model, layers, all)?;
+    let rows = Rows {
+        output,
+        width,
+        multi_label: run.description.multi_label,
+        class_names: run.description.class_names.as_deref(),
+        nodes: dataset.graph().node_set(dataset.target()),
+    };
+    let mut failure = None;
+    let written = write_atomically(path, existing, |out| {
+        if is_csv {
+            rows.csv_header(out)?
+        } else {
+            rows.npy_header(out)?
+        }
+        let mut written = Ok(());
+        let outcome = inference.run(&model, &device, |nodes, values| {
+            written = if is_csv { rows.csv(nodes, values, out) } else { rows.npy(values, out) };
+            ensure!(written.is_ok(), "the file could not be written");
+            Ok(())
+        });
+        written?;
+        outcome.map_err(|error| io::Error::other(failure.insert(error).to_string()))
+    });
+    failure.map_or(written.map(|()| nodes).map_err(Error::from), Err)
+}
+
+/// Turns the model's rows into those of the file.
+struct Rows<'a> {
+    output: Output,
+    width: usize,
+    multi_label: bool,
+    class_names: Option<&'a [String]>,
+    nodes: &'a NodeSet,
+}
+
+impl Rows<'_> {
+    fn is_one_class(&self) -> bool {
+        self.output == Output::Classes && !self.multi_label
+    }
+
+    fn values(&self, row: &[f32]) -> Vec<f32> {
+        match (self.output, self.multi_label) {
+            (Output::Embeddings, _) => row.to_vec(),
+            (Output::Classes, _) => row.iter().map(|&logit| is_flagged(logit).into()).collect(),
+            (Output::Probabilities, true) => {
+                row.iter().map(|x| (1.0 + (-x).exp()).recip()).collect()
+            }
+            (Output::Probabilities, false) => {
+                let shares = row.iter().map({
+                    let largest = row[best_class(row)];
+                    move |logit| (logit - largest).exp()
+                });
+                let total: f32 = shares.clone().sum();
+                shares.map(|share| share / total).collect()
+            }
+        }
+    }
+
+    fn npy_header(&self, out: &mut impl Write) -> io::Result<()> {
+        match self.is_one_class() {
+            true => npy::write_header::<i64>(out, &[self.nodes.count()]),
+            false => npy::write_header::<f32>(out, &[self.nodes.count(), self.width]),
+        }
+    }
+
+    fn npy(&self, rows: View, out: &mut impl Write) -> io::Result<()> {
+        (0..rows.rows()).map(|row| rows.row(row)).try_for_each(|row| match self.is_one_class() {
+            true => npy::write_values(out, &[best_class(row) as i64]),
+            false => npy::write_values(out, &self.values(row)),
+        })
+    }
+
+    fn class_name(&self, class: usize) -> String {
+        self.class_names.and_then(|names| names.get(class).cloned()).unwrap_or(class.to_string())
+    }
+
+    fn csv_header(&self, out: &mut impl Write) -> io::Result<()> {
+        let columns: Vec<String> = match self.output {
+            _ if self.is_one_class() => vec!["prediction".into()],
+            Output::Embeddings => (0..self.width).map(|column| format!("e{column}")).collect(),
+            _ => (0..self.width).map(|class| self.class_name(class)).collect(),
+        };
+        let mut csv = csv::Writer::from_writer(out);
+        csv.write_record(["id".into()].into_iter().chain(columns))?;
+        csv.flush()
+    }
+
+    fn csv(&self, nodes: &[NodeId], rows: View, out: &mut impl Write) -> io::Result<()> {
+        let mut csv = csv::WriterBuilder::new().has_headers(false).from_writer(out);
+        for (row, &node) in nodes.iter().enumerate() {
+            let (id, row) = (self.nodes.name_of(node).to_string(), rows.row(row));
+            match self.is_one_class() {
+                true => csv.serialize((id, self.class_name(best_class(row))))?,
+                false => csv.serialize((id, self.values(row)))?,
+            }
+        }
+        csv.flush()
+    }
+}

@@ -1,0 +1,61 @@
+use std::io::{self, Write};
+
+use serde::{Deserialize, Serialize};
+
+/// What one epoch achieved.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Epoch {
+    /// `None` if no batch had a target.
+    pub loss: Option<f64>,
+    /// `None` if the epoch was not validated.
+    pub val: Option<f64>,
+    /// Since the start of the run.
+    pub seconds: f64,
+}
+
+/// The epochs that have ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct History {
+    pub records: Vec<Epoch>,
+    best: Option<usize>,
+    /// The run's time up to the checkpoint that holds this.
+    pub seconds: f64,
+}
+
+impl History {
+    pub fn epochs(&self) -> usize {
+        self.records.len()
+    }
+
+    /// Returns whether this is now the best epoch. Until one has been validated, the latest is.
+    pub fn push(&mut self, epoch: Epoch) -> bool {
+        let best_val = self.best().and_then(|(_, val)| val);
+        let is_best = best_val.is_none() || epoch.val > best_val;
+        if is_best {
+            self.best = Some(self.records.len());
+        }
+        self.records.push(epoch);
+        is_best
+    }
+
+    /// The best epoch, counted from 1, with its score.
+    pub fn best(&self) -> Option<(usize, Option<f64>)> {
+        let index = self.best?;
+        Some((index + 1, self.records.get(index)?.val))
+    }
+
+    /// Whether a validation `patience` or more epochs after the best one has failed to beat it.
+    pub fn has_stalled(&self, patience: Option<usize>) -> bool {
+        let validated = self.records.last().is_some_and(|epoch| epoch.val.is_some());
+        let since_best = self.best().map_or(0, |(number, _)| self.epochs() - number);
+        validated && patience.is_some_and(|patience| since_best >= patience)
+    }
+
+    pub fn write_csv(&self, metric: &str, out: &mut impl Write) -> io::Result<()> {
+        let cell = |value: Option<f64>| value.map_or(String::new(), |value| value.to_string());
+        writeln!(out, "epoch,loss,val_{metric},seconds")?;
+        (1..).zip(&self.records).try_for_each(|(number, Epoch { loss, val, seconds })| {
+            writeln!(out, "{number},{},{},{seconds:.3}", cell(*loss), cell(*val))
+        })
+    }
+}

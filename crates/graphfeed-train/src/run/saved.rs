@@ -1,0 +1,123 @@
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use burn::{module::Module, tensor::Device};
+use graphfeed_graph::{Dataset, Error as FileError, LabelValues, Labels, Normalizer, random};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{CONFIG, DESCRIPTION, FORMAT_VERSION, WEIGHTS};
+use crate::{Config, Gnn, Job, Result, error::ensure, learner::with_weights};
+
+/// Reading all features of a large store would take longer than resuming should.
+const DIGESTED_ROWS: usize = 1024;
+
+/// What a run's weights need beside the config: facts about the data that they were fitted to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Description {
+    version: u32,
+    pub inputs: usize,
+    pub outputs: usize,
+    pub multi_label: bool,
+    pub class_names: Option<Vec<String>>,
+    pub data: String,
+    normalizer: Normalizer,
+}
+
+impl Description {
+    pub fn of(job: &Job) -> Result<Self> {
+        let (dataset, labels) = (job.dataset(), job.dataset().labels());
+        let names = labels.and_then(Labels::class_names);
+        Ok(Self {
+            version: FORMAT_VERSION,
+            inputs: dataset.features().map_or(0, |features| features.width()),
+            outputs: labels.map_or(0, Labels::classes),
+            multi_label: labels.is_some_and(Labels::is_multi),
+            class_names: names.map(|names| names.iter().map(|name| name.to_string()).collect()),
+            data: digest_of(dataset)?,
+            normalizer: job.normalizer().clone(),
+        })
+    }
+}
+
+/// A hash of the edges, labels and splits, and of evenly spaced feature rows.
+pub(super) fn digest_of(dataset: &Dataset) -> Result<String> {
+    let mut parts = vec![dataset.graph().fingerprint() as u64];
+    parts.extend(dataset.splits().named().map(|(_, nodes)| random::digest(nodes)));
+    parts.extend(dataset.labels().map(|labels| match labels.values() {
+        LabelValues::Single(classes) => random::digest(classes),
+        LabelValues::Multi { flags, .. } => random::digest(flags),
+    }));
+    if let Some(features) = dataset.features() {
+        let mut row = vec![0.0; features.width()];
+        for index in (0..features.rows()).step_by(features.rows().div_ceil(DIGESTED_ROWS).max(1)) {
+            features.gather(&[index as u32], &mut row)?;
+            parts.push(random::digest(&row));
+        }
+    }
+    Ok(format!("{:016x}", random::digest(&parts)))
+}
+
+/// Reads the version first, since a later format may have any other keys.
+pub(super) fn parse_versioned<T: DeserializeOwned>(json: &[u8]) -> io::Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    match serde_json::from_slice::<Versioned>(json)?.version {
+        FORMAT_VERSION => Ok(serde_json::from_slice(json)?),
+        version => Err(io::Error::other(format!(
+            "its format is version {version}, but this graphfeed reads version {FORMAT_VERSION}: upgrade graphfeed"
+        ))),
+    }
+}
+
+/// A run's folder, opened to use its best weights.
+pub struct SavedRun {
+    pub(super) path: PathBuf,
+    config: Config,
+    pub(crate) description: Description,
+}
+
+impl SavedRun {
+    /// Reads the config and the description, but not yet the weights.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, file) = (path.as_ref(), path.as_ref().join(DESCRIPTION));
+        ensure!(file.exists(), "{} is not a run's folder: it has no {DESCRIPTION}", path.display());
+        let description = fs::read(&file).and_then(|json| parse_versioned(&json));
+        Ok(Self {
+            description: description.map_err(FileError::io(file))?,
+            config: Config::from_file(&path.join(CONFIG))?,
+            path: path.into(),
+        })
+    }
+
+    /// The config that the run was trained with.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Loads the data that `config` names, with its features rescaled as the run's were.
+    pub fn job(&self, config: Config) -> Result<Job> {
+        let job = Job::load(config, Some(&self.description.normalizer))?;
+        let found = job.dataset().features().map_or(0, |features| features.width());
+        let expected = self.description.inputs;
+        ensure!(found == expected, "the data has {found} features, but the run had {expected}");
+        Ok(job)
+    }
+
+    /// The config's model with the best weights.
+    pub fn model(&self, device: &Device) -> Result<Gnn> {
+        let Description { inputs, outputs, .. } = self.description;
+        self.load_into(Gnn::new(&self.config, inputs, outputs, device)?)
+    }
+
+    /// Loads the best weights into a model of the shape that was trained, such as one of your own.
+    pub fn load_into<M: Module>(&self, model: M) -> Result<M> {
+        let path = self.path.join(WEIGHTS);
+        ensure!(path.exists(), "{} has no weights yet: no epoch has ended", self.path.display());
+        let weights = fs::read(&path).map_err(FileError::io(&path))?;
+        Ok(with_weights(model, weights).map_err(|cause| FileError::content(path, cause))?)
+    }
+}

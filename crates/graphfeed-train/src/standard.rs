@@ -1,0 +1,27 @@
+//! The model, task and loader that a config describes, put together.
+
+use std::time::Duration;
+
+use graphfeed_burn::GraphModel;
+use graphfeed_loader::Loader;
+
+use crate::{Gnn, Job, NodeTask, Profile, Report, Result, Trainer, profile_training};
+
+fn assemble(job: &Job) -> Result<(NodeTask, Gnn, Loader)> {
+    let task = NodeTask::new(job.dataset())?;
+    let model = Gnn::for_job(job, &job.config().train.device.open()?.autodiff())?;
+    let loader = model.configure(job.loader()?).build()?;
+    Ok((task, model, loader))
+}
+
+/// Trains as `graphfeed train` does.
+pub fn train(job: &Job, trainer: Trainer) -> Result<Report> {
+    let (task, model, loader) = assemble(job)?;
+    Ok(trainer.fit(job, task, model, loader)?.1)
+}
+
+/// Times training steps as `graphfeed profile --train` does.
+pub fn profile_job(job: &Job, time: Duration) -> Result<Profile> {
+    let (task, model, mut loader) = assemble(job)?;
+    profile_training(&mut loader, time, &task, model, &job.config().train)
+}

@@ -1,0 +1,125 @@
+//! The arguments that several commands take.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process,
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Parser};
+use graphfeed_graph::files::Existing;
+use graphfeed_train::{Config, Trainer};
+use serde::Serialize;
+
+#[derive(Args)]
+pub(super) struct Options {
+    /// Sets a key of the config, such as train.epochs=10; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// Prints one JSON object instead of the summary
+    #[arg(long)]
+    json: bool,
+}
+
+impl Options {
+    pub fn print(&self, report: &(impl Serialize + Display)) -> Result<()> {
+        let text = if self.json { serde_json::to_string(report)? } else { report.to_string() };
+        writeln!(io::stdout(), "{text}").context("standard output")
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Source {
+    /// A TOML config, or a data file or folder
+    source: PathBuf,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+impl Source {
+    pub fn config(&self) -> Result<Config> {
+        Ok(Config::read(&self.source, &self.options.set)?)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Overwrite {
+    /// Replaces the output if it exists
+    #[arg(long)]
+    overwrite: bool,
+}
+
+impl Overwrite {
+    /// Fails now, before any work, if `path` could not be written later.
+    pub fn check(&self, path: &Path) -> Result<Existing> {
+        ensure!(!path.is_dir(), "{} is a folder, not a file", path.display());
+        ensure!(
+            self.overwrite || !path.exists(),
+            "{} exists: choose another name, or pass `--overwrite`",
+            path.display()
+        );
+        Ok(if self.overwrite { Existing::Replace } else { Existing::Refuse })
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Resume {
+    /// Goes on with the run in train.out, or else the latest in runs/
+    #[arg(long)]
+    resume: bool,
+}
+
+impl Resume {
+    /// A trainer that Ctrl-C stops: with a checkpoint once it trains, and else, or if pressed twice, at once.
+    pub fn trainer(&self, config: &Config) -> Result<Trainer> {
+        let trainer = if self.resume { Trainer::resuming(config) } else { Trainer::new(config) }?;
+        let stop = trainer.stopper();
+        ctrlc::set_handler(move || {
+            if !stop.request() {
+                process::exit(super::INTERRUPTED.into());
+            }
+        })?;
+        Ok(trainer)
+    }
+}
+
+/// The arguments of an example that trains: `[CONFIG] [--set KEY=VALUE]... [--resume] [--json]`.
+#[derive(Parser)]
+#[command(about = "Trains a model, evaluates it, and saves the run", long_about = None)]
+pub struct ExampleArgs {
+    /// A TOML config, or a data file or folder for the example's own config
+    source: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    resume: Resume,
+}
+
+impl ExampleArgs {
+    /// Reads the process's arguments. It exits if they are wrong, or ask for help.
+    pub fn from_env() -> Self {
+        Self::parse()
+    }
+
+    /// The config that was named or else the one at `default`, with the `--set` pairs applied.
+    pub fn config(&self, default: impl AsRef<Path>) -> Result<Config> {
+        let config = match &self.source {
+            Some(source) if Config::is_file(source) => Config::at(source)?,
+            Some(data) => Config::at(default)?.with_data(Config::at(data)?.dataset),
+            None => Config::at(default)?,
+        };
+        Ok(config.with(&self.options.set)?)
+    }
+
+    /// A trainer that heeds `--resume`, and that Ctrl-C stops with a checkpoint.
+    pub fn trainer(&self, config: &Config) -> Result<Trainer> {
+        self.resume.trainer(config)
+    }
+
+    /// Prints a summary or, with `--json`, one JSON object.
+    pub fn print(&self, report: &(impl Serialize + Display)) -> Result<()> {
+        self.options.print(report)
+    }
+}

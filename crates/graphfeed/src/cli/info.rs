@@ -1,0 +1,75 @@
+use std::fmt;
+
+use anyhow::Result;
+use clap::Args;
+use graphfeed_datasets::{Loaded, load};
+use graphfeed_graph::{Labels, Relation};
+use serde::Serialize;
+
+use super::args::Source;
+
+#[derive(Args)]
+pub(super) struct Info {
+    #[command(flatten)]
+    source: Source,
+}
+
+#[derive(Serialize)]
+struct Report {
+    source: String,
+    nodes: usize,
+    edges: usize,
+    self_loops: usize,
+    symmetric: bool,
+    feature_dim: usize,
+    classes: usize,
+    multi_label: bool,
+    train: usize,
+    val: usize,
+    test: usize,
+    notes: Vec<String>,
+}
+
+impl Info {
+    pub fn run(self) -> Result<()> {
+        let config = self.source.config()?;
+        let Loaded { dataset, source, notes, split_is_ours, .. } =
+            load(&config.dataset, config.seed)?;
+        let (graph, labels) = (dataset.graph(), dataset.labels());
+        let is_absent = split_is_ours && config.dataset.split.is_none();
+        let [train, val, test] =
+            dataset.splits().named().map(|(_, nodes)| if is_absent { 0 } else { nodes.len() });
+        self.source.options.print(&Report {
+            source,
+            nodes: graph.nodes(),
+            edges: graph.edges(),
+            self_loops: graph.relations().iter().map(Relation::self_loops).sum(),
+            symmetric: graph.relations().iter().all(Relation::is_symmetric),
+            feature_dim: dataset.features().map_or(0, |features| features.width()),
+            classes: labels.map_or(0, Labels::classes),
+            multi_label: labels.is_some_and(Labels::is_multi),
+            train,
+            val,
+            test,
+            notes,
+        })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { source, nodes, edges, self_loops, feature_dim, classes, .. } = self;
+        let shape = if self.symmetric { "symmetric" } else { "not symmetric" };
+        writeln!(f, "Data: {source}")?;
+        writeln!(f, "Nodes: {nodes}")?;
+        writeln!(f, "Edges: {edges} directed, {self_loops} of them loops; {shape}")?;
+        writeln!(f, "Features: {feature_dim}")?;
+        writeln!(
+            f,
+            "Classes: {classes}{}",
+            if self.multi_label { ", several a node" } else { "" }
+        )?;
+        write!(f, "Split: {} train, {} val, {} test", self.train, self.val, self.test)?;
+        self.notes.iter().try_for_each(|note| write!(f, "\nNote: {note}"))
+    }
+}

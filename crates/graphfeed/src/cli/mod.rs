@@ -1,0 +1,70 @@
+//! The command line, with the parts that the examples share with it.
+
+mod args;
+mod info;
+mod partition;
+mod predict;
+mod profile;
+mod sample;
+mod train;
+
+use std::{
+    io::{self, IsTerminal},
+    process::ExitCode,
+};
+
+pub use args::ExampleArgs;
+use clap::Parser;
+use graphfeed_train::Error;
+use tracing_subscriber::{EnvFilter, filter::LevelFilter, fmt, prelude::*};
+
+/// What a shell reports for a program that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+/// Loads, samples and trains on graphs. SOURCE is a TOML config, or a data file or folder.
+#[derive(Parser)]
+#[command(name = "graphfeed", version)]
+enum Command {
+    /// Describes the data
+    Info(info::Info),
+    /// Trains a model, evaluates it, and saves the run
+    Train(train::Train),
+    /// Writes a saved run's predictions or embeddings for every node
+    Predict(predict::Predict),
+    /// Measures the loader, and names the bottleneck
+    Profile(profile::Profile),
+    /// Writes the loader's first batches as .npz files
+    Sample(sample::Sample),
+    /// Partitions the graph afresh, and writes each node's part
+    Partition(partition::Partition),
+}
+
+/// Does what the process's arguments ask of the `graphfeed` program.
+pub fn command() -> anyhow::Result<()> {
+    match Command::parse() {
+        Command::Info(command) => command.run(),
+        Command::Train(command) => command.run(),
+        Command::Predict(command) => command.run(),
+        Command::Profile(command) => command.run(),
+        Command::Sample(command) => command.run(),
+        Command::Partition(command) => command.run(),
+    }
+}
+
+/// Runs a program's body with logs on standard error, filtered by `RUST_LOG`, and reports its failure.
+pub fn run(body: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
+    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
+    let log = fmt::layer()
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .with_target(false)
+        .without_time();
+    tracing_subscriber::registry().with(log.with_filter(filter.from_env_lossy())).init();
+    let Err(error) = body() else { return ExitCode::SUCCESS };
+    if let Some(Error::Interrupted(_)) = error.downcast_ref() {
+        eprintln!("{error}");
+        return INTERRUPTED.into();
+    }
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}

@@ -1,0 +1,49 @@
+use std::{fmt, path::PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::{Args, value_parser};
+use graphfeed_graph::files::write_atomically;
+use graphfeed_train::{Job, write_batch};
+use serde::Serialize;
+
+use super::args::{Overwrite, Source};
+
+#[derive(Args)]
+pub(super) struct Sample {
+    #[command(flatten)]
+    source: Source,
+    /// How many batches to write, going on into later epochs
+    #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    batches: u32,
+    /// The folder for batch_00000.npz and so on
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    overwrite: Overwrite,
+}
+
+#[derive(Serialize)]
+struct Report {
+    batches: u32,
+    out: PathBuf,
+}
+
+impl Sample {
+    pub fn run(self) -> Result<()> {
+        ensure!(!self.out.is_file(), "{} is a file, not a folder", self.out.display());
+        let paths = (0..self.batches).map(|index| self.out.join(format!("batch_{index:05}.npz")));
+        paths.clone().try_for_each(|path| self.overwrite.check(&path).map(drop))?;
+        let mut loader = Job::new(self.source.config()?)?.loader()?.build()?;
+        for (batch, path) in loader.take(self.batches as usize).zip(paths) {
+            let batch = batch?;
+            write_atomically(&path, self.overwrite.check(&path)?, |out| write_batch(&batch, out))?;
+        }
+        self.source.options.print(&Report { batches: self.batches, out: self.out })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Wrote {} batches to {}", self.batches, self.out.display())
+    }
+}
