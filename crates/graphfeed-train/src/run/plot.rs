@@ -52,11 +52,33 @@ fn panel(
         .configure_mesh()
         .x_desc("Epoch")
         .label_style((FONT, 15))
-        .max_light_lines(0)
+        // With 0 light lines, plotters searches an integer axis for ever.
+        .max_light_lines(1)
+        .light_line_style(TRANSPARENT)
         .bold_line_style(BLACK.mix(0.1))
         .draw()?;
     chart.draw_series(LineSeries::new(points.iter().copied(), color.stroke_width(2)))?;
     let lone = (points.len() == 1).then_some(points[0]);
     chart.draw_series(marked.or(lone).map(|point| Circle::new(point, 4, color.filled())))?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_history_gives_a_drawing() {
+        for epochs in [1, 2, 3, 11, 1000] {
+            for (first, slope) in [(0.0, 0.0), (2.0, -1e-3), (3e38, 0.0), (1e-30, 1e30)] {
+                let mut history = History::default();
+                for epoch in 0..epochs {
+                    let loss = Some(first + slope * f64::from(epoch));
+                    history.push(Epoch { loss, val: Some(0.5), seconds: 0.0 });
+                }
+                let svg = curves(&history, "accuracy").unwrap();
+                assert!(svg.contains("Validation accuracy: best 0.5000, epoch 1"));
+            }
+        }
+    }
 }
