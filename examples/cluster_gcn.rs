@@ -24,7 +24,7 @@ fn main() -> ExitCode {
 
         // Read or generate the graph, with its features, labels and split.
         let job = Job::new(config)?;
-        let task = NodeTask::new(job.dataset())?;
+        let task = NodeTask::new(&job.evaluation_set()?)?;
 
         // The model is an ordinary burn module; custom_model.rs shows one of your own.
         let model = Gnn::for_job(&job, &device)?;

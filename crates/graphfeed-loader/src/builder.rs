@@ -192,14 +192,7 @@ impl LoaderBuilder {
             return Err(Error::Invalid("batches can be pruned for 1 layer or more, not 0".into()));
         }
         let (steps, fingerprint) = (plan.steps, self.fingerprint(&plan, &nodes));
-        let mut window = self.workers.map_or_else(Window::default, Window::for_workers);
-        if let Some(items) = self.prefetch {
-            window = Window {
-                items,
-                bytes: (window.bytes / window.items).saturating_mul(items),
-                ..window
-            };
-        }
+        let mut window = Window::new(self.workers, self.prefetch);
         window.bytes = self.prefetch_bytes.unwrap_or(window.bytes);
         let mut stages =
             standard::stages(&self.dataset, self.sampler, plan, &nodes, &self.options)?;

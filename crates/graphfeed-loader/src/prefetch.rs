@@ -38,6 +38,13 @@ pub struct Window {
 }
 
 impl Window {
+    /// The default window, but for the workers and items that are given.
+    pub fn new(workers: Option<usize>, items: Option<usize>) -> Self {
+        let usual = workers.map_or_else(Self::default, Self::for_workers);
+        let items = items.unwrap_or(usual.items);
+        Self { items, bytes: (usual.bytes / usual.items).saturating_mul(items), ..usual }
+    }
+
     /// A window that keeps this many workers busy.
     pub fn for_workers(workers: usize) -> Self {
         let busy = workers.clamp(2, MOST_WORKERS);

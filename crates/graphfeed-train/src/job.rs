@@ -6,7 +6,7 @@ use graphfeed_loader::{InputKind, Loader, LoaderBuilder};
 use graphfeed_partition::{Partition, partition_cached};
 use graphfeed_sample::{ClusterSampler, NeighborSampler, SaintSampler, Sampler};
 
-use crate::{Config, Error, Result, config::SamplerKind, error::ensure};
+use crate::{Config, Error, Result, config::SamplerKind, error::ensure, pinsage};
 
 /// A config with its data loaded.
 pub struct Job {
@@ -66,6 +66,10 @@ impl Job {
             None => {
                 let dataset = self.training_set()?;
                 let sampler = self.sampler(&dataset)?;
+                let dataset = match self.config.sampler.kind() {
+                    SamplerKind::Pinsage => pinsage::loaded_set(&self.config, &self.dataset)?,
+                    _ => dataset,
+                };
                 self.training.get_or_init(|| (dataset, sampler))
             }
         };
@@ -97,6 +101,15 @@ impl Job {
         }
     }
 
+    /// What evaluation and prediction run on: the whole data set, with PinSAGE's neighbours as its
+    /// edges if that is the sampler.
+    pub fn evaluation_set(&self) -> Result<Dataset> {
+        match self.config.sampler.kind() {
+            SamplerKind::Pinsage => pinsage::rewired(&self.config, &self.dataset),
+            _ => Ok(self.dataset.clone()),
+        }
+    }
+
     fn sampler(&self, dataset: &Dataset) -> Result<Arc<dyn Sampler>> {
         let (options, graph, fanouts) =
             (&self.config.sampler, dataset.graph(), self.config.fanouts());
@@ -110,6 +123,7 @@ impl Job {
                 };
                 Arc::new(if options.weighted { sampler.by_weight(graph)? } else { sampler })
             }
+            SamplerKind::Pinsage => Arc::new(pinsage::sampler(&self.config, dataset)?),
             SamplerKind::Saint => {
                 let (draw, steps) = (options.saint_draw(), options.steps_per_epoch);
                 Arc::new(SaintSampler::new(graph, draw, steps, self.config.seed)?)

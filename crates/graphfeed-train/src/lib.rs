@@ -12,6 +12,7 @@ mod job;
 mod learner;
 mod metric;
 mod model;
+mod pinsage;
 mod predict;
 mod profile;
 mod progress;

@@ -50,7 +50,7 @@ pub fn predict(
     };
     ensure!(layers > 0, "a model of one layer has no hidden layer to take embeddings from");
     let all: Storage<_> = (0..nodes as u32).map(NodeId).collect();
-    let inference = Inference::new(dataset, &model, layers, all)?;
+    let inference = Inference::new(&job.evaluation_set()?, &model, layers, all)?;
     let rows = Rows {
         output,
         width,

@@ -8,7 +8,7 @@ use graphfeed_loader::Loader;
 use crate::{Gnn, Job, NodeTask, Profile, Report, Result, Trainer, profile_training};
 
 fn assemble(job: &Job) -> Result<(NodeTask, Gnn, Loader)> {
-    let task = NodeTask::new(job.dataset())?;
+    let task = NodeTask::new(&job.evaluation_set()?)?;
     let model = Gnn::for_job(job, &job.config().train.device.open()?.autodiff())?;
     let loader = model.configure(job.loader()?).build()?;
     Ok((task, model, loader))

@@ -102,14 +102,14 @@ fn describe(columns: &Columns) -> impl Iterator<Item = FeatureSummary> {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for NodeTypeSummary { name, nodes, features } in &self.node_types {
-            write!(f, "node type `{name}`: {nodes} nodes")?;
+            write!(f, "Node type `{name}`: {nodes} nodes")?;
             end_with_features(f, features)?;
         }
         for EdgeTypeSummary { name, edges, between, weighted, features } in &self.edge_types {
             let between: Vec<_> =
                 between.iter().map(|[from, to]| format!("{from} -> {to}")).collect();
             let weighted = if *weighted { "weighted " } else { "" };
-            write!(f, "edge type `{name}`: {edges} {weighted}edges ({})", between.join(", "))?;
+            write!(f, "Edge type `{name}`: {edges} {weighted}edges ({})", between.join(", "))?;
             end_with_features(f, features)?;
         }
         Ok(())

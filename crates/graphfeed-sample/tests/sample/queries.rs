@@ -103,11 +103,11 @@ fn features_keep_their_axes_and_types() {
 
 #[test]
 fn the_summary_names_types_and_features() {
-    let expected = "node type `user`: 2 nodes; features `code` (2 integer), `x` (1 float)\n\
-        node type `nobody`: 0 nodes\n\
-        node type `item`: 3 nodes; features `x` (2 float)\n\
-        edge type `buys`: 2 edges (user -> item); features `paid` (1 float)\n\
-        edge type `sees`: 2 edges (user -> item, user -> user)\n";
+    let expected = "Node type `user`: 2 nodes; features `code` (2 integer), `x` (1 float)\n\
+        Node type `nobody`: 0 nodes\n\
+        Node type `item`: 3 nodes; features `x` (2 float)\n\
+        Edge type `buys`: 2 edges (user -> item); features `paid` (1 float)\n\
+        Edge type `sees`: 2 edges (user -> item, user -> user)\n";
     assert_eq!(queries().summary().to_string(), expected);
 }
 

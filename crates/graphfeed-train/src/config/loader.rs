@@ -1,3 +1,4 @@
+use graphfeed_loader::Window;
 use serde::{Deserialize, Serialize};
 
 use super::within;
@@ -25,6 +26,11 @@ impl Default for LoaderConfig {
 }
 
 impl LoaderConfig {
+    /// The table as a [`Prefetcher`](graphfeed_loader::Prefetcher) takes it.
+    pub fn window(&self) -> Window {
+        Window::new(self.workers, self.prefetch)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         within("loader.workers", self.workers, 0..=1024)?;
         within("loader.prefetch", self.prefetch, 1..=65536)

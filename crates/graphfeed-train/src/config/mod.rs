@@ -12,6 +12,7 @@ use std::{fmt::Display, ops::RangeInclusive, path::PathBuf};
 
 pub use graphfeed_datasets::DatasetConfig;
 use graphfeed_sample::Norm;
+pub use graphfeed_sample::WalkOptions;
 pub use loader::LoaderConfig;
 pub use model::{ModelConfig, ModelKind};
 pub use partition::PartitionConfig;
@@ -38,6 +39,8 @@ pub struct Config {
     pub partition: PartitionConfig,
     /// How a batch's nodes and edges are chosen.
     pub sampler: SamplerConfig,
+    /// What random walks to make.
+    pub walk: WalkOptions,
     /// How batches are made.
     pub loader: LoaderConfig,
     /// The network.
@@ -100,6 +103,11 @@ impl Config {
         self.loader.check()?;
         self.model.check(self.model_kind())?;
         self.train.check()?;
+        let is_mean = self.norm() == Norm::Mean && self.model_kind() != ModelKind::Gat;
+        ensure!(
+            self.sampler.kind() != SamplerKind::Pinsage || is_mean && !self.model.precompute,
+            "`pinsage` averages by visit counts, so it needs `sampler.norm = \"mean\"`, and suits neither `gat` nor `model.precompute`"
+        );
         let (layers, hops) = (self.layers(), self.fanouts().len());
         ensure!(
             layers == hops || !self.sampler.kind().has_hops(),

@@ -19,6 +19,8 @@ pub enum SamplerKind {
     Labor,
     /// GraphSAINT's weighted subgraphs.
     Saint,
+    /// The nodes that short walks visit most, as in PinSAGE.
+    Pinsage,
 }
 
 impl SamplerKind {
@@ -67,11 +69,11 @@ pub struct SamplerConfig {
     pub parts_per_batch: usize,
     /// See [`Config::fanouts`](super::Config::fanouts). -1 takes all neighbours.
     pub fanouts: Option<Vec<i32>>,
-    /// Neighbour, LABOR: the seeds in a batch.
+    /// Neighbour, LABOR, PinSAGE: the seeds in a batch.
     pub batch_size: usize,
     /// Neighbour: draws with replacement.
     pub replace: bool,
-    /// Neighbour: draws in proportion to the edge weights.
+    /// Neighbour, PinSAGE: draws in proportion to the edge weights.
     pub weighted: bool,
     /// GraphSAINT: what is drawn.
     pub draw: SaintKind,
@@ -83,6 +85,12 @@ pub struct SamplerConfig {
     pub budget: usize,
     /// GraphSAINT: the batches in an epoch.
     pub steps_per_epoch: usize,
+    /// PinSAGE: the chance that a walk returns to its node after each step.
+    pub restart: f64,
+    /// PinSAGE: the steps taken for each node.
+    pub visits: usize,
+    /// PinSAGE: each step is two edges, so that on a bipartite graph it stays on one side.
+    pub two_hops: bool,
     /// See [`Config::norm`](super::Config::norm).
     pub norm: Option<NormKind>,
     /// The diagonal norm's weight on a node's own features.
@@ -104,6 +112,9 @@ impl Default for SamplerConfig {
             walk_length: 2,
             budget: 6000,
             steps_per_epoch: 30,
+            restart: 0.5,
+            visits: 100,
+            two_hops: false,
             norm: None,
             lambda: 1.0,
         }
@@ -132,6 +143,8 @@ impl SamplerConfig {
         within("sampler.walk_length", self.walk_length, 0..=1000)?;
         within("sampler.budget", self.budget, 1..=MOST_SEEDS)?;
         within("sampler.steps_per_epoch", self.steps_per_epoch, 1..=100_000_000)?;
+        within("sampler.restart", self.restart, 0.0..=1.0)?;
+        within("sampler.visits", self.visits, 1..=100_000)?;
         within("sampler.lambda", self.lambda, 0.0..=1e6)?;
         if let Some(fanouts) = &self.fanouts {
             ensure!(
@@ -140,8 +153,12 @@ impl SamplerConfig {
             );
         }
         ensure!(
-            self.kind() == SamplerKind::Neighbor || !(self.replace || self.weighted),
-            "`sampler.replace` and `sampler.weighted` need `sampler.kind = \"neighbor\"`"
+            self.kind() == SamplerKind::Neighbor || !self.replace,
+            "`sampler.replace` needs `sampler.kind = \"neighbor\"`"
+        );
+        ensure!(
+            matches!(self.kind(), SamplerKind::Neighbor | SamplerKind::Pinsage) || !self.weighted,
+            "`sampler.weighted` needs `sampler.kind = \"neighbor\"` or `\"pinsage\"`"
         );
         Ok(())
     }

@@ -118,6 +118,11 @@ impl ExampleArgs {
         self.resume.trainer(config)
     }
 
+    /// Whether `--resume` was given.
+    pub fn resumes(&self) -> bool {
+        self.resume.resume
+    }
+
     /// Prints a summary or, with `--json`, one JSON object.
     pub fn print(&self, report: &(impl Serialize + Display)) -> Result<()> {
         self.options.print(report)

@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use graphfeed_datasets::{Loaded, load};
 use graphfeed_graph::{Labels, Relation};
+use graphfeed_sample::Summary;
 use serde::Serialize;
 
 use super::args::Source;
@@ -27,6 +28,8 @@ struct Report {
     train: usize,
     val: usize,
     test: usize,
+    #[serde(flatten)]
+    types: Summary,
     notes: Vec<String>,
 }
 
@@ -51,6 +54,7 @@ impl Info {
             train,
             val,
             test,
+            types: Summary::new(graph),
             notes,
         })
     }
@@ -70,6 +74,7 @@ impl fmt::Display for Report {
             if self.multi_label { ", several a node" } else { "" }
         )?;
         write!(f, "Split: {} train, {} val, {} test", self.train, self.val, self.test)?;
+        self.types.to_string().lines().try_for_each(|line| write!(f, "\n{line}"))?;
         self.notes.iter().try_for_each(|note| write!(f, "\nNote: {note}"))
     }
 }

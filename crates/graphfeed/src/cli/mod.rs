@@ -7,6 +7,7 @@ mod predict;
 mod profile;
 mod sample;
 mod train;
+mod walk;
 
 use std::{
     io::{self, IsTerminal},
@@ -37,6 +38,8 @@ enum Command {
     Sample(sample::Sample),
     /// Partitions the graph afresh, and writes each node's part
     Partition(partition::Partition),
+    /// Makes random walks from every node
+    Walk(walk::Walk),
 }
 
 /// Does what the process's arguments ask of the `graphfeed` program.
@@ -48,6 +51,7 @@ pub fn command() -> anyhow::Result<()> {
         Command::Profile(command) => command.run(),
         Command::Sample(command) => command.run(),
         Command::Partition(command) => command.run(),
+        Command::Walk(command) => command.run(),
     }
 }
 
