@@ -6,7 +6,7 @@ use crate::{Position, Targets};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Batch {
-    /// Where the batch stands in the stream.
+    /// Where the batch stands in the stream; in a [`Shard`](crate::Shard), among all ranks' batches.
     pub position: Position,
     /// The nodes, in the data set's numbering, and each layer's weighted edges.
     pub subgraph: Subgraph,

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use graphfeed_graph::{Dataset, INPUT_FEATURE, NodeId, Storage, random};
 use graphfeed_sample::{Norm, Sampler};
 
-use crate::{Error, Loader, Result, Window, plan::Plan, stages::Stages, standard};
+use crate::{Error, Loader, Result, Shard, Window, plan::Plan, stages::Stages, standard};
 
 const DEFAULT_SEEDS_PER_BATCH: usize = 1024;
 const MOST_UNITS: usize = 1 << 28;
@@ -44,6 +44,7 @@ pub struct LoaderBuilder {
     shuffle: bool,
     drop_last: bool,
     seed: u64,
+    shard: Shard,
     workers: Option<usize>,
     prefetch: Option<usize>,
     prefetch_bytes: Option<usize>,
@@ -69,6 +70,7 @@ impl LoaderBuilder {
             shuffle: true,
             drop_last: false,
             seed: 0,
+            shard: Shard::WHOLE,
             workers: None,
             prefetch: None,
             prefetch_bytes: None,
@@ -105,6 +107,12 @@ impl LoaderBuilder {
     /// The seed of all the loader's randomness. Default: 0.
     pub fn seed(mut self, seed: u64) -> Self {
         self.seed = seed;
+        self
+    }
+
+    /// This process's share of each epoch, when several train together. Default: all of it.
+    pub fn shard(mut self, shard: Shard) -> Self {
+        self.shard = shard;
         self
     }
 
@@ -197,7 +205,7 @@ impl LoaderBuilder {
         let mut stages =
             standard::stages(&self.dataset, self.sampler, plan, &nodes, &self.options)?;
         self.edits.into_iter().for_each(|edit| edit(&mut stages));
-        Loader::new(stages.build()?, self.seed, steps, window, fingerprint)
+        Loader::new(stages.build()?, self.seed, steps, self.shard, window, fingerprint)
     }
 
     fn checked_nodes(&self) -> Result<Storage<NodeId>> {
@@ -250,7 +258,9 @@ impl LoaderBuilder {
 
     /// Covers what decides the nodes, edges and weights; not the window, nor how the input is given.
     fn fingerprint(&self, plan: &Plan, nodes: &[NodeId]) -> u64 {
-        let settings = format!("{} {:?}", self.sampler.describe(), self.options.norm);
+        // Without the rank, so that one saved state serves them all.
+        let ranks = self.shard.world_size();
+        let settings = format!("{} {:?} {ranks}", self.sampler.describe(), self.options.norm);
         let graph = self.dataset.graph().fingerprint() as u64;
         let numbers =
             [graph, random::digest(nodes), plan.batch_size as u64, plan.steps, self.shuffle.into()];

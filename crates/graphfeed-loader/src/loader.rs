@@ -10,7 +10,7 @@ use graphfeed_sample::Sampler;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Batch, Error, LoaderBuilder, Position, Prefetcher, Result, Statistics, Window,
+    Batch, Error, LoaderBuilder, Position, Prefetcher, Result, Shard, Statistics, Window,
     stages::{Engine, Stage, Topology},
     statistics::Tally,
 };
@@ -22,6 +22,7 @@ pub struct Loader {
     prefetcher: Prefetcher<Batch>,
     engine: Arc<Engine>,
     steps: u64,
+    shard: Shard,
     window: Window,
     fingerprint: u64,
     tally: Tally,
@@ -45,10 +46,12 @@ impl Loader {
     pub(crate) fn new(
         topology: Topology,
         seed: u64,
-        steps: u64,
+        batches: u64,
+        shard: Shard,
         window: Window,
         fingerprint: u64,
     ) -> Result<Self> {
+        let steps = shard.steps(batches);
         let needs_runtime = topology.stages().iter().any(Stage::is_async);
         let engine = Arc::new(Engine::new(topology, seed));
         let starter = engine.clone();
@@ -58,13 +61,14 @@ impl Loader {
             Batch::bytes,
             needs_runtime,
             move |ticket| {
-                starter.start(position_of(ticket.index, steps), ticket);
+                starter.start(shard.in_whole(position_of(ticket.index, steps)), ticket);
             },
         )?;
         Ok(Self {
             prefetcher,
             engine,
             steps,
+            shard,
             window,
             fingerprint,
             tally: Tally::default(),
@@ -75,6 +79,11 @@ impl Loader {
     /// The number of batches in every epoch.
     pub fn steps_per_epoch(&self) -> usize {
         self.steps as usize
+    }
+
+    /// The share of each epoch that this loader gives.
+    pub fn shard(&self) -> Shard {
+        self.shard
     }
 
     /// The batches of one epoch, from its start. The same number always gives the same batches.
@@ -114,7 +123,7 @@ impl Loader {
     pub fn restore(&mut self, state: &LoaderState) -> Result<()> {
         if state.fingerprint != self.fingerprint {
             return Err(Error::Invalid(
-                "the saved state is another loader's: the graph, sampler, seeds, batch size, norm or seed differs".into(),
+                "the saved state is another loader's: the graph, sampler, seeds, batch size, norm, world size or seed differs".into(),
             ));
         }
         self.seek(state.position);

@@ -51,6 +51,7 @@ pub(crate) struct Plan {
     pub node_type: Option<NodeType>,
     pub items: Storage<u32>,
     pub batch_size: usize,
+    /// The batches of an epoch, over all ranks. Later steps are padding.
     pub steps: u64,
     /// `None` keeps the items in their order.
     pub shuffle_seed: Option<u64>,
@@ -60,7 +61,9 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn seeds(&self, position: Position) -> BatchSeeds {
         let order = self.order(position.epoch);
-        let items = order.chunks(self.batch_size).nth(position.step as usize).unwrap_or_default();
+        let batch = order.chunks(self.batch_size).nth(position.step as usize);
+        // A rank's padding gets one seed, since a sampler need not accept none.
+        let items = batch.filter(|_| position.step < self.steps).unwrap_or(&order[..1]);
         BatchSeeds { node_type: self.node_type, items: items.to_vec() }
     }
 

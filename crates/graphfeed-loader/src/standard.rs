@@ -11,7 +11,7 @@ use crate::{
     builder::Options,
     gather,
     plan::Plan,
-    stages::{Stage, Stages},
+    stages::{Stage, StageContext, Stages},
     targets::TargetSet,
 };
 
@@ -24,12 +24,14 @@ pub(crate) fn stages(
     nodes: &[NodeId],
     options: &Options,
 ) -> Result<Stages> {
-    let mut stages = Stages::default();
+    let (mut stages, batches) = (Stages::default(), plan.steps);
     stages.add(Stage::blocking("seeds", move |context, ()| Ok((plan.seeds(context.position),))));
     stages.add(sample(dataset, sampler).reading([("seeds", 0)]));
     stages.add(normalize(dataset, options)?.reading([("sample", 0)]));
     let target_set = TargetSet::new(dataset, nodes);
-    let find_targets = move |_, (subgraph,): OneSubgraph| Ok((target_set.within(&subgraph),));
+    let find_targets = move |context: StageContext, (subgraph,): OneSubgraph| {
+        Ok((target_set.within(&subgraph, context.position.step >= batches),))
+    };
     stages.add(Stage::blocking("targets", find_targets).reading([("normalize", 0)]));
 
     let (mut subgraph, mut targets) = (("normalize", 0), ("targets", 0));

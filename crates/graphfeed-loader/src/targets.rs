@@ -73,8 +73,9 @@ impl TargetSet {
         }
     }
 
-    pub fn within(&self, subgraph: &Subgraph) -> Targets {
-        let outputs = subgraph.outputs(self.node_type);
+    /// A rank's padding has no targets.
+    pub fn within(&self, subgraph: &Subgraph, is_padding: bool) -> Targets {
+        let outputs = if is_padding { &[] } else { subgraph.outputs(self.node_type) };
         let rows: Buffer<_> = (0..)
             .zip(outputs)
             .filter(|(_, node)| self.is_target[node.index()])

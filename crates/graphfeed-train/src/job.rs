@@ -83,6 +83,7 @@ impl Job {
             .seed(*seed)
             .batch_size(batch_size)
             .drop_last(options.drop_last)
+            .shard(options.shard()?)
             .norm(self.config.norm());
         if let Some(workers) = options.workers {
             loader = loader.workers(workers);

@@ -3,5 +3,6 @@
 mod batches;
 mod faults;
 mod order;
+mod shards;
 mod support;
 mod topology;

@@ -1,4 +1,4 @@
-use graphfeed_loader::Window;
+use graphfeed_loader::{Shard, Window};
 use serde::{Deserialize, Serialize};
 
 use super::within;
@@ -17,11 +17,22 @@ pub struct LoaderConfig {
     pub features: bool,
     /// Leaves out an epoch's last batch if it is not full.
     pub drop_last: bool,
+    /// Which of `world_size` processes this is; unset, 0, or for training what the launcher says.
+    pub rank: Option<usize>,
+    /// The processes that share each epoch; unset, 1, or for training what the launcher says.
+    pub world_size: Option<usize>,
 }
 
 impl Default for LoaderConfig {
     fn default() -> Self {
-        Self { workers: None, prefetch: None, features: true, drop_last: false }
+        Self {
+            workers: None,
+            prefetch: None,
+            features: true,
+            drop_last: false,
+            rank: None,
+            world_size: None,
+        }
     }
 }
 
@@ -29,6 +40,11 @@ impl LoaderConfig {
     /// The table as a [`Prefetcher`](graphfeed_loader::Prefetcher) takes it.
     pub fn window(&self) -> Window {
         Window::new(self.workers, self.prefetch)
+    }
+
+    /// The share of each epoch that `rank` and `world_size` name.
+    pub fn shard(&self) -> Result<Shard> {
+        Ok(Shard::new(self.rank.unwrap_or(0), self.world_size.unwrap_or(1))?)
     }
 
     pub(super) fn check(&self) -> Result<()> {
