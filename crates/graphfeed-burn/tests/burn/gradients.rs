@@ -1,0 +1,104 @@
+//! Every gradient against central finite differences.
+
+use burn::{Tensor, module::Param, tensor::activation::sigmoid};
+use graphfeed_burn::{
+    Activation, Noise,
+    layers::{ClusterGcn, Gat, Gcn, Init, Layer, Sage},
+    ops,
+};
+use ndarray::Array2;
+
+use crate::{
+    dense::both_targets,
+    support::{array, assert_close, device, random_array, random_block, tensor},
+};
+
+const STEP: f32 = 1e-3;
+
+#[track_caller]
+fn check(what: &str, shapes: &[[usize; 2]], op: impl Fn(Vec<Tensor<2>>) -> Tensor<2>) {
+    let values: Vec<_> =
+        (0..).zip(shapes).map(|(seed, &shape)| random_array(seed, shape)).collect();
+    let inputs: Vec<_> = values.iter().map(|values| tensor(values).require_grad()).collect();
+    let output = op(inputs.clone());
+    let weights = random_array(99, output.dims());
+    let gradients = (output * tensor(&weights)).sum().backward();
+    for (index, input) in inputs.iter().enumerate() {
+        let slopes = Array2::from_shape_fn(shapes[index], |place| {
+            let [above, below] = [STEP, -STEP].map(|step| {
+                let mut moved = values.clone();
+                moved[index][place] += step;
+                array(op(moved.iter().map(tensor).collect()))
+            });
+            ((above - below) * &weights).sum() / (2.0 * STEP)
+        });
+        let found = array(input.grad(&gradients).unwrap());
+        assert_close(&found, &slopes, 3e-3, &format!("input {index} of {what}"));
+    }
+}
+
+#[test]
+fn sparse_operations() {
+    for seed in 0..2 {
+        let block = &random_block(seed, 9, 6);
+        let edges = block.edges().edges();
+        check("aggregate", &[[9, 17]], |x| ops::aggregate(x[0].clone(), block));
+        check("join", &[[9, 17]], |x| ops::join(x[0].clone(), block));
+        check("sum", &[[9, 3]], |x| ops::sum(x[0].clone(), block));
+        check("mean", &[[9, 3]], |x| ops::mean(x[0].clone(), block));
+        check("max", &[[9, 3]], |x| ops::max(x[0].clone(), block));
+        check("edge_sum", &[[9, 2]; 2], |x| ops::edge_sum(x[0].clone(), x[1].clone(), block));
+        check("edge_softmax", &[[edges, 2]], |x| ops::edge_softmax(x[0].clone(), block));
+        check("weighted_sum", &[[9, 6], [edges, 2]], |x| {
+            ops::weighted_sum(x[0].clone(), x[1].clone(), block)
+        });
+    }
+}
+
+#[test]
+fn dense_operations() {
+    let vector = |row: &Tensor<2>| row.clone().squeeze_dim::<1>(0);
+    for base in [Activation::NONE, Activation::RELU] {
+        let activation = base.with_dropout(0.4, Noise::new(3));
+        check("dense", &[[6, 4], [4, 5], [1, 5]], |x| {
+            ops::dense(x[0].clone(), x[1].clone(), Some(vector(&x[2])), activation)
+        });
+        check("activate", &[[6, 5], [1, 5]], |x| {
+            ops::activate(x[0].clone(), Some(vector(&x[1])), activation)
+        });
+        check("layer_norm", &[[6, 5], [1, 5], [1, 5]], |x| {
+            ops::layer_norm(x[0].clone(), vector(&x[1]), vector(&x[2]), activation)
+        });
+    }
+    for targets in both_targets(4, 3) {
+        check("loss", &[[8, 3]], |x| ops::loss(x[0].clone(), &targets).reshape([1, 1]));
+    }
+}
+
+/// A layer that narrows multiplies before it aggregates, and one that widens does so after.
+#[test]
+fn layers() {
+    let (block, none) = (&random_block(0, 9, 8), Activation::NONE);
+    let init = || Init::new(0, &device());
+    let param = |x: &Tensor<2>| Param::initialized(Default::default(), x.clone());
+    for (from, to) in [(3, 6), (24, 2)] {
+        check("Gcn", &[[9, from], [from, to]], |x| {
+            let layer = Gcn { weight: param(&x[1]), ..Gcn::new(from, to, &mut init()) };
+            layer.forward(x[0].clone(), block, none)
+        });
+        check("Sage", &[[9, from], [2 * from, to]], |x| {
+            let layer = Sage { weight: param(&x[1]), ..Sage::new(from, to, &mut init()) };
+            layer.forward(x[0].clone(), block, none)
+        });
+    }
+    check("ClusterGcn", &[[9, 3]], |x| {
+        ClusterGcn::new(3, 6, &mut init()).forward(x[0].clone(), block, none)
+    });
+    // Positive values keep the scores away from the kink of the leaky ReLU.
+    check("Gat", &[[9, 3], [3, 4], [4, 2]], |x| {
+        let (mut layer, x) =
+            (Gat::new(3, 4, 2, &mut init()), Vec::from_iter(x.into_iter().map(sigmoid)));
+        (layer.weight, layer.attention) = (param(&x[1]), param(&x[2]));
+        layer.forward(x[0].clone(), block, none)
+    });
+}

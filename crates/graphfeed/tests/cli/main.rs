@@ -1,0 +1,7 @@
+//! The `graphfeed` program, run as a user runs it.
+
+mod bad_input;
+mod commands;
+#[cfg(unix)]
+mod signals;
+mod support;
