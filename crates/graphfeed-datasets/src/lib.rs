@@ -13,13 +13,28 @@
 //! ```
 
 mod config;
+mod features;
 mod formats;
 mod generate;
+mod ids;
+mod json;
+mod labels;
+mod limits;
 mod load;
 mod mindrecord;
+mod named;
 pub mod npy;
+mod reading;
+pub mod sheet;
+mod tables;
+mod text;
 
-pub use config::{DEFAULT_SPLIT, DatasetConfig};
+pub use config::{
+    Column, DEFAULT_SPLIT, DatasetConfig, EdgeTable, FeatureTable, IdList, LabelTable, NodeTable,
+    Parts,
+};
 pub use generate::Generator;
 pub use graphfeed_graph::{Error, Result};
-pub use load::{Loaded, load};
+pub use ids::Lookup;
+pub use load::{Loaded, import, load, verify};
+pub use tables::read_pairs;

@@ -1,6 +1,18 @@
-use graphfeed_graph::{Dataset, NodeId, Splits};
+use std::{fs, path::Path, sync::Arc};
 
-use crate::{DEFAULT_SPLIT, DatasetConfig, Error, Result, formats, mindrecord};
+use graphfeed_graph::{
+    Dataset, INPUT_FEATURE, NodeId, NodeType, Splits,
+    store::{self, Precision, Store},
+};
+
+use crate::{
+    DEFAULT_SPLIT, DatasetConfig, Error, Result,
+    features::RandomRows,
+    formats::{self, stored},
+    named,
+    reading::Reading,
+    tables,
+};
 
 /// A data set, and what its user should know about how it was read.
 #[derive(Clone, Debug)]
@@ -14,36 +26,133 @@ pub struct Loaded {
     pub notes: Vec<String>,
     /// Whether the split was drawn from the seed, because the data has none.
     pub split_is_ours: bool,
+    direction_is_open: bool,
+}
+
+impl Loaded {
+    /// Fails if the edges are a plain list that could mean either a directed or an undirected
+    /// graph, and `dataset.undirected` does not say which. Call it before training or walking.
+    pub fn require_direction(&self) -> Result<()> {
+        if self.direction_is_open && !self.dataset.graph().plain()?.is_symmetric() {
+            return Err(Error::Invalid(
+                "some edges are listed in one direction only: set `dataset.undirected` to true \
+                 if each edge works both ways, or to false if it leads from source to target"
+                    .into(),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Gives each node type without features a row of random signs per node, so a model can train.
+    ///
+    /// The rows follow from `seed` and the nodes' ids, and take no memory.
+    pub fn fill_features(&mut self, seed: u64) -> Result<()> {
+        let graph = self.dataset.graph().clone();
+        for (index, nodes) in graph.node_sets().iter().enumerate() {
+            if nodes.features().find(INPUT_FEATURE).is_none() {
+                let rows = Arc::new(RandomRows::new(nodes, seed));
+                self.dataset = self.dataset.clone().with_features_of(NodeType(index), rows)?;
+                let (name, width) = (nodes.name(), RandomRows::WIDTH);
+                self.notes
+                    .push(format!("each {name} has no features, and gets {width} random ones"));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Reads or generates the data that `config` names. `seed` decides whatever is drawn at random.
 pub fn load(config: &DatasetConfig, seed: u64) -> Result<Loaded> {
-    let mut notes = Vec::new();
-    let (mut dataset, source) = match (&config.path, &config.generate) {
-        (Some(path), _) if mindrecord::recognises(path) => (
-            mindrecord::read(path, &mut notes)?,
-            format!("the MindRecord graph {}", path.display()),
-        ),
-        (Some(path), generate) => {
-            if generate.is_some() {
-                notes.push("`dataset.generate` is not used, because `dataset.path` is set".into());
-            }
-            (formats::arrays::read(path, config)?, format!("NumPy arrays in {}", path.display()))
-        }
-        (None, Some(generator)) => {
-            (generator.generate(seed)?, format!("a generated graph (seed {seed}), not real data"))
-        }
-        (None, None) => {
-            return Err(Error::Invalid(
-                "no data is named: set `dataset.path` or `dataset.generate`".into(),
-            ));
-        }
-    };
+    let mut reading = Reading::default();
+    let (mut dataset, source) = read(config, seed, &mut reading)?;
     let split_is_ours = dataset.labels().is_some() && dataset.splits().is_empty();
     if split_is_ours {
-        let shares = config.split.unwrap_or(DEFAULT_SPLIT);
+        let shares = reading.shares.unwrap_or(DEFAULT_SPLIT);
         let nodes = dataset.labelled((0..dataset.target_nodes() as u32).map(NodeId));
         dataset = dataset.with_splits(Splits::random(nodes, shares, seed)?)?;
+    } else if config.split.is_some() && !dataset.splits().is_empty() {
+        reading
+            .notes
+            .push("the data has its own split of nodes, which `dataset.split` leaves".into());
     }
-    Ok(Loaded { dataset, source, notes, split_is_ours })
+    let Reading { notes, direction_is_open, .. } = reading;
+    Ok(Loaded { dataset, source, notes, split_is_ours, direction_is_open })
+}
+
+/// Writes the data that `config` names as a store in `folder`, and opens that.
+///
+/// Loading the store gives what loading the files gives, for any seed. Dense features are streamed.
+pub fn import(
+    config: &DatasetConfig,
+    seed: u64,
+    folder: &Path,
+    precision: Precision,
+) -> Result<Loaded> {
+    store::check_destination(folder)?;
+    let is_new = !folder.exists();
+    fs::create_dir_all(folder).map_err(Error::io(folder))?;
+    let mut reading = Reading { scratch: Some(folder), ..Reading::default() };
+    let written = read(config, seed, &mut reading).and_then(|(dataset, source)| {
+        stored::write(&dataset, &source, &reading, folder, precision)
+    });
+    if written.is_err() && is_new {
+        // It is empty, unless someone else has begun to use it.
+        _ = fs::remove_dir(folder);
+    }
+    written?;
+    load(&DatasetConfig::at(folder), seed)
+}
+
+/// Compares the checksums of the features, which opening leaves out. False if the data is no store.
+pub fn verify(config: &DatasetConfig) -> Result<bool> {
+    let folder = match (&config.path, &config.name) {
+        (Some(path), _) => store::find(path),
+        (None, Some(name)) => Some(named::store_folder(name)?),
+        (None, None) => None,
+    };
+    folder.map_or(Ok(false), |folder| Store::open(&folder)?.verify().map(|()| true))
+}
+
+/// The data with no split but its own, and where it came from.
+fn read(config: &DatasetConfig, seed: u64, reading: &mut Reading) -> Result<(Dataset, String)> {
+    reading.wants_undirected = config.undirected;
+    let has_edges = config.edges.0.iter().any(|part| part.path.is_some());
+    let mut given = [
+        ("path", config.path.is_some()),
+        ("edges", has_edges && config.path.is_none()),
+        ("name", config.name.is_some()),
+        ("generate", config.generate.is_some()),
+    ]
+    .into_iter()
+    .filter_map(|(key, is_set)| is_set.then_some(key));
+    if let Some(used) = given.next() {
+        let unused = given
+            .map(|key| format!("`dataset.{key}` is not used, because `dataset.{used}` is set"));
+        reading.notes.extend(unused);
+    }
+    let (mut dataset, source) = if config.path.is_some() || has_edges {
+        formats::read(config, reading)?
+    } else {
+        let (base, source) = match (&config.name, &config.generate) {
+            (Some(name), _) => named::open(name, config.mirror.as_deref(), reading)?,
+            (None, Some(generator)) => (
+                generator.generate(seed)?,
+                format!("a generated graph (seed {seed}), not real data"),
+            ),
+            (None, None) => {
+                return Err(Error::Invalid(
+                    "no data is named: set `dataset.path`, `dataset.edges`, `dataset.name` or \
+                     `dataset.generate`"
+                        .into(),
+                ));
+            }
+        };
+        (tables::extend(base, config, reading)?, source)
+    };
+    if config.undirected == Some(true) && !reading.is_undirected {
+        (dataset, reading.is_undirected) = (dataset.undirected()?, true);
+    }
+    reading.direction_is_open &= config.undirected.is_none();
+    reading.shares = config.split.or(reading.shares);
+    Ok((dataset, source))
 }

@@ -4,7 +4,7 @@ use half::{bf16, f16, slice::HalfFloatSliceExt};
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use crate::{Error, NodeId, Result, Storage, memory};
+use crate::{Error, NodeId, Result, Storage, memory, store::Location};
 
 /// The name of the node feature that models take as input.
 pub const INPUT_FEATURE: &str = "x";
@@ -60,11 +60,18 @@ macro_rules! values_from {
 values_from!(F32(f32), F16(f16), Bf16(bf16), I64(i64));
 
 /// Features in memory or in a mapped file.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Table {
     values: Values,
     width: usize,
     rows: usize,
+    location: Option<Location>,
+}
+
+impl PartialEq for Table {
+    fn eq(&self, other: &Self) -> bool {
+        self.width == other.width && self.values == other.values
+    }
 }
 
 impl Table {
@@ -100,7 +107,7 @@ impl Table {
                 "{len} feature values make no rows of width {width}"
             )));
         }
-        Ok(Self { values, width, rows: len / width })
+        Ok(Self { values, width, rows: len / width, location: None })
     }
 
     /// Takes over an array of `f32`, `f16`, `bf16` or `i64`, with no copy if it is row-major.
@@ -121,6 +128,15 @@ impl Table {
     /// The values at rest.
     pub fn values(&self) -> &Values {
         &self.values
+    }
+
+    /// Where the values lie on disk, if they are mapped from a store.
+    pub fn location(&self) -> Option<&Location> {
+        self.location.as_ref()
+    }
+
+    pub(crate) fn mapped_from(self, location: Location) -> Self {
+        Self { location: Some(location), ..self }
     }
 
     #[inline]

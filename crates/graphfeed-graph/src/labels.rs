@@ -131,23 +131,22 @@ impl Labels {
         }
     }
 
-    pub(crate) fn selected(&self, nodes: &[NodeId]) -> Self {
+    /// The labels of `nodes`, in that order. A node past the last has none.
+    pub fn selected(&self, nodes: &[NodeId]) -> Self {
         fn rows<T: Copy + Send + Sync + 'static>(
             values: &[T],
-            width: usize,
+            absent: &[T],
             nodes: &[NodeId],
         ) -> Storage<T> {
-            nodes
-                .iter()
-                .flat_map(|node| &values[node.index() * width..][..width])
-                .copied()
-                .collect()
+            let width = absent.len();
+            let row = |node: &NodeId| values.get(node.index() * width..(node.index() + 1) * width);
+            nodes.iter().flat_map(|node| row(node).unwrap_or(absent)).copied().collect()
         }
         let values = match &self.values {
-            LabelValues::Single(labels) => LabelValues::Single(rows(labels, 1, nodes)),
+            LabelValues::Single(labels) => LabelValues::Single(rows(labels, &[UNLABELLED], nodes)),
             LabelValues::Multi { flags, known } => LabelValues::Multi {
-                flags: rows(flags, self.classes, nodes),
-                known: rows(known, 1, nodes),
+                flags: rows(flags, &vec![0; self.classes], nodes),
+                known: rows(known, &[0], nodes),
             },
         };
         Self { values, ..self.clone() }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use graphfeed_graph::memory;
-use npyz::{DType, NpyHeader, Order, TypeStr};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 use zip::ZipArchive;
 
 use super::dtype::{Number, Undecodable, decode};
@@ -67,6 +67,14 @@ impl Array {
             shape: shape.iter().map(|&len| len as usize).collect(),
             column_major: header.order() == Order::Fortran,
         })
+    }
+
+    /// An `.npy` file, or from an `.npz` file its only array or the one under `key`.
+    pub fn open_either(path: &Path, key: &str) -> Result<Self> {
+        match crate::formats::extension(path).as_str() {
+            "npz" => Archive::open(path)?.main_array(key),
+            _ => Self::open(path),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -157,6 +165,35 @@ impl Array {
         self.values()
     }
 
+    pub fn is_bool(&self) -> bool {
+        self.dtype.type_char() == TypeChar::Bool
+    }
+
+    /// Whether the values are strings.
+    pub fn is_text(&self) -> bool {
+        matches!(self.dtype.type_char(), TypeChar::ByteStr | TypeChar::UnicodeStr)
+    }
+
+    /// The values of an array of strings, without the blanks around them.
+    pub fn texts(&self) -> Result<Vec<String>> {
+        let size = self.dtype.num_bytes().filter(|&size| size > 0 && self.is_text());
+        let size = size.ok_or_else(|| self.error(format!("it holds {}, not text", self.dtype)))?;
+        let is_big = self.dtype.endianness() == Endianness::Big;
+        let code = if is_big { u32::from_be_bytes } else { u32::from_le_bytes };
+        let text = |bytes: &[u8]| {
+            let text = match self.dtype.type_char() {
+                TypeChar::ByteStr => String::from_utf8(bytes.into()).ok(),
+                _ => bytes.as_chunks().0.iter().map(|&unit| char::from_u32(code(unit))).collect(),
+            };
+            let text = text.ok_or_else(|| self.error("it holds text that is not Unicode"))?;
+            Ok(text.trim_end_matches('\0').trim().to_string())
+        };
+        self.read_from(0, |cursor| {
+            let next = |_| cursor.advance(1).and_then(|()| text(&cursor.bytes[..size]));
+            (0..self.len()).map(next).collect()
+        })
+    }
+
     /// The index along each axis of the value stored at `index`.
     fn position(&self, mut index: usize) -> Vec<usize> {
         let mut position = self.shape.clone();
@@ -213,6 +250,11 @@ impl Archive {
         let key = |name: &str| name.strip_suffix(".npy").map(String::from);
         let keys = zip.file_names().filter_map(|name| key(&name.ok()?)).collect();
         Ok(Self { path: path.into(), keys })
+    }
+
+    /// The array under `key`, or the only array.
+    pub fn main_array(&self, key: &str) -> Result<Array> {
+        self.array(if let [only] = &self.keys[..] { only } else { key })
     }
 
     pub fn has(&self, key: &str) -> bool {

@@ -3,12 +3,15 @@
 mod array;
 mod dtype;
 mod edges;
+mod sparse;
 mod write;
 
 use std::path::Path;
 
 pub(crate) use array::{Archive, Array};
+pub(crate) use dtype::{Number, decode};
 pub(crate) use edges::EdgeArray;
+pub(crate) use sparse::{SparseMatrix, row_offsets};
 pub use write::{Element, NpzWriter, write, write_header, write_values};
 
 use crate::Result;

@@ -1,4 +1,13 @@
 //! Readers against files that the tests write, and against real data.
 
+mod damage;
 mod generated;
+mod importing;
+mod layouts;
 mod mindrecord;
+mod numpy;
+mod real;
+mod samples;
+mod spreadsheets;
+mod support;
+mod tables;

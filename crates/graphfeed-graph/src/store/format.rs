@@ -84,13 +84,29 @@ pub struct StoredFeature {
     pub values: Section,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// The type of a stored feature's values, which are little-endian.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Element {
+    /// Single precision.
     F32,
+    /// IEEE half precision.
     F16,
+    /// Single precision's range in 16 bits.
     Bf16,
+    /// Integers.
     I64,
+}
+
+impl Element {
+    /// The size of one value.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::F16 | Self::Bf16 => 2,
+            Self::F32 => 4,
+            Self::I64 => 8,
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

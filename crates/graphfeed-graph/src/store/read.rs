@@ -6,7 +6,7 @@ use std::{
 use bytemuck::Pod;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{FILE_NAME, Metadata, find, format::*, mapped::Mapped};
+use super::{FILE_NAME, Location, Metadata, find, format::*, mapped::Mapped};
 use crate::{
     Columns, Csr, Dataset, Error, GraphBuilder, LabelValues, Labels, Names, NodeType, Relation,
     Result, Splits, Storage, Table, Values,
@@ -168,7 +168,9 @@ impl Sections {
             Element::Bf16 => Values::Bf16(self.unchecked(what, section)?),
             Element::I64 => Values::I64(self.unchecked(what, section)?),
         };
-        Table::unscanned(values, feature.width)
+        let (file, path) = (self.0.file.clone(), self.0.path.clone());
+        let location = Location { file, path, offset: section.offset, element: feature.element };
+        Ok(Table::unscanned(values, feature.width)?.mapped_from(location))
     }
 
     fn labels(&self, stored: &StoredLabels) -> Result<Labels> {

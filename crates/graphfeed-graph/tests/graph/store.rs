@@ -110,6 +110,23 @@ fn a_failed_import_keeps_the_old_store_and_a_new_one_spares_its_readers() {
 }
 
 #[test]
+fn a_mapped_table_tells_where_its_rows_lie_even_after_another_import() {
+    use std::io::{Read, Seek, SeekFrom};
+    let folder = tempfile::tempdir().unwrap();
+    let original = plain(ndarray::array![[1.0, 2.0], [3.0, 4.0]]);
+    assert!(original.features().unwrap().as_table().unwrap().location().is_none());
+    write(&original, folder.path());
+    let store = Store::open(folder.path()).unwrap();
+    write(&plain(Array2::zeros((2, 2))), folder.path());
+    let location = store.dataset().features().unwrap().as_table().unwrap().location().unwrap();
+    let mut row = [0f32; 2];
+    let second_row = location.offset + 2 * location.element.bytes() as u64;
+    (&*location.file).seek(SeekFrom::Start(second_row)).unwrap();
+    (&*location.file).read_exact(bytemuck::cast_slice_mut(&mut row)).unwrap();
+    assert_eq!(row, [3.0, 4.0]);
+}
+
+#[test]
 fn other_peoples_files_are_left_alone() {
     for name in ["notes.txt", FILE_NAME] {
         let folder = tempfile::tempdir().unwrap();

@@ -1,0 +1,87 @@
+mod parts;
+
+use std::path::PathBuf;
+
+use graphfeed_graph::Normalize;
+pub(crate) use parts::Part;
+pub use parts::{Column, EdgeTable, FeatureTable, IdList, LabelTable, NodeTable, Parts};
+use serde::{Deserialize, Serialize};
+
+use crate::Generator;
+
+/// The shares of train, val and test when neither the data nor the config gives a split.
+pub const DEFAULT_SPLIT: [f64; 3] = [0.6, 0.2, 0.2];
+
+/// The `[dataset]` table of a config.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DatasetConfig {
+    /// A file or folder, recognised by its names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<PathBuf>,
+    /// A published data set, which is downloaded once: `cora`, `ogbn-arxiv` and so on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The address of a folder that holds the files of `name`, in place of the publisher's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mirror: Option<String>,
+    /// Adds reverse edges and merges repeats. Unset, the format or its publisher decides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undirected: Option<bool>,
+    /// How features are rescaled. [`load`](crate::load) leaves this to its caller.
+    pub normalize: Normalize,
+    /// The shares of train, val and test when the data has no split; unset, [`DEFAULT_SPLIT`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split: Option<[f64; 3]>,
+    /// Whether ids may mix numbers and text. Otherwise, rare text among numbers is a bad row.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub text_ids: bool,
+    /// The edges: one table, or one for each relation.
+    #[serde(skip_serializing_if = "Parts::is_empty")]
+    pub edges: Parts<EdgeTable>,
+    /// Lists of nodes, for those that no other table names.
+    #[serde(skip_serializing_if = "Parts::is_empty")]
+    pub nodes: Parts<NodeTable>,
+    /// The input features: one file, or one for each node type.
+    #[serde(skip_serializing_if = "Parts::is_empty")]
+    pub features: Parts<FeatureTable>,
+    /// The labels: one file.
+    #[serde(skip_serializing_if = "Parts::is_empty")]
+    pub labels: Parts<LabelTable>,
+    /// The training nodes.
+    #[serde(skip_serializing_if = "Parts::is_empty")]
+    pub train: Parts<IdList>,
+    /// The validation nodes.
+    #[serde(skip_serializing_if = "Parts::is_empty")]
+    pub val: Parts<IdList>,
+    /// The test nodes.
+    #[serde(skip_serializing_if = "Parts::is_empty")]
+    pub test: Parts<IdList>,
+    /// Generates a graph instead of reading one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generate: Option<Generator>,
+}
+
+impl DatasetConfig {
+    /// The data in one file or folder, with every other key at its default.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self { path: Some(path.into()), ..Self::default() }
+    }
+
+    /// Every path in the table, so that relative ones can be resolved.
+    pub fn paths_mut(&mut self) -> Vec<&mut PathBuf> {
+        let mut paths = vec![&mut self.path];
+        paths.extend(self.edges.0.iter_mut().map(|part| &mut part.path));
+        paths.extend(self.nodes.0.iter_mut().map(|part| &mut part.path));
+        paths.extend(self.features.0.iter_mut().flat_map(|part| [&mut part.path, &mut part.ids]));
+        paths.extend(self.labels.0.iter_mut().flat_map(|part| [&mut part.path, &mut part.ids]));
+        let splits = [&mut self.train, &mut self.val, &mut self.test];
+        paths.extend(splits.into_iter().flat_map(|split| &mut split.0).map(|part| &mut part.path));
+        paths.into_iter().flatten().collect()
+    }
+
+    /// The lists of training, validation and test nodes.
+    pub(crate) fn splits(&self) -> [&Parts<IdList>; 3] {
+        [&self.train, &self.val, &self.test]
+    }
+}

@@ -1,0 +1,240 @@
+//! The keys that name a data set's files one by one.
+
+use std::{fmt, marker::PhantomData, path::PathBuf};
+
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{self, Visitor, value::MapAccessDeserializer},
+};
+
+use crate::text::TableFile;
+
+/// A column of a table.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Column {
+    /// By its name in the header, in any letter case.
+    Name(String),
+    /// By position: 0 is the first, and -1 the last.
+    Position(i64),
+}
+
+impl<'de> Deserialize<'de> for Column {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        struct Either;
+        impl Visitor<'_> for Either {
+            type Value = Column;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a column's name, or its position counted from 0")
+            }
+
+            fn visit_str<E>(self, name: &str) -> Result<Column, E> {
+                Ok(Column::Name(name.into()))
+            }
+
+            fn visit_i64<E>(self, position: i64) -> Result<Column, E> {
+                Ok(Column::Position(position))
+            }
+
+            fn visit_u64<E: de::Error>(self, position: u64) -> Result<Column, E> {
+                position.try_into().map(Column::Position).map_err(E::custom)
+            }
+        }
+        from.deserialize_any(Either)
+    }
+}
+
+/// The files for one role. In a config: a path, a table of keys, or a list of either.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Parts<T>(pub Vec<T>);
+
+impl<T> Parts<T> {
+    /// Whether no file is named.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<T> From<T> for Parts<T> {
+    fn from(part: T) -> Self {
+        Self(vec![part])
+    }
+}
+
+impl<T: Serialize> Serialize for Parts<T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        if let [part] = &self.0[..] { part.serialize(to) } else { self.0.serialize(to) }
+    }
+}
+
+impl<'de, T: Deserialize<'de> + From<PathBuf>> Deserialize<'de> for Parts<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        struct AnyForm<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de> + From<PathBuf>> Visitor<'de> for AnyForm<T> {
+            type Value = Parts<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a path, a table of keys, or a list of them")
+            }
+
+            fn visit_str<E>(self, path: &str) -> Result<Parts<T>, E> {
+                Ok(T::from(path.into()).into())
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, keys: A) -> Result<Parts<T>, A::Error> {
+                T::deserialize(MapAccessDeserializer::new(keys)).map(Parts::from)
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<Parts<T>, A::Error> {
+                let mut parts = Vec::new();
+                while let Some(Parts(more)) = list.next_element()? {
+                    parts.extend(more);
+                }
+                Ok(Parts(parts))
+            }
+        }
+        from.deserialize_any(AnyForm(PhantomData))
+    }
+}
+
+/// What every role's keys have in common.
+pub(crate) trait Part: From<PathBuf> {
+    fn path_mut(&mut self) -> &mut Option<PathBuf>;
+
+    fn file(&self) -> crate::Result<TableFile<'_>>;
+}
+
+/// Declares a role's keys, all optional, after those that say how a table is laid out.
+/// `#[serde(flatten)]` would do the same, but hide which key is misspelt.
+macro_rules! part {
+    ($(#[$doc:meta])* $name:ident, $key:literal { $($(#[$about:meta])* $field:ident: $type:ty,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name {
+            /// The file. It may be left out when `dataset.path` is a folder that holds it.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub path: Option<PathBuf>,
+            /// Whether the first row names the columns. Unset, it is worked out.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub header: Option<bool>,
+            /// What stands between cells; a space means any run of blanks. Unset, it is worked out.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub separator: Option<char>,
+            $(
+                $(#[$about])*
+                #[serde(skip_serializing_if = "Option::is_none")]
+                pub $field: Option<$type>,
+            )*
+        }
+
+        impl From<PathBuf> for $name {
+            fn from(path: PathBuf) -> Self {
+                Self { path: Some(path), ..Self::default() }
+            }
+        }
+
+        impl Part for $name {
+            fn path_mut(&mut self) -> &mut Option<PathBuf> {
+                &mut self.path
+            }
+
+            fn file(&self) -> crate::Result<TableFile<'_>> {
+                let missing = || crate::Error::Invalid(format!("`{}` has no `path`", $key));
+                let path = self.path.as_deref().ok_or_else(missing)?;
+                Ok(TableFile { path, key: $key, header: self.header, separator: self.separator })
+            }
+        }
+    };
+}
+
+part! {
+    /// A table with a row for each edge, or an array of edges.
+    EdgeTable, "dataset.edges" {
+        /// The column of the nodes that edges lead from.
+        source: Column,
+        /// The column of the nodes that edges lead to.
+        target: Column,
+        /// The column of weights. It is never guessed.
+        weight: Column,
+        /// The column of times, as numbers or dates. It is never guessed.
+        time: Column,
+        /// How dates are spelt, such as `%d/%m/%Y %H:%M`. ISO 8601 needs none.
+        time_format: String,
+        /// The column that names each edge's relation.
+        r#type: Column,
+        /// The relation's name. With several tables, the file's name by default.
+        relation: String,
+        /// In a typed graph, the node type of the sources.
+        source_type: String,
+        /// In a typed graph, the node type of the targets.
+        target_type: String,
+    }
+}
+
+part! {
+    /// The nodes of one type: a table of their ids, or their number.
+    NodeTable, "dataset.nodes" {
+        /// The column of ids.
+        id: Column,
+        /// In place of a file: the ids are the numbers below this, and no others.
+        count: usize,
+        /// In a typed graph, the node type.
+        node_type: String,
+    }
+}
+
+part! {
+    /// The input features of one node type: a table, an array, a sparse matrix, or JSON.
+    FeatureTable, "dataset.features" {
+        /// The column of ids.
+        id: Column,
+        /// The columns of features. Unset, all but the ids and the labels.
+        columns: Vec<Column>,
+        /// Columns that are no features.
+        skip: Vec<Column>,
+        /// For rows without ids: the id of the first, from which the others count up.
+        first_id: i64,
+        /// For rows without ids: a file that lists them, in the same order.
+        ids: PathBuf,
+        /// For JSON: whether the lists hold the indices of ones, rather than values.
+        indices: bool,
+        /// For lists of indices: the number of features. Unset, the largest index decides.
+        width: usize,
+        /// In a typed graph, the node type.
+        node_type: String,
+    }
+}
+
+part! {
+    /// The labels: a table, an array, or JSON.
+    LabelTable, "dataset.labels" {
+        /// The column of ids.
+        id: Column,
+        /// The column of labels.
+        column: Column,
+        /// In place of `column`: one column of 0 and 1 for each class.
+        columns: Vec<Column>,
+        /// What stands between several labels in one cell.
+        delimiter: char,
+        /// Whether a node can have several classes. Unset, whether any has.
+        multi: bool,
+        /// The values that mean "no label", besides an empty cell.
+        missing: Vec<String>,
+        /// For rows without ids: the id of the first, from which the others count up.
+        first_id: i64,
+        /// For rows without ids: a file that lists them, in the same order.
+        ids: PathBuf,
+        /// In a typed graph, the node type.
+        node_type: String,
+    }
+}
+
+part! {
+    /// The nodes of a split: a table or array of their ids, or an array that is a mask.
+    IdList, "dataset.SPLIT" {
+        /// The column of ids.
+        id: Column,
+    }
+}

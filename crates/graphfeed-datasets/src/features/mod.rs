@@ -1,0 +1,31 @@
+//! The forms in which features that were read are held.
+
+mod dense;
+mod joined;
+mod random;
+mod sparse;
+
+use std::{path::Path, sync::Arc};
+
+pub(crate) use dense::{DenseWriter, from_array};
+use graphfeed_graph::Features;
+pub(crate) use joined::{NO_ROW, joined};
+pub(crate) use random::RandomRows;
+pub(crate) use sparse::SparseRows;
+
+use crate::{
+    Result,
+    formats::extension,
+    npy::{Archive, Array, SparseMatrix},
+};
+
+/// Reads an `.npy` file, or an `.npz` file with a sparse matrix or a dense array.
+pub(crate) fn from_numpy(path: &Path, scratch: Option<&Path>) -> Result<Arc<dyn Features>> {
+    if extension(path) == "npz" {
+        let archive = Archive::open(path)?;
+        if SparseMatrix::is_in(&archive, "") {
+            return Ok(Arc::new(SparseMatrix::open(&archive, "")?.features()?));
+        }
+    }
+    from_array(&Array::open_either(path, "x")?, scratch)
+}

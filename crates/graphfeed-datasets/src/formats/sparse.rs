@@ -1,0 +1,103 @@
+//! The layouts whose graph is a sparse matrix: scipy's own, gnn-benchmark's, GraphSAINT's and Reddit's.
+
+use std::{path::Path, sync::Arc};
+
+use graphfeed_graph::{Dataset, Edges, GraphBuilder, Names, NodeId, Splits};
+use serde::Deserialize;
+
+use super::{Folder, arrays, stem};
+use crate::{
+    DatasetConfig, Error, FeatureTable, LabelTable, Result, features, json,
+    npy::{Archive, SparseMatrix},
+    reading::Reading,
+    tables,
+};
+
+/// An `.npz` file with an adjacency matrix, a whole data set, or arrays under PyTorch Geometric's names.
+pub(super) fn read_archive(path: &Path, reading: &mut Reading) -> Result<Dataset> {
+    let archive = Archive::open(path)?;
+    let prefix = |options: &[&'static str]| {
+        options.iter().copied().find(|p| SparseMatrix::is_in(&archive, p))
+    };
+    let Some(adjacency) = prefix(&["", "adj_", "adj_matrix."]) else {
+        return arrays::read_archive(&archive, reading);
+    };
+    let matrix = SparseMatrix::open(&archive, adjacency)?;
+    let mut graph =
+        reading.plain(matrix.nodes()?, matrix.edges()?, false).map_err(Error::in_file(path))?;
+    if let Some(names) = names(&archive, "node_names", reading) {
+        graph = graph.node_names(GraphBuilder::PLAIN_NODES, names).map_err(Error::in_file(path))?;
+    }
+    let mut dataset = Dataset::new(graph.build());
+    let features = match prefix(&["attr_", "attr_matrix."]) {
+        Some(prefix) => Some(Arc::new(SparseMatrix::open(&archive, prefix)?.features()?) as _),
+        None if archive.has("attr_matrix") => {
+            Some(features::from_array(&archive.array("attr_matrix")?, reading.scratch)?)
+        }
+        None => None,
+    };
+    if let Some(features) = features {
+        dataset = dataset.with_features(features).map_err(Error::in_file(path))?;
+    }
+    if archive.has("labels") {
+        dataset = arrays::with_labels(dataset, &archive.array("labels")?)?;
+    }
+    if let Some((labels, names)) =
+        dataset.labels().cloned().zip(names(&archive, "class_names", reading))
+    {
+        dataset =
+            dataset.with_labels(labels.with_class_names(names).map_err(Error::in_file(path))?)?;
+    }
+    reading.note_if_directed(&dataset);
+    Ok(dataset)
+}
+
+/// Names are an extra, and some files pickle them.
+fn names(archive: &Archive, key: &str, reading: &mut Reading) -> Option<Names> {
+    let texts = archive.has(key).then(|| archive.array(key)?.texts())?;
+    texts.map(Names::texts).map_err(|error| reading.notes.push(format!("not read: {error}"))).ok()
+}
+
+/// A graph with an edge for each entry of a matrix, whatever its value.
+fn unweighted(path: &Path, reading: &mut Reading) -> Result<Dataset> {
+    let matrix = SparseMatrix::open(&Archive::open(path)?, "")?;
+    let graph = reading.plain(matrix.nodes()?, Edges::new(matrix.places), false);
+    Ok(Dataset::new(graph.map_err(Error::in_file(path))?.build()))
+}
+
+/// `adj_train.npz` is not read: it is the training nodes' subgraph, which `inductive` takes.
+pub(super) fn read_graphsaint(folder: &Path, reading: &mut Reading) -> Result<Dataset> {
+    #[derive(Deserialize)]
+    struct Roles {
+        tr: Vec<i64>,
+        va: Vec<i64>,
+        te: Vec<i64>,
+    }
+    let parts = DatasetConfig {
+        features: FeatureTable::from(folder.join("feats.npy")).into(),
+        labels: LabelTable::from(folder.join("class_map.json")).into(),
+        ..DatasetConfig::default()
+    };
+    let dataset =
+        tables::extend(unweighted(&folder.join("adj_full.npz"), reading)?, &parts, reading)?;
+    let path = folder.join("role.json");
+    let Roles { tr, va, te } = json::read(&path)?;
+    Splits::from_indices(tr, va, te)
+        .and_then(|splits| dataset.with_splits(splits))
+        .map_err(Error::in_file(path))
+}
+
+pub(super) fn read_reddit(folder: &Folder, reading: &mut Reading) -> Result<Dataset> {
+    let plain = folder.path.join("reddit_graph.npz");
+    let with_loops = folder.files.iter().find(|file| stem(file) == "reddit_self_loop_graph");
+    let graph = unweighted(with_loops.filter(|_| !plain.exists()).unwrap_or(&plain), reading)?;
+    let data = Archive::open(&folder.path.join("reddit_data.npz"))?;
+    let features = features::from_array(&data.array("feature")?, reading.scratch)?;
+    let dataset = graph.with_features(features).map_err(Error::in_file(&data.path))?;
+    let roles = data.array("node_types")?.vector::<i64>()?;
+    let [train, val, test] = [1, 2, 3].map(|role| {
+        (0..).zip(&roles).filter(|(_, own)| **own == role).map(|(row, _)| NodeId(row)).collect()
+    });
+    let dataset = arrays::with_labels(dataset, &data.array("label")?)?;
+    dataset.with_splits(Splits { train, val, test }).map_err(Error::in_file(&data.path))
+}

@@ -1,0 +1,64 @@
+use graphfeed_graph::{Name, Names};
+
+use super::{DIRECT, Ids, Token};
+
+/// Gives each id a row: numbers in rising order, then text. So no file's row order matters.
+pub(crate) struct Numbering {
+    pub count: usize,
+    /// The id in each row, unless that is the row's number.
+    pub names: Option<Names>,
+    /// For each 64 direct tokens, which exist, and the row of the first that does.
+    direct: Vec<(u64, u32)>,
+    hashed: Vec<u32>,
+}
+
+impl Numbering {
+    pub fn new(ids: &Ids) -> Self {
+        let mut sorted: Vec<Token> = (DIRECT..DIRECT + ids.tokens.hashed).collect();
+        sorted.sort_unstable_by_key(|&token| ids.name(token));
+        let negative = sorted.partition_point(|&token| ids.name(token) < Name::Integer(0));
+        let mut next = negative as u32;
+        let place = |&word: &u64| {
+            let first = next;
+            next += word.count_ones();
+            (word, first)
+        };
+        let direct = ids.tokens.direct.iter().map(place).collect();
+        let mut hashed = vec![0; sorted.len()];
+        for (row, token) in (0..negative as u32).chain(next..).zip(&sorted) {
+            hashed[(token - DIRECT) as usize] = row;
+        }
+        let (below, above) = sorted.split_at(negative);
+        let in_order = || {
+            let direct = ids.tokens.iter().take_while(|&token| token < DIRECT);
+            below.iter().copied().chain(direct).chain(above.iter().copied()).map(|t| ids.name(t))
+        };
+        let integer = |name| if let Name::Integer(number) = name { Some(number) } else { None };
+        let names = if in_order().zip(0..).all(|(name, row)| name == Name::Integer(row)) {
+            None
+        } else if above.last().is_none_or(|&token| integer(ids.name(token)).is_some()) {
+            Some(Names::integers(in_order().filter_map(integer)))
+        } else {
+            Some(Names::texts(in_order().map(|name| name.to_string())))
+        };
+        Self { count: ids.tokens.len(), names, direct, hashed }
+    }
+
+    #[inline]
+    pub fn row(&self, token: Token) -> u32 {
+        match token.checked_sub(DIRECT) {
+            Some(index) => self.hashed[index as usize],
+            None => {
+                let (word, first) = self.direct[token as usize / 64];
+                first + (word & !(u64::MAX << (token % 64))).count_ones()
+            }
+        }
+    }
+
+    /// Turns tokens into rows.
+    pub fn renumber(&self, tokens: &mut [Token]) {
+        if self.names.is_some() || !self.hashed.is_empty() {
+            tokens.iter_mut().for_each(|token| *token = self.row(*token));
+        }
+    }
+}

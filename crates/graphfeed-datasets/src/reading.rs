@@ -1,0 +1,52 @@
+use std::path::Path;
+
+use graphfeed_graph::{Dataset, Edges, GraphBuilder};
+
+use crate::Result;
+
+/// What the readers of one data set are told, and what they report besides the data.
+#[derive(Default)]
+pub(crate) struct Reading<'a> {
+    /// The key `dataset.undirected`.
+    pub wants_undirected: Option<bool>,
+    /// During an import, the folder that dense features pass through instead of memory.
+    pub scratch: Option<&'a Path>,
+    /// What was assumed, filled in or left out.
+    pub notes: Vec<String>,
+    /// Whether reverse edges were added and repeats merged.
+    pub is_undirected: bool,
+    /// Whether the files could mean directed or undirected edges.
+    pub direction_is_open: bool,
+    /// The shares that an import was given, for data without a split of its own.
+    pub shares: Option<[f64; 3]>,
+}
+
+impl Reading<'_> {
+    /// Whether a reader is to make its edges undirected, which its format may do `by_default`.
+    pub fn undirected(&mut self, by_default: bool) -> bool {
+        self.is_undirected = self.wants_undirected.unwrap_or(by_default);
+        self.is_undirected
+    }
+
+    /// Starts a plain graph.
+    pub fn plain(
+        &mut self,
+        nodes: usize,
+        edges: Edges,
+        undirected_by_default: bool,
+    ) -> Result<GraphBuilder> {
+        GraphBuilder::plain(nodes, edges.undirected(self.undirected(undirected_by_default)))
+    }
+
+    /// Points out edges that were left directed, for data that is mostly used the other way.
+    pub fn note_if_directed(&mut self, dataset: &Dataset) {
+        if self.wants_undirected.is_none()
+            && dataset.graph().plain().is_ok_and(|edges| !edges.is_symmetric())
+        {
+            self.notes.push(
+                "edges are directed, as published; most results use `dataset.undirected = true`"
+                    .into(),
+            );
+        }
+    }
+}

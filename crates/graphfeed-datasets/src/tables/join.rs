@@ -1,0 +1,247 @@
+//! The files that describe nodes, and how their rows are matched with a graph's.
+
+use std::sync::Arc;
+
+use graphfeed_graph::{Dataset, Features, Labels, Name, NodeId, NodeSet, NodeType};
+
+use super::{NodeTypes, features, labels, lists, rows::RowIds};
+use crate::{
+    DatasetConfig, Error, NodeTable, Result,
+    config::Part,
+    features::{NO_ROW, joined},
+    ids::{Numbering, Token, TokenSet},
+    limits,
+    reading::Reading,
+    text::cells,
+};
+
+#[derive(Default)]
+pub(super) struct NodeFiles {
+    lists: Vec<RowIds>,
+    features: Vec<(RowIds, Arc<dyn Features>)>,
+    labels: Option<(RowIds, Labels)>,
+}
+
+impl NodeFiles {
+    pub fn read(
+        config: &DatasetConfig,
+        types: &mut NodeTypes,
+        reading: &mut Reading,
+    ) -> Result<Self> {
+        let mut files = Self::default();
+        for part in &config.nodes.0 {
+            files.lists.push(node_list(part, types, &mut reading.notes)?);
+        }
+        let mut label_columns = None;
+        match &config.labels.0[..] {
+            [] => {}
+            [part] => {
+                let of = types.find(&part.node_type, "dataset.labels")?;
+                let (rows, labels, columns) =
+                    labels::read(part, of, &mut types.0[of], &mut reading.notes)?;
+                (files.labels, label_columns) = (Some((rows, labels)), Some(columns));
+            }
+            _ => return Err(Error::Invalid("`dataset.labels` must be one file".into())),
+        }
+        for part in &config.features.0 {
+            let of = types.find(&part.node_type, "dataset.features")?;
+            if files.features.iter().any(|(rows, _)| rows.node_type == of) {
+                return Err(part.file()?.error("a node type takes its features from one file"));
+            }
+            files.features.push(features::read(
+                part,
+                of,
+                &mut types.0[of],
+                label_columns.as_ref(),
+                reading,
+            )?);
+        }
+        Ok(files)
+    }
+
+    fn all(&self) -> impl Iterator<Item = &RowIds> {
+        let features = self.features.iter().map(|(rows, _)| rows);
+        self.lists.iter().chain(features).chain(self.labels.iter().map(|(rows, _)| rows))
+    }
+
+    pub fn labelled_type(&self) -> Option<usize> {
+        self.labels.as_ref().map(|(rows, _)| rows.node_type)
+    }
+
+    /// The type with labels, or else the first with features.
+    pub fn target(&self) -> Option<usize> {
+        self.labelled_type().or(self.features.first().map(|(rows, _)| rows.node_type))
+    }
+
+    /// Gives ids to the rows that have none, where the other files show what they must be.
+    pub fn give_ids(&mut self, types: &mut NodeTypes, notes: &mut Vec<String>) -> Result<()> {
+        let features = self.features.iter_mut().map(|(rows, _)| rows);
+        for rows in features.chain(self.labels.iter_mut().map(|(rows, _)| rows)) {
+            if rows.tokens.is_none() {
+                let ids = &mut types.0[rows.node_type];
+                let first = rows.first_id(ids)?;
+                if first != 0 {
+                    notes.push(format!("{}: the first row is node {first}", rows.path.display()));
+                }
+                rows.count_from(first, ids)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts each file's nodes that no edge names. If that is all of them, the join is wrong.
+    pub fn check_overlap(
+        &self,
+        types: &NodeTypes,
+        linked: &[TokenSet],
+        notes: &mut Vec<String>,
+    ) -> Result<()> {
+        for rows in self.all() {
+            let (Some(tokens), Some(linked)) = (&rows.tokens, linked.get(rows.node_type)) else {
+                continue;
+            };
+            let shown =
+                |token| cells::shown(types.0[rows.node_type].name(token).to_string().as_bytes());
+            let mut apart = tokens.iter().filter(|&&token| !linked.has(token));
+            let Some(example) = apart.next().map(|&token| shown(token)) else { continue };
+            let count = apart.count() + 1;
+            if let Some(other) = linked.iter().next().filter(|_| count == tokens.len()) {
+                return Err(no_overlap(
+                    rows,
+                    &format!("{example}, while edges have ids like {}", shown(other)),
+                ));
+            }
+            let path = rows.path.display();
+            notes.push(format!("{path}: {count} of its nodes are in no edge, such as {example}"));
+        }
+        Ok(())
+    }
+
+    /// For each type that any file describes, which of its nodes are in one.
+    pub fn listed(&self, numberings: &[Numbering]) -> Vec<Option<Vec<bool>>> {
+        let mut listed = vec![None; numberings.len()];
+        for rows in self.all() {
+            let numbering = &numberings[rows.node_type];
+            let listed = listed[rows.node_type].get_or_insert_with(|| vec![false; numbering.count]);
+            rows.tokens
+                .iter()
+                .flatten()
+                .for_each(|&token| listed[numbering.row(token) as usize] = true);
+        }
+        listed
+    }
+
+    /// Gives `dataset` the features and labels. `node_of` finds a token of a type among its nodes.
+    pub fn attach(
+        self,
+        mut dataset: Dataset,
+        node_of: impl Fn(usize, Token) -> Option<u32>,
+        notes: &mut Vec<String>,
+    ) -> Result<Dataset> {
+        let graph = dataset.graph().clone();
+        let mut join = |rows: &RowIds, lack: &str| {
+            let nodes = graph.node_set(NodeType(rows.node_type));
+            rows_by_node(rows, nodes, |token| node_of(rows.node_type, token), lack, notes)
+        };
+        for (rows, features) in self.features {
+            let features = joined(features, join(&rows, "have no features, and get zeros")?);
+            dataset = dataset.with_features_of(NodeType(rows.node_type), features)?;
+        }
+        if let Some((rows, labels)) = self.labels {
+            let row_of: Vec<NodeId> =
+                bytemuck::cast_vec(join(&rows, "have no row, and so no label")?);
+            if labels.is_multi() {
+                let shape = [row_of.len(), labels.classes()];
+                limits::grid("pairs of node and class", shape, row_of.len())
+                    .map_err(|e| rows.error(e))?;
+            }
+            dataset = dataset.with_labels(labels.selected(&row_of))?;
+        }
+        Ok(dataset)
+    }
+}
+
+fn no_overlap(rows: &RowIds, example: &str) -> Error {
+    let advice = match rows.key {
+        "dataset.nodes" => String::new(),
+        key => format!(", or `{key}.first_id` if rows have no ids"),
+    };
+    rows.error(format!(
+        "none of its ids is in the graph: it has ids like {example}; set `{}.id` to their column{advice}",
+        rows.key
+    ))
+}
+
+/// Each node's row in a file, or [`NO_ROW`].
+fn rows_by_node(
+    rows: &RowIds,
+    nodes: &NodeSet,
+    node_of: impl Fn(Token) -> Option<u32>,
+    lack: &str,
+    notes: &mut Vec<String>,
+) -> Result<Vec<u32>> {
+    let (count, path) = (nodes.count(), rows.path.display());
+    let Some(tokens) = &rows.tokens else {
+        if rows.count != count {
+            return Err(
+                rows.error(format!("it has {} rows without ids, for {count} nodes", rows.count))
+            );
+        }
+        return Ok((0..count as u32).collect());
+    };
+    let (mut row_of, mut unknown) = (vec![NO_ROW; count], 0);
+    for (row, &token) in (0..).zip(tokens) {
+        let Some(node) = node_of(token) else {
+            unknown += 1;
+            continue;
+        };
+        if std::mem::replace(&mut row_of[node as usize], row) != NO_ROW {
+            return Err(rows.error(format!("node `{}` has two rows", nodes.name_of(NodeId(node)))));
+        }
+    }
+    if unknown == tokens.len() && unknown > 0 {
+        return Err(no_overlap(rows, "those of another graph"));
+    }
+    if unknown > 0 {
+        notes.push(format!(
+            "{path}: {unknown} rows name nodes that the graph lacks, and are left out"
+        ));
+    }
+    if let Some(node) = row_of.iter().position(|&row| row == NO_ROW) {
+        let (missing, example) =
+            (count + unknown - tokens.len(), nodes.name_of(NodeId(node as u32)));
+        notes.push(format!("{path}: {missing} of {count} nodes {lack}, such as `{example}`"));
+    }
+    Ok(row_of)
+}
+
+fn node_list(part: &NodeTable, types: &mut NodeTypes, notes: &mut Vec<String>) -> Result<RowIds> {
+    const KEY: &str = "dataset.nodes";
+    let node_type = match &part.node_type {
+        Some(name) => types.add(name),
+        None => types.find(&None, KEY)?,
+    };
+    let ids = &mut types.0[node_type];
+    let path = part.path.clone().unwrap_or_else(|| format!("{KEY}.count").into());
+    let mut rows = RowIds { path, key: KEY, node_type, count: 0, tokens: None };
+    match (part.count, &part.path) {
+        (Some(count), None) => {
+            rows.count =
+                limits::nodes(count as u64, ids.tokens().len()).map_err(|e| rows.error(e))?;
+            let range = Name::Integer(0)..Name::Integer(count as i64);
+            let mut outside =
+                ids.tokens().iter().map(|token| ids.name(token)).filter(|id| !range.contains(id));
+            if let Some(id) = outside.next() {
+                let more = outside.count() + 1;
+                return Err(rows.error(format!(
+                    "edges name {more} nodes that are not below {count}, such as `{id}`"
+                )));
+            }
+            drop(outside);
+            rows.count_from(0, ids)?;
+        }
+        (None, _) => rows.tokens = Some(lists::ids(part.file()?, &part.id, None, ids, notes)?),
+        _ => return Err(rows.error("set a list of nodes or their `count`, not both")),
+    }
+    Ok(rows)
+}

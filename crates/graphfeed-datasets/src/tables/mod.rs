@@ -1,0 +1,129 @@
+//! A data set from the user's own tables, joined by id.
+//!
+//! The nodes are all that any table names, so no row is lost. What one table has and another lacks
+//! is counted in the notes.
+
+mod edges;
+mod features;
+mod join;
+mod labels;
+mod lists;
+mod relations;
+mod rows;
+
+use graphfeed_graph::{Dataset, GraphBuilder, Splits};
+use indexmap::IndexMap;
+use join::NodeFiles;
+pub use lists::read_pairs;
+pub(crate) use lists::{array_nodes, table_nodes};
+
+use crate::{
+    DatasetConfig, Error, Result,
+    config::Part,
+    ids::{Ids, Lookup, Numbering},
+    reading::Reading,
+};
+
+/// The ids of each node type, in the order in which the config names the types.
+#[derive(Default)]
+struct NodeTypes(IndexMap<String, Ids>);
+
+impl NodeTypes {
+    fn add(&mut self, name: &str) -> usize {
+        let entry = self.0.entry(name.into());
+        let index = entry.index();
+        entry.or_default();
+        index
+    }
+
+    /// The type that a file's `node_type` names, which may be unset if there is only one.
+    fn find(&self, name: &Option<String>, key: &str) -> Result<usize> {
+        let found = match name {
+            Some(name) => self.0.get_index_of(name),
+            None => (self.0.len() == 1).then_some(0),
+        };
+        found.ok_or_else(|| {
+            let known = Vec::from_iter(self.0.keys().map(String::as_str)).join(", ");
+            Error::Invalid(format!("`{key}.node_type` must be one of: {known}"))
+        })
+    }
+
+    fn name(&self, index: usize) -> &str {
+        self.0.get_index(index).map_or("", |(name, _)| name)
+    }
+}
+
+/// Reads the edges, nodes, features, labels and splits that `config` names.
+pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Dataset> {
+    let mut types = NodeTypes::default();
+    let tables =
+        config.edges.0.iter().map(|part| edges::read(part, &mut types, &mut reading.notes));
+    let mut tables = tables.collect::<Result<Vec<_>>>()?;
+    let linked: Vec<_> = types.0.values().map(|ids| ids.tokens().clone()).collect();
+    let mut files = NodeFiles::read(config, &mut types, reading)?;
+    files.give_ids(&mut types, &mut reading.notes)?;
+    files.check_overlap(&types, &linked, &mut reading.notes)?;
+    if !config.text_ids {
+        types.0.values().try_for_each(Ids::check_unmixed)?;
+    }
+
+    let numberings: Vec<_> = types.0.values().map(Numbering::new).collect();
+    let mut builder = GraphBuilder::new();
+    for (name, numbering) in types.0.keys().zip(&numberings) {
+        builder = builder.nodes(name, numbering.count)?;
+        if let Some(names) = &numbering.names {
+            builder = builder.node_names(name, names.clone())?;
+        }
+    }
+    let listed = files.listed(&numberings);
+    for table in &mut tables {
+        table.renumber(&numberings);
+        reading.notes.extend(table.unknown_nodes(&listed, &numberings));
+    }
+    let graph = relations::add(builder, tables, &types, &numberings, reading)?;
+    let dataset = Dataset::about(graph, types.name(files.target().unwrap_or(0)))?;
+    let node_of = |node_type: usize, token| Some(numberings[node_type].row(token));
+    with_splits(files.attach(dataset, node_of, &mut reading.notes)?, config, reading)
+}
+
+/// Joins the features, labels and splits that `config` names to a graph from elsewhere.
+pub(crate) fn extend(
+    base: Dataset,
+    config: &DatasetConfig,
+    reading: &mut Reading,
+) -> Result<Dataset> {
+    if config.features.is_empty() && config.labels.is_empty() {
+        return with_splits(base, config, reading);
+    }
+    let graph = base.graph().clone();
+    let mut types = NodeTypes::default();
+    graph.node_sets().iter().for_each(|set| _ = types.add(set.name()));
+    let files = NodeFiles::read(config, &mut types, reading)?;
+    let base = match files.labelled_type() {
+        Some(target) if target != base.target().0 => {
+            Dataset::about(graph.clone(), types.name(target))?
+        }
+        _ => base,
+    };
+    let lookups: Vec<_> = graph.node_sets().iter().map(Lookup::new).collect();
+    let node_of = |of: usize, token| lookups[of].get(types.0[of].name(token)).map(|node| node.0);
+    with_splits(files.attach(base, node_of, &mut reading.notes)?, config, reading)
+}
+
+fn with_splits(dataset: Dataset, config: &DatasetConfig, reading: &mut Reading) -> Result<Dataset> {
+    if config.splits().iter().all(|parts| parts.is_empty()) {
+        return Ok(dataset);
+    }
+    let nodes = dataset.graph().node_set(dataset.target());
+    let lookup = Lookup::new(nodes);
+    let mut splits = [const { Vec::new() }; 3];
+    let keys = ["dataset.train", "dataset.val", "dataset.test"];
+    for ((split, parts), key) in splits.iter_mut().zip(config.splits()).zip(keys) {
+        for part in &parts.0 {
+            let file = crate::text::TableFile { key, ..part.file()? };
+            split.extend(lists::split(file, &part.id, nodes, &lookup, &mut reading.notes)?);
+        }
+    }
+    let [train, val, test] = splits.map(Into::into);
+    dataset.with_splits(Splits { train, val, test })
+}

@@ -1,0 +1,198 @@
+//! What one cell says: an id, a number or a time.
+
+use graphfeed_graph::{MAX_NODES, Name};
+use jiff::{
+    Timestamp,
+    civil::DateTime,
+    fmt::{strtime, temporal::Pieces},
+    tz::Offset,
+};
+
+/// What is wrong with a cell. Its reader adds the file and line.
+pub(crate) type Problem = String;
+
+/// How programs write "no value", in lower case.
+const MISSING: [&str; 9] = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?"];
+/// A spreadsheet takes a cell that starts with one of these for a formula.
+pub(crate) const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+/// Spellings of dates besides ISO 8601 that can be read only one way.
+const DATE_FORMATS: [&str; 8] =
+    ["%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%F"];
+const CLOCK_FORMATS: [&str; 5] = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"];
+
+pub(crate) fn is_missing(cell: &str) -> bool {
+    MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+/// The start of a cell, for a message.
+pub(crate) fn shown(cell: &[u8]) -> String {
+    let text = String::from_utf8_lossy(&cell[..cell.len().min(60)]);
+    format!("`{}{}`", text.escape_debug(), if cell.len() > 60 { "..." } else { "" })
+}
+
+pub(crate) fn text(cell: &[u8]) -> Result<&str, Problem> {
+    str::from_utf8(cell).map_err(|_| format!("{} is not UTF-8; save the file so", shown(cell)))
+}
+
+/// A whole number in the one spelling that prints back the same, so `007` is none.
+#[inline]
+pub(crate) fn integer(cell: &[u8]) -> Option<i64> {
+    match cell {
+        [b'1'..=b'9', ..] | [b'0'] if cell.len() <= 18 => {
+            cell.iter().try_fold(0i64, |sum, byte| {
+                byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte - b'0'))
+            })
+        }
+        [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] => str::from_utf8(cell).ok()?.parse().ok(),
+        _ => None,
+    }
+}
+
+/// The id of a node, or the name of a class. A whole number that was saved as a float counts as one.
+#[inline]
+pub(crate) fn name(cell: &[u8]) -> Result<Name<'_>, Problem> {
+    if let Some(number) = integer(cell) {
+        return Ok(Name::Integer(number));
+    }
+    let text = text(cell)?;
+    if text.contains(['\n', '\0']) {
+        return Err(format!("{} holds a line break or a NUL; is a quote unclosed?", shown(cell)));
+    }
+    // The apostrophe that keeps a spreadsheet from running a cell is no part of the id.
+    let text =
+        text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(text);
+    let Some((whole, rest)) = text.split_once(['.', ',']) else { return Ok(Name::Text(text)) };
+    let Some(number) = integer(whole.as_bytes()) else { return Ok(Name::Text(text)) };
+    // `1,000` is a thousand, not one.
+    let is_grouped = rest.len() == 3 && cell[whole.len()] == b',';
+    if !rest.is_empty() && !is_grouped && rest.bytes().all(|byte| byte == b'0') {
+        return Ok(Name::Integer(number));
+    }
+    let Some((digits, exponent)) = rest.split_once("e+").or_else(|| rest.split_once("E+")) else {
+        return Ok(Name::Text(text));
+    };
+    match (text.replace(',', ".").parse::<f64>(), exponent.parse::<usize>()) {
+        (Ok(value), Ok(places)) if places > digits.len() || value.abs() > 9e15 => Err(format!(
+            "{} has lost digits, as when a spreadsheet rounds a long id; export it as text",
+            shown(cell)
+        )),
+        (Ok(value), _) if value.fract() == 0.0 => Ok(Name::Integer(value as i64)),
+        _ => Ok(Name::Text(text)),
+    }
+}
+
+/// The id of a node, which no row may lack.
+#[inline]
+pub(crate) fn id(cell: &[u8]) -> Result<Name<'_>, Problem> {
+    if cell.is_empty() { Err("the row lacks an id".into()) } else { name(cell) }
+}
+
+/// Whether `cell` is a number whose comma cannot be one between thousands.
+pub(crate) fn shows_decimal_comma(cell: &str) -> bool {
+    cell.contains(',')
+        && !may_be_grouped(cell, ',')
+        && cell.replace(',', ".").parse::<f64>().is_ok()
+}
+
+fn may_be_grouped(number: &str, mark: char) -> bool {
+    let Some((before, after)) = number.trim_start_matches('-').split_once(mark) else {
+        return false;
+    };
+    (1..=3).contains(&before.len()) && !before.starts_with('0') && after.len() == 3
+}
+
+/// A finite number. `decimal_comma` says whether the table has shown that it writes `0,5`.
+#[inline]
+pub(crate) fn number(cell: &[u8], decimal_comma: bool) -> Result<f64, Problem> {
+    if let Some(number) = integer(cell) {
+        return Ok(number as f64);
+    }
+    let text = text(cell)?;
+    let doubtful_mark = if decimal_comma { '.' } else { ',' };
+    if text.contains(doubtful_mark) && may_be_grouped(text, doubtful_mark) {
+        return Err(format!(
+            "the `{doubtful_mark}` in {} may mark thousands or decimals; \
+             save numbers with a decimal point and no grouping",
+            shown(cell)
+        ));
+    }
+    let value = text.parse::<f64>().ok().or_else(|| match text.to_lowercase().as_str() {
+        "true" => Some(1.0),
+        "false" => Some(0.0),
+        other => other.replace(',', ".").replace('\u{2212}', "-").parse().ok(),
+    });
+    value.filter(|value| value.is_finite()).ok_or_else(|| match text {
+        "" => "a cell is empty, but must hold a number".into(),
+        _ => format!("{} is not a finite number", shown(cell)),
+    })
+}
+
+/// A number that is finite in single precision.
+#[inline]
+pub(crate) fn single(cell: &[u8], decimal_comma: bool) -> Result<f32, Problem> {
+    let value = Some(number(cell, decimal_comma)? as f32).filter(|value| value.is_finite());
+    value.ok_or_else(|| format!("{} is too large for single precision", shown(cell)))
+}
+
+/// A date, with or without a time of day, in seconds since 1970. Without an offset it is in UTC.
+pub(crate) fn date(cell: &[u8], format: Option<&str>) -> Result<f64, Problem> {
+    let text = text(cell)?;
+    let seconds = |time: DateTime, offset: Option<Offset>| {
+        let instant = offset.unwrap_or(Offset::UTC).to_timestamp(time).ok()?;
+        Some(instant.duration_since(Timestamp::UNIX_EPOCH).as_secs_f64())
+    };
+    let spelt = |format: &str| {
+        let parts = strtime::parse(format, text).ok()?;
+        seconds(parts.to_datetime().ok()?, parts.offset())
+    };
+    if let Some(format) = format {
+        return spelt(format).ok_or_else(|| format!("{} is no date like `{format}`", shown(cell)));
+    }
+    let iso = Pieces::parse(text.strip_suffix(" UTC").unwrap_or(text)).ok().and_then(|parts| {
+        let time = parts.date().to_datetime(parts.time().unwrap_or_default());
+        seconds(time, parts.to_numeric_offset())
+    });
+    // Without a year of four digits, the order of the parts would be a guess.
+    let has_year = || text.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() == 4);
+    let mut formats = DATE_FORMATS.iter().flat_map(|day| CLOCK_FORMATS.map(|clock| [*day, clock]));
+    iso.or_else(|| has_year().then(|| formats.find_map(|parts| spelt(&parts.concat())))?)
+        .ok_or_else(|| {
+            format!(
+                "{} is neither a number nor a date that can be read only one way; \
+                 set `dataset.edges.time_format`, such as \"%d/%m/%Y %H:%M\"",
+                shown(cell)
+            )
+        })
+}
+
+/// The items of a cell such as `[1, 2]`, `['a', 'b']` or `[1. 2.]`, if it is a list.
+pub(crate) fn list_items(cell: &[u8]) -> Option<impl Iterator<Item = &[u8]>> {
+    let inside = cell.strip_prefix(b"[")?.strip_suffix(b"]")?;
+    let has_commas = inside.iter().any(|byte| b",'\"".contains(byte));
+    let ends_item = move |byte: &u8| if has_commas { *byte == b',' } else { *byte <= b' ' };
+    let items = inside.split(ends_item).map(|item| match item.trim_ascii() {
+        [b'\'', quoted @ .., b'\''] | [b'"', quoted @ .., b'"'] => quoted,
+        plain => plain,
+    });
+    Some(items.filter(|item| !item.is_empty()))
+}
+
+/// A whole number that is not negative.
+#[inline]
+pub(crate) fn count(cell: &[u8]) -> Result<u64, Problem> {
+    let number = integer(cell).or_else(|| str::from_utf8(cell).ok()?.parse().ok());
+    number.and_then(|number| number.try_into().ok()).ok_or_else(|| match cell {
+        [] => "a number is missing".into(),
+        _ => format!("{} is no whole number from 0 to {}", shown(cell), i64::MAX),
+    })
+}
+
+/// The row of a node whose id counts from 1 to `last`.
+#[inline]
+pub(crate) fn from_one(cell: &[u8], last: u64) -> Result<u32, Problem> {
+    let last = last.min(MAX_NODES as u64);
+    match count(cell)? {
+        id if (1..=last).contains(&id) => Ok(id as u32 - 1),
+        id => Err(format!("the id {id} is not from 1 to {last}")),
+    }
+}

@@ -1,0 +1,60 @@
+//! The words that people put above their columns, reduced by [`plain`].
+
+pub(crate) const SOURCE: &[&str] = &["source", "src", "from", "start", "head", "id1", "node1"];
+pub(crate) const TARGET: &[&str] =
+    &["target", "dst", "dest", "destination", "to", "end", "tail", "tgt", "id2", "node2"];
+pub(crate) const ID: &[&str] = &["id", "node", "vertex"];
+/// `pagetype` and `mltarget` are those of the published MUSAE files.
+pub(crate) const LABEL: &[&str] =
+    &["label", "labels", "class", "target", "y", "pagetype", "mltarget"];
+/// Columns that are surely no end of an edge.
+pub(crate) const NO_NODE: &[&str] =
+    &["weight", "time", "timestamp", "date", "type", "relation", "index", "edge", "graph"];
+const OTHER: &[&str] = &["name", "category", "group", "feature", "features", "user", "item"];
+
+/// In lower case, without punctuation, and without an ending such as `_id` or `Node`.
+pub(crate) fn plain(heading: &str) -> String {
+    let mut word = heading.to_lowercase();
+    word.retain(char::is_alphanumeric);
+    for ending in ["id", "node"] {
+        let stem = word.strip_suffix(ending).filter(|stem| !stem.is_empty());
+        word.truncate(stem.map_or(word.len(), str::len));
+    }
+    word
+}
+
+/// Whether `cell` is more likely a heading than an id. `node1` is often either.
+pub(super) fn is_usual(cell: &str) -> bool {
+    let word = plain(cell);
+    !word.ends_with(|c: char| c.is_ascii_digit())
+        && !cell.ends_with(':')
+        && [SOURCE, TARGET, ID, LABEL, NO_NODE, OTHER].iter().any(|list| list.contains(&&*word))
+}
+
+/// Whether a heading is like `paper_id`.
+pub(super) fn names_an_id(heading: &str) -> bool {
+    heading.to_lowercase().ends_with("id")
+}
+
+/// Whether two headings differ at most in letter case and in what stands between words.
+pub(crate) fn same(a: &str, b: &str) -> bool {
+    let letters = |text: &str| text.to_lowercase().replace([' ', '_', '-'], "");
+    letters(a) == letters(b)
+}
+
+/// Whether the headings of an edge's ends are like `user_id` and `movie_id`.
+pub(crate) fn name_two_kinds(ends: [Option<&str>; 2]) -> bool {
+    let [Some(source), Some(target)] = ends.map(|heading| heading.map(plain)) else { return false };
+    let shares_word = |a: &str, b: &str| {
+        a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count() >= 3
+            || a.chars().rev().zip(b.chars().rev()).take_while(|(a, b)| a == b).count() >= 3
+    };
+    source.len() > 2 && !SOURCE.contains(&&*source) && !shares_word(&source, &target)
+}
+
+/// Whether a column so headed would give a node's label or split away.
+pub(crate) fn tells_answer(heading: &str) -> bool {
+    let answers =
+        ["label", "labels", "class", "target", "split", "trainmask", "valmask", "testmask"];
+    answers.contains(&&*plain(heading))
+}

@@ -1,0 +1,138 @@
+//! Text files, gzipped or not, as blocks of whole lines.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+use memchr::{memchr2, memrchr2};
+
+use crate::{Error, Result};
+
+/// Large enough to share among threads, small enough to stay in the cache.
+const BLOCK: usize = 2 << 20;
+/// The longest line, or row with quoted line breaks.
+pub(crate) const MAX_LINE: usize = 64 << 20;
+
+/// A file's text as UTF-8, or as it is if it has no byte-order mark.
+pub(crate) fn open_text(path: &Path) -> Result<Box<dyn Read>> {
+    let mut file = BufReader::new(File::open(path).map_err(Error::io(path))?);
+    let is_gzip = file.fill_buf().map_err(Error::io(path))?.starts_with(&[0x1f, 0x8b]);
+    let bytes: Box<dyn Read> =
+        if is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
+}
+
+/// The first line of `text` without its end, which is LF, CRLF or CR; and what follows.
+#[inline]
+pub(crate) fn split_line(text: &[u8]) -> (&[u8], &[u8]) {
+    let (line, end) = text.split_at(memchr2(b'\n', b'\r', text).unwrap_or(text.len()));
+    match end {
+        [b'\r', b'\n', rest @ ..] | [_, rest @ ..] => (line, rest),
+        [] => (line, end),
+    }
+}
+
+/// What stands between the blanks of a line.
+pub(crate) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+}
+
+pub(crate) struct Lines {
+    pub path: PathBuf,
+    /// The number of the line last read.
+    pub number: u64,
+    from: Box<dyn Read>,
+    buffer: Vec<u8>,
+    /// `buffer[start..end]` are whole lines that have not been read.
+    start: usize,
+    end: usize,
+}
+
+impl Lines {
+    pub fn open(path: &Path) -> Result<Self> {
+        let from = open_text(path)?;
+        Ok(Self { path: path.into(), number: 0, from, buffer: Vec::new(), start: 0, end: 0 })
+    }
+
+    /// A second reader of the next block alone.
+    pub fn preview(&mut self) -> Result<Self> {
+        let (buffer, from) = (self.block()?.to_vec(), Box::new(io::empty()));
+        let (path, end) = (self.path.clone(), buffer.len());
+        Ok(Self { path, number: self.number, from, buffer, start: 0, end })
+    }
+
+    /// The next whole lines, which stay unread. Empty only at the end of the file.
+    #[inline]
+    pub fn block(&mut self) -> Result<&[u8]> {
+        if self.is_between_blocks() {
+            self.refill()?;
+        }
+        Ok(&self.buffer[self.start..self.end])
+    }
+
+    pub fn is_between_blocks(&self) -> bool {
+        self.start == self.end
+    }
+
+    /// Counts the current block, which has so many `lines`, as read.
+    pub fn skip_block(&mut self, lines: u64) {
+        self.start = self.end;
+        self.number += lines;
+    }
+
+    /// Reads the next line, if there is one. [`Self::text`] gives its bytes.
+    #[inline]
+    pub fn advance(&mut self) -> Result<Option<Range<usize>>> {
+        let block = self.block()?;
+        if block.is_empty() {
+            return Ok(None);
+        }
+        let (line, rest) = split_line(block);
+        let (len, unread) = (line.len(), rest.len());
+        let line = self.start..self.start + len;
+        self.start = self.end - unread;
+        self.number += 1;
+        Ok(Some(line))
+    }
+
+    /// The line that [`Self::advance`] has just returned.
+    #[inline]
+    pub fn text(&self, line: Range<usize>) -> &[u8] {
+        &self.buffer[line]
+    }
+
+    /// Passes each line to `visit`, and gives its problem a file and line.
+    pub fn for_each(&mut self, mut visit: impl FnMut(&[u8]) -> Result<(), String>) -> Result<()> {
+        while let Some(line) = self.advance()? {
+            visit(self.text(line))
+                .map_err(|problem| Error::at_line(&self.path, self.number, problem))?;
+        }
+        Ok(())
+    }
+
+    fn refill(&mut self) -> Result<()> {
+        self.buffer.drain(..self.end);
+        (self.start, self.end) = (0, 0);
+        while self.buffer.len() <= MAX_LINE {
+            let searched = self.buffer.len().saturating_sub(1);
+            let read = (&mut self.from).take(BLOCK as u64).read_to_end(&mut self.buffer);
+            if read.map_err(Error::io(&self.path))? < BLOCK {
+                self.end = self.buffer.len();
+                return Ok(());
+            }
+            // A CR at the very end may be half of a CRLF.
+            let sure = self.buffer.strip_suffix(b"\r").unwrap_or(&self.buffer);
+            if let Some(last) = memrchr2(b'\n', b'\r', &sure[searched..]) {
+                self.end = searched + last + 1;
+                return Ok(());
+            }
+        }
+        let problem = format!("the line is longer than {} MiB", MAX_LINE >> 20);
+        Err(Error::at_line(&self.path, self.number + 1, problem))
+    }
+}

@@ -1,0 +1,146 @@
+//! Lines into cells.
+
+use std::ops::Range;
+
+use csv_core::ReadFieldResult;
+
+use super::lines::{Lines, MAX_LINE};
+use crate::{Error, Result};
+
+/// As a separator, a space stands for any run of spaces and tabs.
+pub(crate) const BLANKS: u8 = b' ';
+
+/// The cells of one row.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    pub text: &'a [u8],
+    pub cells: &'a [Range<usize>],
+    pub line: u64,
+}
+
+impl<'a> Row<'a> {
+    /// A cell without the blanks around it. Past the row's end, cells are empty.
+    #[inline]
+    pub fn get(&self, column: usize) -> &'a [u8] {
+        let cell = self.cells.get(column).map_or(&[][..], |cell| &self.text[cell.clone()]);
+        match cell {
+            [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => cell,
+            _ => str::from_utf8(cell).map_or(cell.trim_ascii(), |text| text.trim().as_bytes()),
+        }
+    }
+
+    /// The number of cells, without the empty ones at the end.
+    #[inline]
+    pub fn len(&self) -> usize {
+        (0..self.cells.len()).rfind(|&cell| !self.get(cell).is_empty()).map_or(0, |last| last + 1)
+    }
+
+    pub fn to_strings(self) -> Vec<String> {
+        (0..self.cells.len()).map(|cell| String::from_utf8_lossy(self.get(cell)).into()).collect()
+    }
+}
+
+/// How a table's lines are cut.
+#[derive(Clone, Copy)]
+pub(crate) struct Dialect {
+    pub separator: u8,
+    /// Where ids are text, `#rust` may be one: such a line is a row if it has this many cells.
+    pub marked_width: Option<usize>,
+}
+
+impl Dialect {
+    /// Cuts a line at every separator, quoted or not.
+    #[inline]
+    pub fn split(&self, line: &[u8], cells: &mut Vec<Range<usize>>) {
+        cells.clear();
+        let mut start = 0;
+        for (at, &byte) in line.iter().enumerate() {
+            if byte == self.separator || (byte == b'\t' && self.separator == BLANKS) {
+                if start < at || self.separator != BLANKS {
+                    cells.push(start..at);
+                }
+                start = at + 1;
+            }
+        }
+        if start < line.len() || self.separator != BLANKS {
+            cells.push(start..line.len());
+        }
+    }
+
+    #[inline]
+    pub fn is_comment(&self, line: &[u8], cells: usize) -> bool {
+        match line.trim_ascii_start() {
+            [b'#' | b'%', b'!'..=b'"' | b'&'..=u8::MAX, ..] => self.marked_width != Some(cells),
+            [b'#' | b'%', ..] | [b'/', b'/', ..] => true,
+            _ => false,
+        }
+    }
+}
+
+/// A table's rows, without comments and empty rows.
+pub(crate) struct Rows {
+    pub lines: Lines,
+    pub dialect: Dialect,
+    cells: Vec<Range<usize>>,
+    quotes: csv_core::Reader,
+    unquoted: Vec<u8>,
+}
+
+impl Rows {
+    pub fn new(lines: Lines, dialect: Dialect) -> Self {
+        let quotes = csv_core::ReaderBuilder::new().delimiter(dialect.separator).build();
+        Self { lines, dialect, cells: Vec::new(), quotes, unquoted: Vec::new() }
+    }
+
+    pub fn next(&mut self) -> Result<Option<Row<'_>>> {
+        while let Some(range) = self.lines.advance()? {
+            let (text, line) = (self.lines.text(range.clone()), self.lines.number);
+            self.dialect.split(text, &mut self.cells);
+            if self.dialect.is_comment(text, self.cells.len()) {
+                continue;
+            }
+            let is_quoted = text.contains(&b'"');
+            if is_quoted {
+                self.unquote(range.clone())?;
+            }
+            let range = (!is_quoted).then_some(range);
+            if self.row(range.clone(), line).len() > 0 {
+                return Ok(Some(self.row(range, line)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn row(&self, range: Option<Range<usize>>, line: u64) -> Row<'_> {
+        let text = range.map_or(&self.unquoted[..], |range| self.lines.text(range));
+        Row { text, cells: &self.cells, line }
+    }
+
+    /// Reads a row by the rules of CSV, with the further lines that its quotes span.
+    fn unquote(&mut self, mut range: Range<usize>) -> Result<()> {
+        let (first_line, mut start, mut end) = (self.lines.number, 0, 0);
+        self.cells.clear();
+        while end <= MAX_LINE {
+            let line = self.lines.text(range);
+            self.unquoted.resize(end + line.len() + 2, 0);
+            for mut input in [line, b"\n"] {
+                while !input.is_empty() {
+                    let (result, read, written) =
+                        self.quotes.read_field(input, &mut self.unquoted[end..]);
+                    (input, end) = (&input[read..], end + written);
+                    let ReadFieldResult::Field { record_end } = result else { continue };
+                    if start < end || self.dialect.separator != BLANKS {
+                        self.cells.push(start..end);
+                    }
+                    start = end;
+                    if record_end {
+                        return Ok(());
+                    }
+                }
+            }
+            let Some(next) = self.lines.advance()? else { break };
+            range = next;
+        }
+        Err(Error::at_line(&self.lines.path, first_line, "a quote opens here and never closes"))
+    }
+}

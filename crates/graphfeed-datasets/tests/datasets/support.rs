@@ -1,0 +1,93 @@
+//! Data sets in plain terms, under the users' ids.
+
+use std::collections::BTreeMap;
+
+use graphfeed_datasets::{Loaded, Result, load};
+use graphfeed_graph::{Dataset, LabelValues, Names, NodeId};
+use serde_json::Value;
+
+use crate::samples::{self, Files};
+
+pub fn try_files(files: &Files, config: &Value) -> Result<Loaded> {
+    let folder = tempfile::tempdir().unwrap();
+    load(&samples::write(folder.path(), files, config), 0)
+}
+
+pub fn read(texts: &[(&str, &str)], config: Value) -> Loaded {
+    try_files(&samples::files(texts.iter().copied()), &config).unwrap()
+}
+
+pub fn refusal(texts: &[(&str, &str)], config: Value) -> String {
+    try_files(&samples::files(texts.iter().copied()), &config).unwrap_err().to_string()
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "{text:?} lacks one of {parts:?}");
+}
+
+#[track_caller]
+pub fn assert_notes(loaded: &Loaded, parts: &[&str]) {
+    assert_says(&loaded.notes.join("\n"), parts);
+}
+
+/// Each edge as `source>target`, with `*weight` and `@time` if it has them; sorted.
+pub fn edges(dataset: &Dataset) -> Vec<String> {
+    let (graph, mut all) = (dataset.graph(), Vec::new());
+    for relation in graph.relations() {
+        let [from, to] = [relation.source(), relation.destination()].map(|of| graph.node_set(of));
+        let rows = relation.incoming().iter();
+        let pairs = rows.flat_map(|(v, sources)| sources.iter().map(move |&u| (u, v)));
+        for (at, (u, v)) in pairs.enumerate() {
+            let weight = relation.weights().map_or(String::new(), |all| format!("*{}", all[at]));
+            let time = relation.times().map_or(String::new(), |all| format!("@{}", all[at]));
+            all.push(format!("{}>{}{weight}{time}", from.name_of(u), to.name_of(v)));
+        }
+    }
+    all.sort();
+    all
+}
+
+/// All input features, row after row.
+pub fn features(dataset: &Dataset) -> Vec<f32> {
+    let Some(table) = dataset.features() else { return Vec::new() };
+    let mut values = vec![f32::NAN; table.rows() * table.width()];
+    table.gather(&Vec::from_iter(0..table.rows() as u32), &mut values).unwrap();
+    values
+}
+
+fn classes_of(dataset: &Dataset, node: usize) -> Vec<String> {
+    let Some(labels) = dataset.labels() else { return Vec::new() };
+    let has = |&class: &usize| match labels.values() {
+        LabelValues::Single(classes) => classes[node] as usize == class,
+        LabelValues::Multi { flags, .. } => flags[node * labels.classes() + class] == 1,
+    };
+    let name = |class| Names::or_row(labels.class_names(), class).to_string();
+    (0..labels.classes()).filter(has).map(name).collect()
+}
+
+/// Each node as `id:class+class`.
+pub fn labels(dataset: &Dataset) -> Vec<String> {
+    let nodes = dataset.graph().node_set(dataset.target());
+    let spell = |node| {
+        format!("{}:{}", nodes.name_of(NodeId(node as u32)), classes_of(dataset, node).join("+"))
+    };
+    (0..nodes.count()).map(spell).collect()
+}
+
+pub fn class_sizes(dataset: &Dataset) -> BTreeMap<String, usize> {
+    let mut sizes = BTreeMap::new();
+    for class in (0..dataset.target_nodes()).flat_map(|node| classes_of(dataset, node)) {
+        *sizes.entry(class).or_default() += 1;
+    }
+    sizes
+}
+
+pub fn splits(dataset: &Dataset) -> [Vec<u32>; 3] {
+    dataset.splits().named().map(|(_, nodes)| NodeId::rows(nodes).into())
+}
+
+/// Everything that a model sees, for comparing two readings.
+pub fn contents(dataset: &Dataset) -> impl PartialEq + std::fmt::Debug + use<> {
+    (edges(dataset), features(dataset), labels(dataset), splits(dataset))
+}

@@ -1,0 +1,167 @@
+//! Users' own tables, and how they are joined.
+
+use graphfeed_datasets::{EdgeTable, read_pairs};
+use graphfeed_graph::NodeId;
+use serde_json::json;
+
+use crate::support::*;
+
+fn edges_of(text: &str, mut keys: serde_json::Value) -> Vec<String> {
+    keys["path"] = "e.csv".into();
+    edges(&read(&[("e.csv", text)], json!({ "edges": keys })).dataset)
+}
+
+#[test]
+fn ids_are_kept_as_they_are_written() {
+    let cases = [
+        ("1,2\n2,1000\n", ["1>2", "2>1000"]),
+        ("-5,9000000000000000001\n3,-5\n", ["-5>9000000000000000001", "3>-5"]),
+        ("007,7\n7,08\n", ["007>7", "7>08"]),
+        ("1.0,2.0\n2.0,3.0\n", ["1>2", "2>3"]),
+        ("from,to\n\"Ng, A\",Zoë\nZoë,#x\n", ["Ng, A>Zoë", "Zoë>#x"]),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(edges_of(text, json!({})), expected);
+    }
+}
+
+#[test]
+fn columns_are_chosen_by_name_or_position_and_a_third_is_never_guessed() {
+    let text = "when,b,a,w\n10.25,1,2,0.5\n";
+    let named = json!({"source": "A", "target": "b", "weight": "w", "time": "when"});
+    assert_eq!(edges_of(text, named), ["2>1*0.5@10.25"]);
+    assert_eq!(edges_of(text, json!({"source": 1, "target": -2})), ["1>2"]);
+    assert_eq!(edges_of("target,source\n1,2\n", json!({})), ["2>1"]);
+    let loaded = read(&[("e.txt", "1 2 0.5\n")], json!({"path": "e.txt"}));
+    assert_eq!(edges(&loaded.dataset), ["1>2"]);
+    assert_notes(&loaded, &["not read: column 2"]);
+    let wrong = json!({"edges": {"path": "e.csv", "weight": "wait"}});
+    assert_says(&refusal(&[("e.csv", text)], wrong), &["no column `wait`", "`when`, `b`"]);
+}
+
+#[test]
+fn dates_are_read_only_where_they_are_unambiguous() {
+    let at = |date: &str, keys| edges_of(&format!("u,v,t\n1,2,\"{date}\"\n"), keys);
+    let spellings =
+        ["2024-02-01", "2024-02-01T01:00:00+01:00", "2024/02/01", "1.2.2024", "Feb 1, 2024"];
+    for date in spellings {
+        assert_eq!(at(date, json!({"time": "t"})), ["1>2@1706745600"], "{date}");
+    }
+    let day_first = json!({"time": "t", "time_format": "%d/%m/%Y"});
+    assert_eq!(at("01/02/2024", day_first), ["1>2@1706745600"]);
+    assert_eq!(at("1289241911.72836", json!({"time": "t"})), ["1>2@1289241911.72836"]);
+    let config = json!({"edges": {"path": "e.csv", "time": "t"}});
+    let error = refusal(&[("e.csv", "u,v,t\n1,2,01/02/2024\n")], config);
+    assert_says(&error, &["e.csv, line 2", "01/02/2024", "time_format"]);
+}
+
+#[test]
+fn a_column_of_types_makes_relations() {
+    let config = json!({"edges": {"path": "e.csv", "type": "kind"}});
+    let loaded = read(&[("e.csv", "u,kind,v\n1,likes,2\n2,knows,3\n3,likes,1\n")], config);
+    let relations = loaded.dataset.graph().relations().iter();
+    let sizes = Vec::from_iter(relations.map(|of| (of.name(), of.incoming().edges())));
+    assert_eq!(sizes, [("knows", 1), ("likes", 2)]);
+}
+
+#[test]
+fn tables_are_joined_by_id_and_every_gap_is_counted() {
+    let files = [
+        ("edges.csv", "source,target\nann,bob\nbob,cy\ncy,eve\nann,eve\n"),
+        ("features.csv", "id,age\ndan,4\ncy,3\nann,1\n"),
+        ("labels.csv", "id,label\ncy,cat\nbob,dog\nann,\n"),
+    ];
+    let loaded = read(&files, json!({"path": "."}));
+    assert_eq!(features(&loaded.dataset), [1., 0., 3., 4., 0.]);
+    assert_eq!(labels(&loaded.dataset), ["ann:", "bob:dog", "cy:cat", "dan:", "eve:"]);
+    assert_eq!(loaded.dataset.graph().edges(), 4);
+    let gaps = ["2 edges name unknown nodes", "2 of 5 nodes have no features", "1 of its nodes"];
+    assert_notes(&loaded, &gaps);
+    assert_eq!(splits(&loaded.dataset).concat().len(), 2, "only labelled nodes are dealt out");
+}
+
+#[test]
+fn a_join_that_cannot_be_right_is_refused() {
+    let edges = ("edges.csv", "10,20\n20,30\n");
+    let cases = [
+        (("features.csv", "id,a\n1,1\n2,1\n"), "none of its ids is in the graph"),
+        (("features.csv", "id,a\n10,1\n10,2\n"), "line 3: node `10` already has a row"),
+        (("features.json", "[[0.5], [1.5], [2.5]]"), "rows have no ids"),
+        (("labels.csv", "id,a,b\n10,x,y\n20,z,y\n"), "dataset.labels.column"),
+    ];
+    for (file, cause) in cases {
+        assert_says(&refusal(&[edges, file], json!({"path": "."})), &[file.0, cause]);
+    }
+}
+
+#[test]
+fn labels_never_become_features() {
+    let files = [("e.csv", "1,2\n"), ("n.csv", "id,age,churn\n1,30,0\n2,40,1\n")];
+    let config = |features| json!({"edges": "e.csv", "features": features, "labels": {"path": "n.csv", "column": "churn"}});
+    assert_eq!(features(&read(&files, config(json!("n.csv"))).dataset), [30., 40.]);
+    let chosen = config(json!({"path": "n.csv", "columns": ["age", "churn"]}));
+    assert_says(&refusal(&files, chosen), &["`churn` holds the labels"]);
+}
+
+#[test]
+fn several_labels_may_be_written_in_any_usual_way() {
+    let ways = [
+        ("labels.csv", "1,a\n1,b\n2,b\n"),
+        ("labels.txt", "1 a b \n2 b\n"),
+        ("labels.csv", "id,label\n1,a;b\n2,b\n"),
+        ("labels.csv", "id,label\n1,\"['a', 'b']\"\n2,['b']\n"),
+        ("labels.csv", "id,a,b\n1,1,1\n2,0,1\n"),
+        ("labels.json", r#"{"2": "b", "1": ["b", "a"]}"#),
+    ];
+    for file in ways {
+        let dataset = read(&[("edges.csv", "1,2\n2,3\n"), file], json!({"path": "."})).dataset;
+        assert_eq!(labels(&dataset), ["1:a+b", "2:b", "3:"], "{file:?}");
+        assert!(!dataset.labels().unwrap().is_labelled(NodeId(2)));
+    }
+}
+
+#[test]
+fn json_lists_of_indices_are_ones() {
+    let files = [("edges.csv", "0,1\n1,2\n"), ("features.json", r#"{"2": [0, 2, 2], "0": [1]}"#)];
+    let dataset = read(&files, json!({"path": "."})).dataset;
+    assert_eq!(features(&dataset), [0., 1., 0., 0., 0., 0., 1., 0., 1.]);
+}
+
+#[test]
+fn only_a_plain_one_way_list_asks_for_its_direction() {
+    let asks = |text, config| read(&[("e.csv", text)], config).require_direction().is_err();
+    assert!(asks("1,2\n", json!({"path": "e.csv"})));
+    assert!(!asks("1,2\n2,1\n", json!({"path": "e.csv"})));
+    assert!(!asks("1,2\n", json!({"path": "e.csv", "undirected": false})));
+    assert!(!asks("1,2\n", json!({"path": "e.csv", "undirected": true})));
+    assert!(!asks("1,2,9\n", json!({"edges": {"path": "e.csv", "time": 2}})));
+}
+
+#[test]
+fn random_features_follow_a_node_into_another_graph() {
+    let rows = |text| {
+        let mut loaded = read(&[("e.csv", text)], json!({"path": "e.csv"}));
+        loaded.fill_features(3).unwrap();
+        features(&loaded.dataset)
+    };
+    let (small, large) = (rows("5,6\n"), rows("1,5\n5,6\n"));
+    assert_eq!(small, large[256..]);
+    assert_ne!(small[..256], small[256..]);
+}
+
+#[test]
+fn pairs_are_read_under_the_users_ids() {
+    let dataset =
+        read(&[("e.csv", "from,to\nann,bob\nbob,cy\n")], json!({"path": "e.csv"})).dataset;
+    let (nodes, folder) =
+        (dataset.graph().node_set(dataset.target()), tempfile::tempdir().unwrap());
+    let pairs = |text| {
+        let path = folder.path().join("pairs.csv");
+        std::fs::write(&path, text).unwrap();
+        read_pairs(&EdgeTable::from(path), [nodes; 2])
+    };
+    for text in ["cy;ann\nann;bob\n", "target,source\nann,cy\nbob,ann\n"] {
+        assert_eq!(pairs(text).unwrap(), [[2, 0], [0, 1]].map(|pair| pair.map(NodeId)));
+    }
+    assert_says(&pairs("cy,ann\nann,zed\n").unwrap_err().to_string(), &["line 2", "`zed`"]);
+}
