@@ -6,7 +6,13 @@ use graphfeed_loader::{InputKind, Loader, LoaderBuilder};
 use graphfeed_partition::{Partition, partition_cached};
 use graphfeed_sample::{ClusterSampler, NeighborSampler, SaintSampler, Sampler};
 
-use crate::{Config, Error, Result, config::SamplerKind, error::ensure, pinsage};
+use crate::{
+    Config, Error, Result,
+    config::{SamplerKind, TaskKind},
+    error::ensure,
+    pinsage,
+    run::Description,
+};
 
 /// A config with its data loaded.
 pub struct Job {
@@ -14,6 +20,10 @@ pub struct Job {
     source: String,
     dataset: Dataset,
     normalizer: Normalizer,
+    /// Whether the data has no features, and was given random ones.
+    pub(crate) random_features: bool,
+    /// Why the edges cannot be learnt from, if their direction was left open.
+    open_direction: Option<String>,
     /// What training may see, with its sampler. Making them can take a partition.
     training: OnceLock<(Dataset, Arc<dyn Sampler>)>,
 }
@@ -24,20 +34,42 @@ impl Job {
         Self::load(config, None)
     }
 
-    /// With `normalizer`, features are rescaled as those of an earlier run were.
-    pub(crate) fn load(config: Config, normalizer: Option<&Normalizer>) -> Result<Self> {
+    /// With `earlier`, features are made and rescaled as those of that run were.
+    pub(crate) fn load(config: Config, earlier: Option<&Description>) -> Result<Self> {
         config.check()?;
-        let loaded = graphfeed_datasets::load(&config.dataset, config.seed)?;
+        let mut loaded = graphfeed_datasets::load(&config.dataset, config.seed)?;
+        let can_train = loaded.dataset.labels().is_some() || config.train.task != TaskKind::Node;
+        let random_features = loaded.dataset.features().is_none()
+            && earlier.map_or(can_train && config.loader.features, |run| run.random_features);
+        if random_features {
+            loaded.fill_features(config.seed)?;
+        }
+        let open_direction = loaded.require_direction().err().map(|error| error.to_string());
         let (dataset, graph) = (&loaded.dataset, loaded.dataset.graph());
         tracing::info!("{}: {} nodes, {} edges", loaded.source, graph.nodes(), graph.edges());
         loaded.notes.iter().for_each(|note| tracing::warn!("{note}"));
-        let normalizer = match (normalizer, dataset.features()) {
-            (Some(saved), _) => saved.clone(),
+        let normalizer = match (earlier, dataset.features()) {
+            (Some(run), _) => run.normalizer.clone(),
             (None, Some(raw)) => config.dataset.normalize.fit(&**raw, &dataset.splits().train)?,
             (None, None) => Normalizer::None,
         };
         let dataset = loaded.dataset.normalized(&normalizer)?;
-        Ok(Self { config, source: loaded.source, dataset, normalizer, training: OnceLock::new() })
+        Ok(Self {
+            config,
+            source: loaded.source,
+            dataset,
+            normalizer,
+            random_features,
+            open_direction,
+            training: OnceLock::new(),
+        })
+    }
+
+    /// Fails if the edges are a plain one-way list, and `dataset.undirected` does not say what it means.
+    pub fn require_direction(&self) -> Result<()> {
+        self.open_direction
+            .clone()
+            .map_or(Ok(()), |problem| Err(FileError::Invalid(problem).into()))
     }
 
     /// The config.

@@ -6,9 +6,9 @@ use std::{
 };
 
 use graphfeed_burn::GraphModel;
-use graphfeed_datasets::npy;
+use graphfeed_datasets::{npy, sheet::Sheet};
 use graphfeed_graph::{
-    NodeId, NodeSet, Storage,
+    Name, NodeId, NodeSet, Storage,
     files::{Existing, write_atomically},
 };
 use graphfeed_sample::View;
@@ -60,21 +60,27 @@ pub fn predict(
     };
     let mut failure = None;
     let written = write_atomically(path, existing, |out| {
-        if is_csv {
-            rows.csv_header(out)?
-        } else {
-            rows.npy_header(out)?
-        }
+        let mut file = if is_csv { rows.start_csv(out)? } else { rows.start_npy(out)? };
         let mut written = Ok(());
         let outcome = inference.run(&model, &device, |nodes, values| {
-            written = if is_csv { rows.csv(nodes, values, out) } else { rows.npy(values, out) };
+            written = match &mut file {
+                Started::Csv(sheet) => rows.csv(nodes, values, sheet),
+                Started::Npy(out) => rows.npy(values, out),
+            };
             ensure!(written.is_ok(), "the file could not be written");
             Ok(())
         });
         written?;
-        outcome.map_err(|error| io::Error::other(failure.insert(error).to_string()))
+        outcome.map_err(|error| io::Error::other(failure.insert(error).to_string()))?;
+        if let Started::Csv(sheet) = file { sheet.finish() } else { Ok(()) }
     });
     failure.map_or(written.map(|()| nodes).map_err(Error::from), Err)
+}
+
+/// A file whose header is written.
+enum Started<W: Write> {
+    Csv(Box<Sheet<W>>),
+    Npy(W),
 }
 
 /// Turns the model's rows into those of the file.
@@ -109,11 +115,12 @@ impl Rows<'_> {
         }
     }
 
-    fn npy_header(&self, out: &mut impl Write) -> io::Result<()> {
+    fn start_npy<W: Write>(&self, mut out: W) -> io::Result<Started<W>> {
         match self.is_one_class() {
-            true => npy::write_header::<i64>(out, &[self.nodes.count()]),
-            false => npy::write_header::<f32>(out, &[self.nodes.count(), self.width]),
+            true => npy::write_header::<i64>(&mut out, &[self.nodes.count()])?,
+            false => npy::write_header::<f32>(&mut out, &[self.nodes.count(), self.width])?,
         }
+        Ok(Started::Npy(out))
     }
 
     fn npy(&self, rows: View, out: &mut impl Write) -> io::Result<()> {
@@ -127,26 +134,23 @@ impl Rows<'_> {
         self.class_names.and_then(|names| names.get(class).cloned()).unwrap_or(class.to_string())
     }
 
-    fn csv_header(&self, out: &mut impl Write) -> io::Result<()> {
+    fn start_csv<W: Write>(&self, out: W) -> io::Result<Started<W>> {
         let columns: Vec<String> = match self.output {
             _ if self.is_one_class() => vec!["prediction".into()],
             Output::Embeddings => (0..self.width).map(|column| format!("e{column}")).collect(),
             _ => (0..self.width).map(|class| self.class_name(class)).collect(),
         };
-        let mut csv = csv::Writer::from_writer(out);
-        csv.write_record(["id".into()].into_iter().chain(columns))?;
-        csv.flush()
+        let header = ["id"].into_iter().chain(columns.iter().map(String::as_str));
+        Ok(Started::Csv(Box::new(Sheet::new(out, header.map(Name::Text))?)))
     }
 
-    fn csv(&self, nodes: &[NodeId], rows: View, out: &mut impl Write) -> io::Result<()> {
-        let mut csv = csv::WriterBuilder::new().has_headers(false).from_writer(out);
-        for (row, &node) in nodes.iter().enumerate() {
-            let (id, row) = (self.nodes.name_of(node).to_string(), rows.row(row));
+    fn csv(&self, nodes: &[NodeId], rows: View, sheet: &mut Sheet<impl Write>) -> io::Result<()> {
+        nodes.iter().enumerate().try_for_each(|(row, &node)| {
+            let (id, row) = (self.nodes.name_of(node), rows.row(row));
             match self.is_one_class() {
-                true => csv.serialize((id, self.class_name(best_class(row))))?,
-                false => csv.serialize((id, self.values(row)))?,
+                true => sheet.row([id, Name::Text(&self.class_name(best_class(row)))], []),
+                false => sheet.row([id], self.values(row)),
             }
-        }
-        csv.flush()
+        })
     }
 }

@@ -16,6 +16,8 @@ fn assemble(job: &Job) -> Result<(NodeTask, Gnn, Loader)> {
 
 /// Trains as `graphfeed train` does.
 pub fn train(job: &Job, trainer: Trainer) -> Result<Report> {
+    // Asked before a partition is waited for.
+    job.require_direction()?;
     let (task, model, loader) = assemble(job)?;
     Ok(trainer.fit(job, task, model, loader)?.1)
 }

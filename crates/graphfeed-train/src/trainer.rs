@@ -53,6 +53,7 @@ impl Trainer {
         model: M,
         mut loader: Loader,
     ) -> Result<(M, Report)> {
+        job.require_direction()?;
         let (config, started) = (&job.config().train, Instant::now());
         let (mut learner, mut history) = (Learner::new(model, config)?, History::default());
         let mut best = learner.model.valid();

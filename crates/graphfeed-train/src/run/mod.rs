@@ -11,6 +11,7 @@ pub(crate) use checkpoint::Checkpoint;
 pub(crate) use destination::Destination;
 pub(crate) use folder::RunFolder;
 pub(crate) use history::{Epoch, History};
+pub(crate) use saved::Description;
 pub use saved::SavedRun;
 
 /// Covers every file of the folder. Raise it with any change that an older reader would misread.

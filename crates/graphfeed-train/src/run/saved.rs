@@ -22,7 +22,8 @@ pub(crate) struct Description {
     pub multi_label: bool,
     pub class_names: Option<Vec<String>>,
     pub data: String,
-    normalizer: Normalizer,
+    pub random_features: bool,
+    pub normalizer: Normalizer,
 }
 
 impl Description {
@@ -36,6 +37,7 @@ impl Description {
             multi_label: labels.is_some_and(Labels::is_multi),
             class_names: names.map(|names| names.iter().map(|name| name.to_string()).collect()),
             data: digest_of(dataset)?,
+            random_features: job.random_features,
             normalizer: job.normalizer().clone(),
         })
     }
@@ -100,7 +102,8 @@ impl SavedRun {
 
     /// Loads the data that `config` names, with its features rescaled as the run's were.
     pub fn job(&self, config: Config) -> Result<Job> {
-        let job = Job::load(config, Some(&self.description.normalizer))?;
+        let job = Job::load(config, Some(&self.description))?;
+        job.require_direction()?;
         let found = job.dataset().features().map_or(0, |features| features.width());
         let expected = self.description.inputs;
         ensure!(found == expected, "the data has {found} features, but the run had {expected}");

@@ -1,8 +1,8 @@
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
-use graphfeed_datasets::{Loaded, load};
+use graphfeed_datasets::{DatasetConfig, Loaded, load, verify};
 use graphfeed_graph::{Labels, Relation};
 use graphfeed_sample::Summary;
 use serde::Serialize;
@@ -13,10 +13,13 @@ use super::args::Source;
 pub(super) struct Info {
     #[command(flatten)]
     source: Source,
+    /// Also reads all of a store's features, and compares their checksums
+    #[arg(long)]
+    verify: bool,
 }
 
 #[derive(Serialize)]
-struct Report {
+pub(super) struct Report {
     source: String,
     nodes: usize,
     edges: usize,
@@ -36,13 +39,23 @@ struct Report {
 impl Info {
     pub fn run(self) -> Result<()> {
         let config = self.source.config()?;
-        let Loaded { dataset, source, notes, split_is_ours, .. } =
-            load(&config.dataset, config.seed)?;
+        let mut loaded = load(&config.dataset, config.seed)?;
+        if self.verify {
+            ensure!(verify(&config.dataset)?, "`--verify` checks a store, which `import` writes");
+            loaded.notes.push("every checksum matches".into());
+        }
+        self.source.options.print(&Report::new(loaded, &config.dataset))
+    }
+}
+
+impl Report {
+    pub fn new(loaded: Loaded, config: &DatasetConfig) -> Self {
+        let Loaded { dataset, source, notes, split_is_ours, .. } = loaded;
         let (graph, labels) = (dataset.graph(), dataset.labels());
-        let is_absent = split_is_ours && config.dataset.split.is_none();
+        let is_absent = split_is_ours && config.split.is_none();
         let [train, val, test] =
             dataset.splits().named().map(|(_, nodes)| if is_absent { 0 } else { nodes.len() });
-        self.source.options.print(&Report {
+        Self {
             source,
             nodes: graph.nodes(),
             edges: graph.edges(),
@@ -56,7 +69,7 @@ impl Info {
             test,
             types: Summary::new(graph),
             notes,
-        })
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The command line, with the parts that the examples share with it.
 
 mod args;
+mod import;
 mod info;
 mod partition;
 mod predict;
@@ -28,6 +29,8 @@ const INTERRUPTED: u8 = 130;
 enum Command {
     /// Describes the data
     Info(info::Info),
+    /// Writes the data as a store, which opens at once
+    Import(import::Import),
     /// Trains a model, evaluates it, and saves the run
     Train(train::Train),
     /// Writes a saved run's predictions or embeddings for every node
@@ -46,6 +49,7 @@ enum Command {
 pub fn command() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Info(command) => command.run(),
+        Command::Import(command) => command.run(),
         Command::Train(command) => command.run(),
         Command::Predict(command) => command.run(),
         Command::Profile(command) => command.run(),
