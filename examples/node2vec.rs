@@ -56,6 +56,7 @@ fn main() -> ExitCode {
         let config = args.config(concat!(env!("CARGO_MANIFEST_DIR"), "/configs/node2vec.toml"))?;
         let (out, started) = (new_folder(&config)?, Instant::now());
         let loaded = load(&config.dataset, config.seed)?;
+        loaded.require_direction()?;
         loaded.notes.iter().for_each(|note| eprintln!("{note}"));
         let graph = loaded.dataset.graph();
 

@@ -43,6 +43,7 @@ impl Walk {
         let existing = self.out.as_deref().map(|out| self.overwrite.check(out)).transpose()?;
         let config = self.source.config()?;
         let loaded = load(&config.dataset, config.seed)?;
+        loaded.require_direction()?;
         loaded.notes.iter().for_each(|note| tracing::warn!("{note}"));
         let graph = loaded.dataset.graph();
         let walker = Walker::new(graph, &config.walk).context("`[walk]`")?;
