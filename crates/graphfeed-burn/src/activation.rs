@@ -44,6 +44,11 @@ impl Activation {
         Self { threshold: (rate * 2f64.powi(32)) as u32, scale, key, ..self }
     }
 
+    /// The same with another mask, for one of several tensors that a layer makes.
+    pub(crate) fn for_part(self, part: usize) -> Self {
+        Self { key: random::value_at(self.key, !(part as u64)), ..self }
+    }
+
     /// Turns dropout off unless `parameter` is being trained.
     pub(crate) fn for_mode_of<const D: usize>(self, parameter: &Tensor<D>) -> Self {
         if parameter.device().is_autodiff() { self } else { Self { relu: self.relu, ..Self::NONE } }

@@ -4,11 +4,11 @@ use burn::{
     Tensor,
     tensor::{AllocationProperty, Bytes, DType, Device, Int, TensorData},
 };
-use graphfeed_graph::{NodeId, random};
-use graphfeed_loader::{Batch, Input, NodeTargets, TargetLabels, Targets};
+use graphfeed_graph::{NodeId, NodeType, random};
+use graphfeed_loader::{Batch, Input, LinkTargets, NodeTargets, TargetLabels, Targets};
 use graphfeed_sample::{Buffer, Matrix, Subgraph};
 
-use crate::{Adjacency, Error, Noise, Result, ops};
+use crate::{Adjacency, Error, Noise, Result, TypedAdjacency, ops};
 
 /// A matrix as a tensor. On a CPU device nothing is copied, and the buffer goes back to its pool
 /// when the tensor drops.
@@ -29,78 +29,112 @@ pub(crate) fn data_from(matrix: Matrix) -> TensorData {
     )
 }
 
-/// A plain graph's [`Batch`] on a burn device. Cloning is cheap.
+/// The given rows of `x`, which may repeat.
+pub(crate) fn rows_of(x: Tensor<2>, rows: impl Iterator<Item = u32> + Clone) -> Result<Tensor<2>> {
+    let [count, width] = x.dims();
+    match rows.clone().max() {
+        None => Ok(Tensor::zeros([0, width], &x.device())),
+        Some(last) if last as usize >= count => {
+            Err(Error::Invalid(format!("row {last} is needed, but the model has only {count}")))
+        }
+        Some(_) => {
+            let rows = int_tensor(rows, &x.device())?;
+            Ok(x.select(0, rows))
+        }
+    }
+}
+
+fn int_tensor(values: impl Iterator<Item = u32>, device: &Device) -> Result<Tensor<1, Int>> {
+    let values: Result<Vec<i32>, _> = values.map(i32::try_from).collect();
+    let values = values
+        .map_err(|_| Error::Invalid("an index does not fit burn's 32-bit integers".into()))?;
+    let shape = [values.len()];
+    Ok(Tensor::from_data(TensorData::new(values, shape), device))
+}
+
+/// A [`Batch`] on a burn device. Cloning is cheap.
+///
+/// Methods that name no type or relation are about the first, which is a plain graph's only one.
 #[derive(Clone, Debug)]
 pub struct GraphBatch {
-    input: Tensor<2>,
+    inputs: Vec<Tensor<2>>,
     is_aggregated: bool,
     is_square: bool,
-    blocks: Vec<Adjacency>,
-    nodes: Arc<Buffer<NodeId>>,
-    edge_features: Vec<Tensor<2>>,
+    blocks: Vec<TypedAdjacency>,
+    nodes: Arc<[Buffer<NodeId>]>,
+    edge_features: Vec<Vec<Tensor<2>>>,
+    /// Empty if the targets are links.
     targets: Arc<NodeTargets>,
+    links: Option<Arc<LinkTargets>>,
     key: u64,
 }
 
 impl GraphBatch {
-    /// Takes over a batch's buffers. A batch without features has an input without columns.
+    /// Takes over a batch's buffers. A node type without features has an input without columns.
     pub fn new(batch: Batch, device: &Device) -> Result<Self> {
-        let Targets::Nodes(targets) = batch.targets else {
-            return Err(Error::Invalid("only node targets become tensors".into()));
-        };
-        let edge_features = batch
-            .edge_features
-            .into_iter()
-            .flatten()
-            .map(|rows| tensor_from(rows, device))
-            .collect();
+        let tensors = |block: Vec<_>| block.into_iter().map(|m| tensor_from(m, device)).collect();
+        let edge_features = batch.edge_features.into_iter().map(tensors).collect();
         let untargeted = Self::without_targets(batch.subgraph, batch.input, device)?;
-        Ok(Self { edge_features, targets: Arc::new(targets), key: batch.key, ..untargeted })
+        let made = Self { edge_features, key: batch.key, ..untargeted };
+        match batch.targets {
+            Targets::Nodes(targets) => Ok(Self { targets: Arc::new(targets), ..made }),
+            Targets::Links(links) => Ok(Self { links: Some(Arc::new(links)), ..made }),
+            _ => Err(Error::Invalid("only node and link targets become tensors".into())),
+        }
     }
 
     /// A subgraph with its input, to compute outputs on but no loss.
     pub fn without_targets(subgraph: Subgraph, input: Input, device: &Device) -> Result<Self> {
         let (is_square, is_aggregated) =
             (subgraph.is_square(), matches!(input, Input::Aggregated(_)));
-        let (mut nodes, blocks) = subgraph.into_parts();
-        if nodes.len() != 1
-            || blocks.is_empty()
-            || blocks.iter().any(|block| block.relations.len() != 1)
-        {
+        let (nodes, blocks) = subgraph.into_parts();
+        let inputs = match input {
+            Input::None => nodes.iter().map(|nodes| Matrix::stale(nodes.len(), 0)).collect(),
+            Input::Rows(matrices) => matrices,
+            Input::Aggregated(matrix) => vec![matrix],
+        };
+        if nodes.is_empty() || blocks.is_empty() || inputs.len() != nodes.len() {
             return Err(Error::Invalid(
-                "only a plain graph's batches become tensors, not a typed graph's".into(),
+                "a batch needs a block, and an input for each node type".into(),
             ));
         }
-        let input = match input {
-            Input::None => Matrix::stale(nodes[0].len(), 0),
-            Input::Rows(matrices) => matrices.into_iter().next().unwrap_or_default(),
-            Input::Aggregated(matrix) => matrix,
-        };
         let (node_type, rows, weights) = Default::default();
         Ok(Self {
-            input: tensor_from(input, device),
+            inputs: inputs.into_iter().map(|input| tensor_from(input, device)).collect(),
             is_aggregated,
             is_square,
-            blocks: blocks
-                .into_iter()
-                .flat_map(|block| block.relations)
-                .map(Adjacency::new)
-                .collect(),
-            nodes: Arc::new(nodes.remove(0)),
+            blocks: blocks.into_iter().map(TypedAdjacency::new).collect(),
+            nodes: nodes.into(),
             edge_features: Vec::new(),
             targets: Arc::new(NodeTargets { node_type, rows, labels: TargetLabels::None, weights }),
+            links: None,
             key: 0,
         })
     }
 
+    /// The graph's node types.
+    pub fn node_types(&self) -> impl Iterator<Item = NodeType> + use<> {
+        (0..self.nodes.len()).map(NodeType)
+    }
+
     /// What the first layer reads.
     pub fn input(&self) -> Tensor<2> {
-        self.input.clone()
+        self.input_of(NodeType(0))
+    }
+
+    /// What the first layer reads of one node type.
+    pub fn input_of(&self, of: NodeType) -> Tensor<2> {
+        self.inputs[of.0].clone()
     }
 
     /// The node in each row, in the data set's numbering.
     pub fn nodes(&self) -> &[NodeId] {
-        &self.nodes
+        self.nodes_of(NodeType(0))
+    }
+
+    /// The node in each row of one type.
+    pub fn nodes_of(&self, of: NodeType) -> &[NodeId] {
+        &self.nodes[of.0]
     }
 
     /// Fails unless the batch has edges for a model of exactly this many layers.
@@ -117,14 +151,29 @@ impl GraphBatch {
     /// The edges of a layer, the input layer being 0. Panics if the sampler drew too few hops.
     #[track_caller]
     pub fn adjacency(&self, layer: usize) -> Adjacency {
-        let adjacency = self.blocks[self.block_of(layer)].clone();
+        let adjacency = self.blocks[self.block_of(layer)].relations()[0].clone();
         if layer == 0 && self.is_aggregated { adjacency.already_aggregated() } else { adjacency }
+    }
+
+    /// As [`adjacency`](Self::adjacency), for every relation.
+    #[track_caller]
+    pub fn typed_adjacency(&self, layer: usize) -> TypedAdjacency {
+        match layer == 0 && self.is_aggregated {
+            true => self.adjacency(0).into(),
+            false => self.blocks[self.block_of(layer)].clone(),
+        }
     }
 
     /// A row for each edge of a layer, if the loader was asked for an edge feature.
     #[track_caller]
     pub fn edge_features(&self, layer: usize) -> Option<Tensor<2>> {
-        self.edge_features.get(self.block_of(layer)).cloned()
+        self.edge_features_of(layer, 0)
+    }
+
+    /// As [`edge_features`](Self::edge_features), for the relation with this index.
+    #[track_caller]
+    pub fn edge_features_of(&self, layer: usize, relation: usize) -> Option<Tensor<2>> {
+        self.edge_features.get(self.block_of(layer))?.get(relation).cloned()
     }
 
     #[track_caller]
@@ -147,16 +196,27 @@ impl GraphBatch {
         &self.targets
     }
 
+    /// The pairs to score, if the loader runs over links; see [`Decoder`](crate::Decoder).
+    pub fn links(&self) -> Option<&LinkTargets> {
+        self.links.as_deref()
+    }
+
+    /// The type of the target nodes, or of the links' sources.
+    pub fn target_type(&self) -> NodeType {
+        self.links().map_or(self.targets.node_type, |links| links.ends[0])
+    }
+
     /// The targets' rows of the last layer's output.
     pub fn target_rows(&self, output: Tensor<2>) -> Result<Tensor<2>> {
-        let rows = self.int_tensor(self.targets.rows.iter().map(|row| row.0))?;
-        Ok(output.select(0, rows))
+        rows_of(output, self.targets.rows.iter().map(|row| row.0))
     }
 
     /// Each target's class; an error unless the data set has one class per node.
     pub fn classes(&self) -> Result<Tensor<1, Int>> {
         match &self.targets.labels {
-            TargetLabels::Classes(classes) => self.int_tensor(classes.iter().copied()),
+            TargetLabels::Classes(classes) => {
+                int_tensor(classes.iter().copied(), &self.inputs[0].device())
+            }
             _ => Err(Error::Invalid("the data set does not have one class per node".into())),
         }
     }
@@ -165,7 +225,7 @@ impl GraphBatch {
     /// entropy averaged over classes. It is 0 for a batch without targets.
     pub fn loss(&self, logits: Tensor<2>) -> Result<Tensor<1>> {
         let ([rows, columns], expected) =
-            (logits.dims(), self.blocks[self.blocks.len() - 1].destinations());
+            (logits.dims(), self.blocks[self.blocks.len() - 1].destinations(self.target_type()));
         if rows != expected {
             return Err(Error::Invalid(format!(
                 "the model gave {rows} rows, but the batch's last layer has {expected}: is there a layer for each fan-out?"
@@ -186,13 +246,5 @@ impl GraphBatch {
             )));
         }
         Ok(ops::loss(logits, &self.targets))
-    }
-
-    fn int_tensor(&self, values: impl Iterator<Item = u32>) -> Result<Tensor<1, Int>> {
-        let values: Result<Vec<i32>, _> = values.map(i32::try_from).collect();
-        let values = values
-            .map_err(|_| Error::Invalid("an index does not fit burn's 32-bit integers".into()))?;
-        let shape = [values.len()];
-        Ok(Tensor::from_data(TensorData::new(values, shape), &self.input.device()))
     }
 }

@@ -1,8 +1,9 @@
 use burn::Tensor;
+use graphfeed_graph::{NodeId, NodeType};
 use graphfeed_loader::{InputKind, LoaderBuilder};
 use graphfeed_sample::Norm;
 
-use crate::{Adjacency, GraphBatch, Noise, Result};
+use crate::{Adjacency, Error, GraphBatch, Noise, Result, TypedAdjacency};
 
 /// A model that is a stack of graph layers.
 ///
@@ -15,6 +16,28 @@ pub trait GraphModel {
     ///
     /// A row may depend only on that destination and its sources, not on the rest of the batch.
     fn layer(&self, index: usize, x: Tensor<2>, adjacency: &Adjacency, noise: Noise) -> Tensor<2>;
+
+    /// As [`layer`](Self::layer), with a tensor for each node type. A model of typed graphs replaces this.
+    fn typed_layer(
+        &self,
+        index: usize,
+        mut xs: Vec<Tensor<2>>,
+        adjacency: &TypedAdjacency,
+        noise: Noise,
+    ) -> Result<Vec<Tensor<2>>> {
+        match (adjacency.plain(), xs.pop()) {
+            (Some(edges), Some(x)) => Ok(vec![self.layer(index, x, edges, noise)]),
+            _ => {
+                Err(Error::Invalid("the graph is typed, but the model has no typed layers".into()))
+            }
+        }
+    }
+
+    /// What the first layer reads for `nodes` of one type: their `features`, or learned rows if
+    /// those have no columns.
+    fn embed(&self, _of: NodeType, _nodes: &[NodeId], features: Tensor<2>) -> Result<Tensor<2>> {
+        Ok(features)
+    }
 
     /// The edge weights that the layers expect.
     fn norm(&self) -> Norm {
@@ -34,11 +57,19 @@ pub trait GraphModel {
         false
     }
 
-    /// All layers in turn.
+    /// All layers in turn: the outputs of the targets' node type.
     fn forward(&self, batch: &GraphBatch) -> Result<Tensor<2>> {
+        Ok(self.forward_typed(batch)?.swap_remove(batch.target_type().0))
+    }
+
+    /// All layers in turn: the outputs of each node type.
+    fn forward_typed(&self, batch: &GraphBatch) -> Result<Vec<Tensor<2>>> {
         batch.check_layers(self.depth())?;
-        let apply = |x, index| self.layer(index, x, &batch.adjacency(index), batch.noise(index));
-        Ok((0..self.depth()).fold(batch.input(), apply))
+        let embed = |of| self.embed(of, batch.nodes_of(of), batch.input_of(of));
+        let inputs = batch.node_types().map(embed).collect::<Result<_>>()?;
+        (0..self.depth()).try_fold(inputs, |xs, index| {
+            self.typed_layer(index, xs, &batch.typed_adjacency(index), batch.noise(index))
+        })
     }
 
     /// Sets a loader's norm for this model, and moves what work it can to the loader's workers.

@@ -63,6 +63,7 @@ impl GraphBuilder {
             count,
             offset: 0,
             names: None,
+            times: None,
             features: Columns::default(),
         });
         Ok(self)

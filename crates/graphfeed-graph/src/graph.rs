@@ -2,7 +2,9 @@ use std::sync::{Arc, OnceLock};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::{Columns, Error, Features, Name, Names, NodeId, NodeType, Relation, Result, Storage};
+use crate::{
+    Columns, Error, Features, Name, Names, NodeId, NodeType, Relation, Result, Storage, Timeline,
+};
 
 /// Begins the name of a relation that [`Graph::undirected`] added.
 pub const REVERSE_PREFIX: &str = "rev_";
@@ -14,6 +16,7 @@ pub struct NodeSet {
     pub(crate) count: usize,
     pub(crate) offset: usize,
     pub(crate) names: Option<Names>,
+    pub(crate) times: Option<Storage<f64>>,
     pub(crate) features: Columns,
 }
 
@@ -43,6 +46,11 @@ impl NodeSet {
         Names::or_row(self.names(), node.index())
     }
 
+    /// When each node appears, if that is known.
+    pub fn times(&self) -> Option<&[f64]> {
+        self.times.as_deref()
+    }
+
     /// The nodes' named features.
     pub fn features(&self) -> &Columns {
         &self.features
@@ -55,6 +63,7 @@ pub struct Graph {
     node_sets: Arc<[NodeSet]>,
     relations: Arc<[Relation]>,
     fingerprint: Arc<OnceLock<u128>>,
+    timelines: Arc<OnceLock<Vec<Option<Timeline>>>>,
 }
 
 impl Graph {
@@ -68,6 +77,7 @@ impl Graph {
             node_sets: node_sets.into(),
             relations: relations.into(),
             fingerprint: Arc::default(),
+            timelines: Arc::default(),
         }
     }
 
@@ -103,10 +113,23 @@ impl Graph {
 
     /// Finds a relation by name.
     pub fn relation(&self, name: &str) -> Result<&Relation> {
-        let found = self.relations.iter().find(|relation| relation.name() == name);
+        Ok(&self.relations[self.relation_index(name)?])
+    }
+
+    /// A relation's place in [`relations`](Self::relations).
+    pub fn relation_index(&self, name: &str) -> Result<usize> {
+        let found = self.relations.iter().position(|relation| relation.name() == name);
         found.ok_or_else(|| {
             Error::unknown("relation", name, self.relations.iter().map(Relation::name))
         })
+    }
+
+    /// A relation's edges in order of time, unless neither they nor their sources have times.
+    ///
+    /// The first call builds those of all relations, at 16 bytes an edge.
+    pub fn timeline(&self, relation: usize) -> Option<&Timeline> {
+        let build = || self.relations.iter().map(|edges| Timeline::new(self, edges)).collect();
+        self.timelines.get_or_init(build)[relation].as_ref()
     }
 
     /// The only relation of a plain graph; an error if the graph is typed.
@@ -141,6 +164,12 @@ impl Graph {
                 add(bytemuck::cast_slice(relation.weights().unwrap_or_default()));
                 add(bytemuck::cast_slice(relation.times().unwrap_or_default()));
             }
+            for (index, set) in self.node_sets.iter().enumerate() {
+                if let Some(times) = set.times() {
+                    add(&index.to_le_bytes());
+                    add(bytemuck::cast_slice(times));
+                }
+            }
             hash.digest128()
         })
     }
@@ -163,6 +192,56 @@ impl Graph {
         Ok(Self { node_sets: node_sets.into(), ..self.clone() })
     }
 
+    /// The same graph with a finite time for each node of a type.
+    pub fn with_node_times(&self, of: NodeType, times: impl Into<Storage<f64>>) -> Result<Self> {
+        let (mut node_sets, times) = (self.node_sets.to_vec(), times.into());
+        let set = &mut node_sets[of.0];
+        Error::check_len("times, one for each node", set.count, times.len())?;
+        if let Some(row) = times.iter().position(|time| !time.is_finite()) {
+            let (kind, node) = (set.name(), Names::or_row(set.names(), row));
+            return Err(Error::Invalid(format!("{kind} {node} has no finite time")));
+        }
+        set.times = Some(times);
+        Ok(Self::new(node_sets, self.relations.to_vec()))
+    }
+
+    /// The same nodes, with each relation replaced by what `change` makes of it and its index.
+    ///
+    /// Panics if a replacement joins other nodes.
+    pub fn map_relations(&self, mut change: impl FnMut(usize, &Relation) -> Relation) -> Self {
+        let ends = |edges: &Relation| {
+            let csr = edges.incoming();
+            (edges.source(), edges.destination(), csr.rows(), csr.columns())
+        };
+        let replace = |(index, old)| {
+            let new = change(index, old);
+            assert_eq!(ends(&new), ends(old), "a relation's replacement must join the same nodes");
+            new
+        };
+        Self::new(self.node_sets.to_vec(), self.relations.iter().enumerate().map(replace).collect())
+    }
+
+    /// The graph with a reverse relation, named `rev_` and its name, for each relation that is not
+    /// symmetric and has none. Unlike [`undirected`](Self::undirected), it keeps directions apart.
+    pub fn with_reverses(&self) -> Self {
+        let mut relations = Vec::new();
+        for relation in self.relations() {
+            relations.push(relation.clone());
+            if !relation.is_undirected() {
+                relations.extend(self.missing_reverse(relation));
+            }
+        }
+        Self::new(self.node_sets.to_vec(), relations)
+    }
+
+    fn missing_reverse(&self, relation: &Relation) -> Option<Relation> {
+        let name = match relation.name().strip_prefix(REVERSE_PREFIX) {
+            Some(forward) => forward.into(),
+            None => format!("{REVERSE_PREFIX}{}", relation.name()),
+        };
+        self.relation(&name).is_err().then(|| relation.reversed(&name))
+    }
+
     /// The graph with every edge in both directions.
     ///
     /// Within a node type, this is [`Edges::undirected`](crate::Edges::undirected). A relation
@@ -175,13 +254,7 @@ impl Graph {
                 continue;
             }
             relations.push(relation.clone());
-            let reverse = match relation.name().strip_prefix(REVERSE_PREFIX) {
-                Some(forward) => forward.into(),
-                None => format!("{REVERSE_PREFIX}{}", relation.name()),
-            };
-            if self.relation(&reverse).is_err() {
-                relations.push(relation.reversed(&reverse));
-            }
+            relations.extend(self.missing_reverse(relation));
         }
         Ok(Self::new(self.node_sets.to_vec(), relations))
     }
@@ -197,6 +270,7 @@ impl Graph {
         set.count = nodes.len();
         set.features = set.features.selected(nodes);
         set.names = set.names().map(|names| names.selected(nodes.iter().map(|node| node.index())));
+        set.times = set.times().map(|times| nodes.iter().map(|node| times[node.index()]).collect());
         let new_id = |of: NodeType, node: NodeId| {
             if of == node_type { new_ids[node.index()] } else { Some(node) }
         };
@@ -204,7 +278,7 @@ impl Graph {
             let all = (0..relation.incoming().rows() as u32).map(NodeId);
             relation.restricted(
                 all.filter(|&node| new_id(relation.destination(), node).is_some()),
-                |node| new_id(relation.source(), node),
+                |node, _| new_id(relation.source(), node),
                 node_sets[relation.source().0].count,
             )
         };

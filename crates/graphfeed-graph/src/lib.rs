@@ -37,6 +37,7 @@ mod relation;
 mod splits;
 mod storage;
 pub mod store;
+mod timeline;
 
 pub use builder::GraphBuilder;
 pub use csr::Csr;
@@ -54,3 +55,4 @@ pub use normalize::{Normalize, Normalizer};
 pub use relation::Relation;
 pub use splits::Splits;
 pub use storage::Storage;
+pub use timeline::Timeline;

@@ -1,9 +1,9 @@
-use std::sync::OnceLock;
+use std::{ops::Range, sync::OnceLock};
 
 use rayon::prelude::*;
 
 use crate::{
-    Columns, Csr, Edges, NodeId, NodeType, Result, Storage,
+    Columns, Csr, Edges, Error, NodeId, NodeType, Result, Storage,
     edges::{Compressed, select},
 };
 
@@ -88,6 +88,38 @@ impl Relation {
             .get_or_init(|| self.source == self.destination && self.incoming.is_symmetric())
     }
 
+    /// Whether the relation is symmetric and, if it has times, each edge has a reverse at its time.
+    pub fn is_undirected(&self) -> bool {
+        let has_reverses = |times: &[f64]| {
+            let csr = &self.incoming;
+            let sorted = |positions: Range<usize>| {
+                let mut times = times[positions].to_vec();
+                times.sort_unstable_by(f64::total_cmp);
+                times
+            };
+            (0..csr.rows() as u32).into_par_iter().map(NodeId).all(|node| {
+                let mut others = csr.neighbors(node).chunk_by(NodeId::eq).map(|copies| copies[0]);
+                others.all(|other| {
+                    other >= node || sorted(csr.find(node, other)) == sorted(csr.find(other, node))
+                })
+            })
+        };
+        self.is_symmetric() && self.times().is_none_or(has_reverses)
+    }
+
+    /// The edges for which `keep(source, destination)` holds, with their ids, weights and times.
+    pub fn retained(&self, keep: impl Fn(NodeId, NodeId) -> bool) -> Self {
+        let all = (0..self.incoming.rows() as u32).map(NodeId);
+        self.restricted(all, |from, to| keep(from, to).then_some(from), self.incoming.columns())
+    }
+
+    /// The same edges, each with the time `time(source, destination, position)`.
+    pub fn retimed(&self, time: impl Fn(NodeId, NodeId, usize) -> f64) -> Self {
+        let edges = self.incoming.iter().flat_map(|(to, row)| row.iter().map(move |&u| (u, to)));
+        let times = edges.enumerate().map(|(position, (from, to))| time(from, to, position));
+        Self { times: Some(times.collect()), ..self.clone() }
+    }
+
     /// How many edges lead from `node` to itself.
     pub fn loops_at(&self, node: NodeId) -> usize {
         if self.source == self.destination { self.incoming.find(node, node).len() } else { 0 }
@@ -120,7 +152,12 @@ impl Relation {
     }
 
     /// With each edge's reverse added and repeats merged. Both ends must have one type.
-    pub(crate) fn undirected(&self) -> Result<Self> {
+    pub fn undirected(&self) -> Result<Self> {
+        if self.source != self.destination {
+            let problem =
+                format!("`{}` joins two node types, so it cannot be undirected", self.name);
+            return Err(Error::Invalid(problem));
+        }
         let has_repeats = || {
             let nodes = (0..self.incoming.rows() as u32).into_par_iter();
             nodes.any(|node| !self.incoming.neighbors(NodeId(node)).is_sorted_by(|a, b| a < b))
@@ -168,7 +205,7 @@ impl Relation {
     pub(crate) fn restricted(
         &self,
         destinations: impl Iterator<Item = NodeId>,
-        new_source: impl Fn(NodeId) -> Option<NodeId>,
+        new_source: impl Fn(NodeId, NodeId) -> Option<NodeId>,
         sources: usize,
     ) -> Self {
         let has_attributes = self.has_attributes();
@@ -176,7 +213,7 @@ impl Relation {
         let (mut offsets, mut neighbors, mut kept) = (vec![0], Vec::new(), Vec::new());
         for node in destinations {
             for position in self.incoming.positions(node) {
-                if let Some(source) = new_source(old_sources[position]) {
+                if let Some(source) = new_source(old_sources[position], node) {
                     neighbors.push(source);
                     kept.extend(has_attributes.then_some(position as u64));
                 }

@@ -1,11 +1,14 @@
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use graphfeed_graph::{Dataset, INPUT_FEATURE, NodeId, Storage, random};
-use graphfeed_sample::{Norm, Sampler};
+use graphfeed_sample::{Links, Norm, Sampler};
 
-use crate::{Error, Loader, Result, Shard, Window, plan::Plan, stages::Stages, standard};
+use crate::{
+    Error, Loader, Result, Shard, Window, items::Items, plan::Plan, stages::Stages, standard,
+};
 
 const DEFAULT_SEEDS_PER_BATCH: usize = 1024;
+const MOST_SEEDS: usize = u32::MAX as usize;
 const MOST_UNITS: usize = 1 << 28;
 
 /// What a loader puts in [`Batch::input`](crate::Batch::input).
@@ -40,6 +43,8 @@ pub struct LoaderBuilder {
     dataset: Dataset,
     sampler: Arc<dyn Sampler>,
     nodes: Option<Storage<NodeId>>,
+    times: Option<Storage<f64>>,
+    links: Option<Links>,
     batch_size: Option<usize>,
     shuffle: bool,
     drop_last: bool,
@@ -52,11 +57,23 @@ pub struct LoaderBuilder {
     edits: Vec<Edit>,
 }
 
+impl Loader {
+    /// Starts describing a loader over `links`, on the graph that they may see.
+    ///
+    /// `sampler` may be any that starts from nodes. A batch's size counts links, not their negatives.
+    pub fn for_links(links: &Links, sampler: impl Sampler) -> LoaderBuilder {
+        let builder = LoaderBuilder::new(&Dataset::new(links.graph().clone()), Arc::new(sampler));
+        LoaderBuilder { links: Some(links.clone()), ..builder }
+    }
+}
+
 impl LoaderBuilder {
     pub(crate) fn new(dataset: &Dataset, sampler: Arc<dyn Sampler>) -> Self {
+        let mut sets = dataset.graph().node_sets().iter();
+        let has_features = sets.any(|set| set.features().find(INPUT_FEATURE).is_some());
         let options = Options {
             norm: Norm::Mean,
-            input: if dataset.features().is_some() { InputKind::Rows } else { InputKind::None },
+            input: if has_features { InputKind::Rows } else { InputKind::None },
             feature: INPUT_FEATURE.into(),
             edge_feature: None,
             prune_for: None,
@@ -66,6 +83,8 @@ impl LoaderBuilder {
             dataset: dataset.clone(),
             sampler,
             nodes: None,
+            times: None,
+            links: None,
             batch_size: None,
             shuffle: true,
             drop_last: false,
@@ -86,7 +105,14 @@ impl LoaderBuilder {
         self
     }
 
-    /// Seed nodes in a batch (default 1,024), or the sampler's units such as parts (default 1).
+    /// A query time for each of the [`nodes`](Self::nodes), which may then repeat at other times.
+    /// Every hop sees only what is strictly earlier. Default: the nodes' own times, if they have any.
+    pub fn times(mut self, times: impl Into<Storage<f64>>) -> Self {
+        self.times = Some(times.into());
+        self
+    }
+
+    /// Seed nodes or links in a batch (default 1,024), or the sampler's units such as parts (default 1).
     pub fn batch_size(mut self, size: usize) -> Self {
         self.batch_size = Some(size);
         self
@@ -199,6 +225,13 @@ impl LoaderBuilder {
         if self.options.prune_for == Some(0) {
             return Err(Error::Invalid("batches can be pruned for 1 layer or more, not 0".into()));
         }
+        if self.options.input == InputKind::Precomputed
+            && matches!(plan.kind, Items::Links(_) | Items::TimedNodes { .. })
+        {
+            return Err(Error::Invalid(
+                "a precomputed aggregation would show the links to predict, or the future".into(),
+            ));
+        }
         let (steps, fingerprint) = (plan.steps, self.fingerprint(&plan, &nodes));
         let mut window = Window::new(self.workers, self.prefetch);
         window.bytes = self.prefetch_bytes.unwrap_or(window.bytes);
@@ -209,6 +242,12 @@ impl LoaderBuilder {
     }
 
     fn checked_nodes(&self) -> Result<Storage<NodeId>> {
+        if self.links.is_some() {
+            return match self.nodes.is_some() || self.times.is_some() {
+                true => Err(Error::Invalid("a loader over links takes no nodes or times".into())),
+                false => Ok(Storage::default()),
+            };
+        }
         let (count, splits) = (self.dataset.target_nodes(), self.dataset.splits());
         let nodes = match &self.nodes {
             Some(nodes) => nodes.clone(),
@@ -223,27 +262,64 @@ impl LoaderBuilder {
         let mut seen = vec![false; count];
         for (index, node) in nodes.iter().enumerate() {
             NodeId::checked(node.0, count, || format!("seed {index}"))?;
-            if std::mem::replace(&mut seen[node.index()], true) {
+            if std::mem::replace(&mut seen[node.index()], true) && self.times.is_none() {
                 return Err(Error::Invalid(format!("node {node} is given twice as a seed")));
             }
         }
         Ok(nodes)
     }
 
-    fn plan(&self, nodes: &[NodeId]) -> Result<Plan> {
-        let (node_type, items, default_size): (_, Storage<u32>, _) = match self.sampler.units() {
-            None => (
-                Some(self.dataset.target()),
-                NodeId::rows(nodes).to_vec().into(),
-                DEFAULT_SEEDS_PER_BATCH,
-            ),
-            Some(units @ 1..=MOST_UNITS) => (None, (0..units as u32).collect(), 1),
-            Some(units) => {
-                return Err(Error::Invalid(format!(
-                    "an epoch has 1 to {MOST_UNITS} parts or steps, not {units}"
-                )));
-            }
+    fn query_times(&self, nodes: &[NodeId]) -> Result<Option<Storage<f64>>> {
+        let Some(times) = &self.times else {
+            let set = self.dataset.graph().node_sets().get(self.dataset.target().0);
+            let own = set.and_then(|set| set.times());
+            return Ok(own.map(|times| nodes.iter().map(|node| times[node.index()]).collect()));
         };
+        if times.len() != nodes.len() {
+            let (given, seeds) = (times.len(), nodes.len());
+            return Err(Error::Invalid(format!("there are {given} query times for {seeds} seeds")));
+        }
+        let mut seen = HashSet::new();
+        for (node, time) in nodes.iter().zip(times.iter()) {
+            if !time.is_finite() {
+                return Err(Error::Invalid(format!("seed {node} has no finite query time")));
+            }
+            if !seen.insert((node, (time + 0.0).to_bits())) {
+                return Err(Error::Invalid(format!("node {node} is a seed twice at time {time}")));
+            }
+        }
+        Ok(Some(times.clone()))
+    }
+
+    fn items(&self, nodes: &Storage<NodeId>) -> Result<(Items, Storage<u32>)> {
+        let indices = |count: usize, most: usize, what: &str| match count {
+            1.. if count <= most => Ok((0..count as u32).collect()),
+            _ => Err(Error::Invalid(format!("an epoch has 1 to {most} {what}, not {count}"))),
+        };
+        let (graph, of) = (self.dataset.graph().clone(), self.dataset.target());
+        Ok(match (self.sampler.units(), &self.links, self.query_times(nodes)?) {
+            (None, Some(links), _) => {
+                (Items::Links(links.clone().into()), indices(links.len(), MOST_SEEDS, "links")?)
+            }
+            (None, None, Some(times)) => (
+                Items::TimedNodes { graph, of, nodes: nodes.clone(), times },
+                indices(nodes.len(), MOST_SEEDS, "seeds")?,
+            ),
+            (None, None, None) => (Items::Nodes(of), NodeId::rows(nodes).to_vec().into()),
+            (Some(units), None, None) => {
+                (Items::Units, indices(units, MOST_UNITS, "parts or steps")?)
+            }
+            (Some(_), ..) => {
+                return Err(Error::Invalid(
+                    "links and query times need a sampler that starts from nodes, such as `neighbor`".into(),
+                ));
+            }
+        })
+    }
+
+    fn plan(&self, nodes: &Storage<NodeId>) -> Result<Plan> {
+        let (kind, items) = self.items(nodes)?;
+        let default_size = if matches!(kind, Items::Units) { 1 } else { DEFAULT_SEEDS_PER_BATCH };
         let (batch_size, count) = (self.batch_size.unwrap_or(default_size), items.len());
         if batch_size == 0 || (self.drop_last && batch_size > count) {
             return Err(Error::Invalid(format!(
@@ -253,14 +329,15 @@ impl LoaderBuilder {
         let steps =
             if self.drop_last { count / batch_size } else { count.div_ceil(batch_size) } as u64;
         let shuffle_seed = self.shuffle.then_some(self.seed);
-        Ok(Plan { node_type, items, batch_size, steps, shuffle_seed, orders: Default::default() })
+        Ok(Plan { kind, items, batch_size, steps, shuffle_seed, orders: Default::default() })
     }
 
     /// Covers what decides the nodes, edges and weights; not the window, nor how the input is given.
     fn fingerprint(&self, plan: &Plan, nodes: &[NodeId]) -> u64 {
         // Without the rank, so that one saved state serves them all.
         let ranks = self.shard.world_size();
-        let settings = format!("{} {:?} {ranks}", self.sampler.describe(), self.options.norm);
+        let settings = format!("{} {:?} {ranks}", self.sampler.describe(), self.options.norm)
+            + &plan.kind.describe();
         let graph = self.dataset.graph().fingerprint() as u64;
         let numbers =
             [graph, random::digest(nodes), plan.batch_size as u64, plan.steps, self.shuffle.into()];

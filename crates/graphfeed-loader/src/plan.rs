@@ -6,10 +6,14 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use graphfeed_graph::{NodeType, Storage, random};
-use graphfeed_sample::Seeds;
+use graphfeed_graph::{
+    Storage,
+    random::{self, Rng},
+};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
+
+use crate::{BatchSeeds, Result, items::Items};
 
 /// The window spans the end of one epoch and the start of the next.
 const KEPT_ORDERS: usize = 2;
@@ -29,26 +33,8 @@ impl fmt::Display for Position {
     }
 }
 
-/// The seeds of one batch, as the `seeds` stage puts them out.
-#[derive(Clone, Debug)]
-pub struct BatchSeeds {
-    node_type: Option<NodeType>,
-    items: Vec<u32>,
-}
-
-impl BatchSeeds {
-    /// The seeds as a sampler takes them.
-    pub fn as_seeds(&self) -> Seeds<'_> {
-        match self.node_type {
-            Some(node_type) => Seeds::Nodes(node_type, bytemuck::cast_slice(&self.items)),
-            None => Seeds::Units(&self.items),
-        }
-    }
-}
-
 pub(crate) struct Plan {
-    /// `None` if the items are a sampler's units.
-    pub node_type: Option<NodeType>,
+    pub kind: Items,
     pub items: Storage<u32>,
     pub batch_size: usize,
     /// The batches of an epoch, over all ranks. Later steps are padding.
@@ -59,12 +45,12 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn seeds(&self, position: Position) -> BatchSeeds {
+    pub fn seeds(&self, position: Position, rng: &mut Rng) -> Result<BatchSeeds> {
         let order = self.order(position.epoch);
         let batch = order.chunks(self.batch_size).nth(position.step as usize);
         // A rank's padding gets one seed, since a sampler need not accept none.
         let items = batch.filter(|_| position.step < self.steps).unwrap_or(&order[..1]);
-        BatchSeeds { node_type: self.node_type, items: items.to_vec() }
+        self.kind.seeds(items, rng)
     }
 
     fn order(&self, epoch: u64) -> Storage<u32> {

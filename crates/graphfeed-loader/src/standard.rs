@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use graphfeed_graph::{Dataset, NodeId};
-use graphfeed_sample::{LocalId, Matrix, Normalization, Sampler, Subgraph};
+use graphfeed_sample::{LocalId, Matrix, Normalization, Sampler, Seeds, Subgraph};
 use rand::Rng;
 
 use crate::{
-    Batch, BatchSeeds, Error, Input, InputKind, Result, Size, Sweep, Targets,
+    Batch, BatchSeeds, Error, Input, InputKind, LinkTargets, Result, Size, Sweep, Targets,
     builder::Options,
     gather,
     plan::Plan,
@@ -25,14 +25,24 @@ pub(crate) fn stages(
     options: &Options,
 ) -> Result<Stages> {
     let (mut stages, batches) = (Stages::default(), plan.steps);
-    stages.add(Stage::blocking("seeds", move |context, ()| Ok((plan.seeds(context.position),))));
+    stages.add(Stage::blocking("seeds", move |mut context, ()| {
+        Ok((plan.seeds(context.position, &mut context.rng)?,))
+    }));
     stages.add(sample(dataset, sampler).reading([("seeds", 0)]));
     stages.add(normalize(dataset, options)?.reading([("sample", 0)]));
     let target_set = TargetSet::new(dataset, nodes);
-    let find_targets = move |context: StageContext, (subgraph,): OneSubgraph| {
-        Ok((target_set.within(&subgraph, context.position.step >= batches),))
-    };
-    stages.add(Stage::blocking("targets", find_targets).reading([("normalize", 0)]));
+    let find_targets =
+        move |context: StageContext, (subgraph, seeds): (Arc<Subgraph>, Arc<BatchSeeds>)| {
+            let is_padding = context.position.step >= batches;
+            Ok((match seeds.links() {
+                Some(links) if is_padding => {
+                    Targets::Links(LinkTargets { ends: links.ends, ..Default::default() })
+                }
+                Some(links) => Targets::Links(links.clone()),
+                None => target_set.within(&subgraph, is_padding),
+            },))
+        };
+    stages.add(Stage::blocking("targets", find_targets).reading([("normalize", 0), ("seeds", 0)]));
 
     let (mut subgraph, mut targets) = (("normalize", 0), ("targets", 0));
     if let Some(layers) = options.prune_for {
@@ -58,7 +68,11 @@ pub(crate) fn stages(
 fn sample(dataset: &Dataset, sampler: Arc<dyn Sampler>) -> Stage {
     let graph = dataset.graph().clone();
     Stage::with_scratch("sample", move |mut context, scratch, (seeds,): (Arc<BatchSeeds>,)| {
-        Ok((sampler.sample(&graph, seeds.as_seeds(), &mut context.rng, scratch)?,))
+        let mut subgraph = sampler.sample(&graph, seeds.as_seeds(), &mut context.rng, scratch)?;
+        if let Seeds::Set(seeds) = seeds.as_seeds() {
+            seeds.enforce(&graph, &mut subgraph)?;
+        }
+        Ok((subgraph,))
     })
 }
 
@@ -76,7 +90,10 @@ fn normalize(dataset: &Dataset, options: &Options) -> Result<Stage> {
 
 fn prune(layers: usize) -> Stage {
     Stage::blocking("prune", move |_, (subgraph, targets): (Arc<Subgraph>, Arc<Targets>)| {
-        let Targets::Nodes(mut targets) = Arc::unwrap_or_clone(targets);
+        let mut targets = match Arc::unwrap_or_clone(targets) {
+            Targets::Nodes(targets) => targets,
+            links => return Ok((Arc::unwrap_or_clone(subgraph), links)),
+        };
         let subgraph = match subgraph.pruned(&targets.rows, layers) {
             Some(pruned) => {
                 (0..).zip(targets.rows.iter_mut()).for_each(|(new, row)| *row = LocalId(new));
@@ -109,7 +126,9 @@ fn gather_nodes(dataset: &Dataset, options: &Options) -> Result<Stage> {
     match options.input {
         InputKind::None => stage(|_| Ok(Input::None)),
         InputKind::Rows => {
-            features?;
+            if !graph.node_sets().iter().any(|set| set.features().find(&name).is_some()) {
+                features?;
+            }
             stage(move |subgraph| gather::rows(&graph, &name, subgraph))
         }
         InputKind::Aggregated => {

@@ -7,6 +7,36 @@ use graphfeed_sample::{Buffer, Coverage, LocalId, Matrix, Subgraph};
 pub enum Targets {
     /// Some of the last layer's rows.
     Nodes(NodeTargets),
+    /// Pairs of them.
+    Links(LinkTargets),
+}
+
+/// The pairs of the last layer's rows that have a loss: each link, followed by its negatives.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LinkTargets {
+    /// The types that the sources' and the destinations' rows count within.
+    pub ends: [NodeType; 2],
+    /// Each source's and destination's row.
+    pub pairs: Buffer<[LocalId; 2]>,
+    /// 1 for a link, and 0 for a negative.
+    pub labels: Buffer<u8>,
+    /// A weight for each. They sum to 1, and the links weigh as much as the negatives.
+    pub weights: Buffer<f32>,
+}
+
+impl LinkTargets {
+    pub(crate) fn new(ends: [NodeType; 2], pairs: &[[LocalId; 2]], is_link: &[bool]) -> Self {
+        let links = is_link.iter().filter(|&&is_link| is_link).count();
+        let counts = [pairs.len() - links, links];
+        let sides = counts.iter().filter(|&&count| count > 0).count();
+        let weight = |&is_link: &bool| 1.0 / (sides * counts[usize::from(is_link)]) as f32;
+        Self {
+            ends,
+            pairs: pairs.into(),
+            labels: Buffer::from_exact(is_link.iter().map(|&is_link| is_link.into())),
+            weights: Buffer::from_exact(is_link.iter().map(weight)),
+        }
+    }
 }
 
 /// The rows of the last layer's output that have a loss.
@@ -36,8 +66,10 @@ pub enum TargetLabels {
 impl Targets {
     /// The number of targets. A batch without any should take no optimiser step.
     pub fn len(&self) -> usize {
-        let Self::Nodes(nodes) = self;
-        nodes.rows.len()
+        match self {
+            Self::Nodes(nodes) => nodes.rows.len(),
+            Self::Links(links) => links.pairs.len(),
+        }
     }
 
     /// Whether there is no target.
@@ -47,8 +79,12 @@ impl Targets {
 
     /// The targets, if they are nodes.
     pub fn nodes(&self) -> Option<&NodeTargets> {
-        let Self::Nodes(nodes) = self;
-        Some(nodes)
+        if let Self::Nodes(nodes) = self { Some(nodes) } else { None }
+    }
+
+    /// The targets, if they are links.
+    pub fn links(&self) -> Option<&LinkTargets> {
+        if let Self::Links(links) = self { Some(links) } else { None }
     }
 }
 

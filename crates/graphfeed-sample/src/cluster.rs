@@ -4,7 +4,7 @@
 //! Just the cut edges, which lead to other parts, are tested against the batch.
 
 use graphfeed_graph::{
-    Csr, Graph, NodeId, memory,
+    Csr, Graph, NodeId, Relation, memory,
     random::{self, Rng},
 };
 use graphfeed_partition::Partition;
@@ -18,10 +18,12 @@ use crate::{
 /// Joins parts of a [`Partition`] into batches. Its units are parts, so a loader's batch size is
 /// the number of parts in a batch.
 ///
-/// It holds a second copy of the graph's edges, ordered by part.
+/// It holds a second copy of a plain graph's edges, ordered by part. A typed graph's parts mix the
+/// types, and its batches are read from the graph itself.
 pub struct ClusterSampler {
     graph: MadeFor,
     partition: Partition,
+    /// Empty for a typed graph.
     parts: Vec<PartEdges>,
 }
 
@@ -58,14 +60,16 @@ impl PartEdges {
 }
 
 impl ClusterSampler {
-    /// Lays out the edges of a plain graph part by part.
+    /// In a typed graph's partition, a node's id is its type's offset plus its row.
     pub fn new(graph: &Graph, partition: Partition) -> Result<Self> {
-        let csr = graph.plain()?.incoming();
-        let (covered, nodes) = (partition.nodes(), csr.rows());
+        let (covered, nodes) = (partition.nodes(), graph.nodes());
         ensure!(
             covered == nodes,
             "the partition covers {covered} nodes, but the graph has {nodes}"
         );
+        let Ok(csr) = graph.plain().map(Relation::incoming) else {
+            return Ok(Self { graph: MadeFor::new(graph), partition, parts: Vec::new() });
+        };
         let mut places = memory::zeroed(nodes);
         (0..).zip(partition.order()).for_each(|(place, node)| places[node.index()] = place);
         let lay_out =
@@ -77,6 +81,17 @@ impl ClusterSampler {
     /// The partition that the batches are made from.
     pub fn partition(&self) -> &Partition {
         &self.partition
+    }
+
+    /// The members at `places`, type by type.
+    fn by_type(&self, graph: &Graph, places: &[NodeId]) -> Vec<Buffer<NodeId>> {
+        let (sets, order) = (graph.node_sets(), self.partition.order());
+        let mut nodes = vec![Vec::new(); sets.len()];
+        for id in places.iter().map(|place| order[place.index()].index()) {
+            let of = sets.partition_point(|set| set.offset() <= id) - 1;
+            nodes[of].push(NodeId((id - sets[of].offset()) as u32));
+        }
+        nodes.into_iter().map(Buffer::from).collect()
     }
 }
 
@@ -92,8 +107,11 @@ impl Sampler for ClusterSampler {
         let (chosen, bounds) = (seeds.units()?, self.partition.bounds());
         let mut places = Vec::new();
         for &part in chosen {
-            let part = NodeId::checked(part, self.parts.len(), || "a part".into())?.index();
+            let part = NodeId::checked(part, self.partition.parts(), || "a part".into())?.index();
             places.extend((bounds[part]..bounds[part + 1]).map(NodeId));
+        }
+        if self.parts.is_empty() {
+            return scratch.induced(graph, self.by_type(graph, &places));
         }
         let parts = || chosen.iter().map(|&part| &self.parts[part as usize]);
         scratch.restart(graph);
@@ -142,7 +160,7 @@ impl Sampler for ClusterSampler {
     }
 
     fn units(&self) -> Option<usize> {
-        Some(self.parts.len())
+        Some(self.partition.parts())
     }
 
     fn describe(&self) -> String {

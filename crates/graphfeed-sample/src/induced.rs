@@ -1,8 +1,11 @@
 //! The edges between a set of nodes.
 
-use graphfeed_graph::{Graph, NodeId, memory};
+use graphfeed_graph::{Graph, NodeId, Relation, memory};
 
-use crate::{Buffer, LocalEdges, Result, Scratch, local_edges::check_edge_count};
+use crate::{
+    Block, Buffer, Coverage, LocalEdges, Result, Scratch, Subgraph, error::ensure,
+    local_edges::check_edge_count,
+};
 
 const PREFETCH_ROWS: usize = 4;
 /// Enough of a row to start the processor's own prefetcher on the rest.
@@ -20,7 +23,7 @@ impl Members {
         nodes: &[NodeId],
         scan: impl FnOnce(&Self) -> T,
     ) -> T {
-        self.0.resize(graph_nodes.div_ceil(64), 0);
+        self.0.resize(graph_nodes.div_ceil(64).max(self.0.len()), 0);
         nodes.iter().for_each(|node| self.0[node.index() / 64] |= 1 << (node.0 % 64));
         let result = scan(self);
         nodes.iter().for_each(|node| self.0[node.index() / 64] = 0);
@@ -55,22 +58,44 @@ impl Scratch {
         Ok(self.induced_with_positions(graph, nodes)?.0)
     }
 
-    /// Also returns each edge's position in the graph.
+    /// All edges between the distinct `nodes` of each type, as a subgraph for every layer.
+    pub fn induced(&mut self, graph: &Graph, nodes: Vec<Buffer<NodeId>>) -> Result<Subgraph> {
+        let types = graph.node_sets().len();
+        ensure!(nodes.len() == types, "a subgraph has {} node types, not {types}", nodes.len());
+        self.restart(graph);
+        for (numbering, nodes) in self.numberings.iter_mut().zip(&nodes) {
+            numbering.insert_distinct("member", nodes)?;
+        }
+        let relations = graph.relations().iter().map(|edges| Ok(self.between_members(edges)?.0));
+        let relations = relations.collect::<Result<_>>()?;
+        let destinations = nodes.iter().map(|nodes| nodes.len()).collect();
+        Ok(Subgraph::new(nodes, vec![Block { destinations, relations }], Coverage::Induced))
+    }
+
+    /// As [`induced_edges`](Self::induced_edges), with each edge's position in the graph.
     pub(crate) fn induced_with_positions(
         &mut self,
         graph: &Graph,
         nodes: &[NodeId],
     ) -> Result<(LocalEdges, &[u64])> {
-        let csr = graph.plain()?.incoming();
-        let (starts, neighbors) = (csr.offsets(), csr.all_neighbors());
+        let relation = graph.plain()?;
         self.restart(graph);
+        self.numberings[0].insert_distinct("member", nodes)?;
+        self.between_members(relation)
+    }
+
+    /// A relation's edges between the nodes that have been numbered, with their positions.
+    fn between_members(&mut self, relation: &Relation) -> Result<(LocalEdges, &[u64])> {
+        let csr = relation.incoming();
+        let (starts, neighbors) = (csr.offsets(), csr.all_neighbors());
         let Self { numberings, members, positions } = self;
-        numberings[0].insert_distinct("member", nodes)?;
+        let (senders, nodes) =
+            (&numberings[relation.source().0], numberings[relation.destination().0].nodes());
 
         let row = |node: &NodeId| starts[node.index()] as usize..starts[node.index() + 1] as usize;
         let rows: Vec<_> = nodes.iter().map(row).collect();
         let mut offsets = Buffer::filled(nodes.len() + 1, 0);
-        let edges = members.with(csr.rows(), nodes, |members| {
+        let edges = members.with(csr.columns(), senders.nodes(), |members| {
             let mut edges = 0;
             for (index, (row, end)) in rows.iter().zip(&mut offsets[1..]).enumerate() {
                 if let Some(ahead) = rows.get(index + PREFETCH_ROWS) {
@@ -85,8 +110,8 @@ impl Scratch {
         });
         check_edge_count(edges)?;
         let positions = &positions[..edges];
-        let sources =
-            positions.iter().map(|&position| numberings[0].row(neighbors[position as usize]));
-        Ok((LocalEdges::trusted(offsets, Buffer::from_exact(sources), nodes.len()), positions))
+        let sources = positions.iter().map(|&position| senders.row(neighbors[position as usize]));
+        let sources = Buffer::from_exact(sources);
+        Ok((LocalEdges::trusted(offsets, sources, senders.nodes().len()), positions))
     }
 }

@@ -40,6 +40,7 @@ pub struct LocalEdges {
     weights: Weights,
     loop_weights: Option<Buffer<f32>>,
     ids: Option<Buffer<u64>>,
+    times: Option<Buffer<f64>>,
     by_source: OnceLock<BySource>,
 }
 
@@ -98,7 +99,8 @@ impl LocalEdges {
         source_rows: usize,
     ) -> Self {
         let (weights, by_source) = (Weights::Unit, OnceLock::new());
-        Self { offsets, sources, source_rows, weights, loop_weights: None, ids: None, by_source }
+        let (loop_weights, ids, times) = (None, None, None);
+        Self { offsets, sources, source_rows, weights, loop_weights, ids, times, by_source }
     }
 
     /// Gives each edge a weight, in the order of [`sources`](Self::sources).
@@ -118,6 +120,10 @@ impl LocalEdges {
         ensure!(ids.len() == self.edges(), "{} ids for {} edges", ids.len(), self.edges());
         self.ids = Some(ids);
         Ok(self)
+    }
+
+    pub(crate) fn with_times(self, times: Option<Buffer<f64>>) -> Self {
+        Self { times, ..self }
     }
 
     pub(crate) fn set_weights(&mut self, weights: Weights, loop_weights: Option<Buffer<f32>>) {
@@ -194,6 +200,11 @@ impl LocalEdges {
         self.ids.as_deref()
     }
 
+    /// Each edge's time, if edges have times and the seeds had query times.
+    pub fn times(&self) -> Option<&[f64]> {
+        self.times.as_deref()
+    }
+
     /// The edges without the added loops, as a sparse matrix from sources to destinations.
     pub fn sparse(&self) -> Sparse<'_> {
         let (values, row_scales) = match &self.weights {
@@ -258,7 +269,7 @@ impl LocalEdges {
         Self { weights: Weights::PerEdge(weights.into()), ..edges }
     }
 
-    /// Drops the edges for which `keep(source, destination)` is false. Weights and ids follow.
+    /// Drops the edges for which `keep(source, destination)` is false. Their values follow.
     pub fn retain(&mut self, mut keep: impl FnMut(LocalId, LocalId) -> bool) {
         let (mut offsets, mut kept) = (vec![0], Vec::new());
         for (destination, range) in (0..).map(LocalId).zip(self.ranges()) {
@@ -269,6 +280,7 @@ impl LocalEdges {
         }
         (self.offsets, self.sources) = (offsets.into(), select(&self.sources, &kept));
         (self.ids, self.by_source) = (self.ids().map(|ids| select(ids, &kept)), OnceLock::new());
+        self.times = self.times().map(|times| select(times, &kept));
         if let Weights::PerEdge(weights) = &mut self.weights {
             *weights = select(weights, &kept);
         }
@@ -299,6 +311,7 @@ impl LocalEdges {
             },
             loop_weights: self.loop_weights().map(|loops| select(loops, destinations)),
             ids: self.ids().map(|ids| self.edge_values(ids, destinations, &offsets)),
+            times: self.times().map(|times| self.edge_values(times, destinations, &offsets)),
             ..Self::trusted(offsets, sources, source_rows)
         }
     }
@@ -328,8 +341,8 @@ impl LocalEdges {
     /// Roughly the memory that the edges hold.
     pub fn bytes(&self) -> usize {
         let weights = usize::from(matches!(self.weights, Weights::PerEdge(_)));
-        let extras =
-            2 * usize::from(self.ids.is_some()) + 3 * usize::from(self.by_source.get().is_some());
+        let extras = 2 * (usize::from(self.ids.is_some()) + usize::from(self.times.is_some()))
+            + 3 * usize::from(self.by_source.get().is_some());
         4 * (self.edges() * (1 + weights + extras) + 2 * self.destinations())
     }
 }
@@ -339,8 +352,8 @@ impl PartialEq for LocalEdges {
     fn eq(&self, other: &Self) -> bool {
         (&self.offsets, &self.sources, self.source_rows)
             == (&other.offsets, &other.sources, other.source_rows)
-            && (&self.weights, &self.loop_weights, &self.ids)
-                == (&other.weights, &other.loop_weights, &other.ids)
+            && (&self.weights, &self.loop_weights, &self.ids, &self.times)
+                == (&other.weights, &other.loop_weights, &other.ids, &other.times)
     }
 }
 

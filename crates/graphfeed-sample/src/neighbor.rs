@@ -4,24 +4,20 @@
 //! A hop is three passes (pick positions, read ids, number them), because each can then prefetch
 //! for itself, and its cache misses overlap.
 
-use std::ops::Range;
-
 use graphfeed_graph::{
-    Graph, NodeId, Relation, memory,
+    Graph, NodeType, Relation,
     random::{self, Rng},
 };
 use rand::Rng as _;
 
 use crate::{
-    Block, Buffer, Coverage, Error, LocalEdges, LocalId, Result, Sampler, Scratch, Seeds, Subgraph,
-    draw::{self, WeightTable},
+    Block, Coverage, Error, Result, Sampler, Scratch, Seeds, Sight, Subgraph,
+    draw::WeightTable,
     error::ensure,
-    local_edges::check_edge_count,
+    frontier::{Frontier, Timed, Untimed, read_scattered},
+    pick::{Method, Picker},
     sampler::MadeFor,
 };
-
-const PREFETCH_NODES: usize = 16;
-const PREFETCH_EDGES: usize = 32;
 
 /// How many neighbours one hop draws for each node, per relation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,25 +38,27 @@ impl From<i32> for Fanout {
 /// Samples a neighbourhood of the seed nodes, with one block for each fan-out.
 ///
 /// The seeds are the first rows, in their order, and a block holds only the rows its layer needs.
+/// It draws as if the edges out of the seeds' [`Sight`] were not there.
 pub struct NeighborSampler {
     fanouts: Vec<Fanout>,
+    relation_fanouts: Vec<(String, Vec<Fanout>)>,
+    timeless: Vec<String>,
     method: Method,
     weights: Option<(MadeFor, Vec<WeightTable>)>,
     edge_ids: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Method {
-    Distinct,
-    Repeated,
-    Labor,
-}
-
 impl NeighborSampler {
     /// Draws uniformly and without replacement. Fan-outs are listed from the seeds outward.
     pub fn new(fanouts: impl IntoIterator<Item = impl Into<Fanout>>) -> Self {
-        let fanouts = fanouts.into_iter().map(Into::into).collect();
-        Self { fanouts, method: Method::Distinct, weights: None, edge_ids: false }
+        Self {
+            fanouts: fanouts.into_iter().map(Into::into).collect(),
+            relation_fanouts: Vec::new(),
+            timeless: Vec::new(),
+            method: Method::Distinct,
+            weights: None,
+            edge_ids: false,
+        }
     }
 
     /// Draws with replacement, so a node with any neighbour gets exactly the fan-out.
@@ -75,9 +73,33 @@ impl NeighborSampler {
         Self { method: Method::Labor, ..Self::new(fanouts) }
     }
 
+    /// Takes the latest edges before each seed's query time.
+    pub fn most_recent(fanouts: impl IntoIterator<Item = impl Into<Fanout>>) -> Self {
+        Self { method: Method::Recent, ..Self::new(fanouts) }
+    }
+
+    /// Gives one relation fan-outs of its own, one for each hop. With 0, a hop does not follow it.
+    pub fn with_fanouts(
+        mut self,
+        relation: &str,
+        fanouts: impl IntoIterator<Item = impl Into<Fanout>>,
+    ) -> Self {
+        self.relation_fanouts.retain(|(name, _)| name != relation);
+        let fanouts = fanouts.into_iter().map(Into::into).collect();
+        self.relation_fanouts.push((relation.into(), fanouts));
+        self
+    }
+
+    /// Declares that a relation without times has always held, so that any query time may see it.
+    pub fn with_timeless(mut self, relation: &str) -> Self {
+        self.timeless.push(relation.into());
+        self
+    }
+
     /// Draws in proportion to the edge weights of `graph`. A weight of 0 is never drawn.
     pub fn by_weight(self, graph: &Graph) -> Result<Self> {
         ensure!(self.method != Method::Labor, "LABOR-0 draws uniformly, not by weight");
+        ensure!(self.method != Method::Recent, "the most recent edges are not drawn by weight");
         let table = |relation: &Relation| {
             let missing = || {
                 Error::Invalid(format!("relation `{}` has no weights to draw by", relation.name()))
@@ -96,127 +118,67 @@ impl NeighborSampler {
         Self { edge_ids: true, ..self }
     }
 
-    /// Picks the edges into `destinations`, leaving their positions in `out`. Returns the offsets.
-    fn pick(
-        &self,
-        (index, relation): (usize, &Relation),
-        destinations: &[NodeId],
-        fanout: Fanout,
-        (rng, hop_key): (&mut Rng, u64),
-        out: &mut Vec<u64>,
-    ) -> Result<Buffer<u32>> {
-        let rows = Rows { starts: relation.incoming().offsets(), destinations };
-        out.clear();
-        let Fanout::Count(count) = fanout else {
-            return rows.pick_each(out, |row, out| out.extend(row));
-        };
-        let count = count as usize;
-        if self.method == Method::Repeated {
-            check_edge_count(count.saturating_mul(destinations.len()))?;
-        }
-        match (self.method, self.weights.as_ref().map(|(_, tables)| &tables[index])) {
-            (Method::Distinct, None) => {
-                rows.pick_each(out, |row, out| draw::distinct(rng, row, count, out))
-            }
-            (Method::Repeated, None) => {
-                rows.pick_each(out, |row, out| draw::repeated(rng, row, count, out))
-            }
-            (Method::Distinct, Some(table)) => {
-                rows.pick_each(out, |row, out| table.distinct(rng, row, count, out))
-            }
-            (Method::Repeated, Some(table)) => {
-                rows.pick_each(out, |row, out| table.repeated(rng, row, count, out))
-            }
-            (Method::Labor, _) => {
-                let key = random::value_at(hop_key, relation.source().0 as u64);
-                let neighbors = relation.incoming().all_neighbors();
-                rows.pick_each(out, |row, out| pick_shared(key, neighbors, row, count, out))
-            }
-        }
-    }
-}
-
-/// Keeps each neighbour whose own random number is below `count / degree`.
-fn pick_shared(key: u64, neighbors: &[NodeId], row: Range<u64>, count: usize, out: &mut Vec<u64>) {
-    let (degree, mut kept) = (row.end - row.start, out.len());
-    out.extend(row.clone());
-    if degree > count as u64 {
-        let threshold = (u64::MAX / degree) * count as u64;
-        for (position, node) in row.clone().zip(&neighbors[row.start as usize..]) {
-            out[kept] = position;
-            kept += usize::from(random::value_at(key, node.0.into()) < threshold);
-        }
-        out.truncate(kept);
-    }
-}
-
-struct Rows<'a> {
-    starts: &'a [u64],
-    destinations: &'a [NodeId],
-}
-
-impl Rows<'_> {
-    fn pick_each(
-        &self,
-        out: &mut Vec<u64>,
-        mut pick: impl FnMut(Range<u64>, &mut Vec<u64>),
-    ) -> Result<Buffer<u32>> {
-        let mut offsets = Buffer::stale(self.destinations.len() + 1);
-        offsets[0] = 0;
-        for (index, (node, end)) in self.destinations.iter().zip(&mut offsets[1..]).enumerate() {
-            if let Some(ahead) = self.destinations.get(index + PREFETCH_NODES) {
-                memory::prefetch(self.starts, ahead.index());
-            }
-            pick(self.starts[node.index()]..self.starts[node.index() + 1], out);
-            check_edge_count(out.len())?;
-            *end = out.len() as u32;
-        }
-        Ok(offsets)
-    }
-}
-
-/// `values[position]` for each position, which lie far apart.
-pub(crate) fn read_scattered<T: bytemuck::Pod>(values: &[T], positions: &[u64]) -> Buffer<T> {
-    Buffer::from_exact(positions.iter().enumerate().map(|(index, &position)| {
-        if let Some(&ahead) = positions.get(index + PREFETCH_EDGES) {
-            memory::prefetch(values, ahead as usize);
-        }
-        values[position as usize]
-    }))
-}
-
-impl Sampler for NeighborSampler {
-    fn sample(
-        &self,
-        graph: &Graph,
-        seeds: Seeds,
-        rng: &mut Rng,
-        scratch: &mut Scratch,
-    ) -> Result<Subgraph> {
-        ensure!(!self.fanouts.is_empty(), "neighbour sampling needs at least one fan-out");
+    /// Fails unless the settings fit `graph`, for seeds that have query times if `timed`.
+    ///
+    /// Every batch starts with this, so call it only to learn of a mistake early.
+    pub fn check(&self, graph: &Graph, timed: bool) -> Result<()> {
+        let hops = self.fanouts.len();
+        ensure!(hops > 0, "neighbour sampling needs at least one fan-out");
         if let Some((made_for, _)) = &self.weights {
             made_for.check(graph)?;
         }
-        let (seed_type, seeds) = seeds.typed_nodes()?;
-        scratch.restart(graph);
-        let Scratch { numberings, positions, .. } = scratch;
-        ensure!(seed_type.0 < numberings.len(), "the graph has no node type {}", seed_type.0);
-        numberings[seed_type.0].insert_distinct("seed", seeds)?;
+        for (name, fanouts) in &self.relation_fanouts {
+            let (_, given) = (graph.relation(name)?, fanouts.len());
+            ensure!(given == hops, "relation `{name}` has {given} fan-outs, but needs {hops}");
+        }
+        self.timeless.iter().try_for_each(|name| graph.relation(name).map(drop))?;
+        ensure!(
+            timed || self.method != Method::Recent,
+            "taking the most recent edges needs times, but the seeds have none"
+        );
+        let has_times = |of: NodeType| graph.node_set(of).times().is_some();
+        for relation in graph.relations().iter().filter(|_| timed) {
+            let name = relation.name();
+            ensure!(
+                relation.times().is_some()
+                    || has_times(relation.source())
+                    || has_times(relation.destination())
+                    || self.timeless.iter().any(|timeless| timeless == name),
+                "the seeds have query times, but relation `{name}` has no times, so it could show \
+                 the future: give it times or, if it never changes, declare it `timeless`"
+            );
+        }
+        Ok(())
+    }
 
+    fn picker<'a>(&'a self, graph: &'a Graph, index: usize, hop: usize, key: u64) -> Picker<'a> {
+        let relation = &graph.relations()[index];
+        let own = self.relation_fanouts.iter().find(|(name, _)| name == relation.name());
+        Picker {
+            relation,
+            weights: self.weights.as_ref().map(|(_, tables)| &tables[index]),
+            method: self.method,
+            fanout: own.map_or(&self.fanouts, |(_, fanouts)| fanouts)[hop],
+            key: random::value_at(key, relation.source().0 as u64),
+        }
+    }
+
+    fn blocks(
+        &self,
+        graph: &Graph,
+        rows: &mut impl Frontier,
+        rng: &mut Rng,
+        positions: &mut Vec<u64>,
+    ) -> Result<Vec<Block>> {
         let mut blocks = Vec::new();
-        for &fanout in &self.fanouts {
+        for hop in 0..self.fanouts.len() {
             let destinations: Vec<_> =
-                numberings.iter().map(|numbering| numbering.nodes().len()).collect();
+                (0..graph.node_sets().len()).map(|of| rows.nodes(NodeType(of)).len()).collect();
             let (hop_key, mut relations) = (rng.next_u64(), Vec::new());
             for (index, relation) in graph.relations().iter().enumerate() {
-                let to = relation.destination().0;
-                let frontier = &numberings[to].nodes()[..destinations[to]];
-                let offsets =
-                    self.pick((index, relation), frontier, fanout, (rng, hop_key), positions)?;
-                let neighbors = bytemuck::cast_slice(relation.incoming().all_neighbors());
-                let mut sources = read_scattered::<LocalId>(neighbors, positions);
-                numberings[relation.source().0].insert(bytemuck::cast_slice_mut(&mut sources));
-                let edges = LocalEdges::trusted(offsets, sources, 0);
+                let picker = self.picker(graph, index, hop, hop_key);
+                let count = destinations[relation.destination().0];
+                let edges = rows.follow(index, &picker, count, rng, positions)?;
                 relations.push(match (self.edge_ids, relation.ids()) {
                     (false, _) => edges,
                     (true, Some(ids)) => edges.with_ids(read_scattered(ids, positions))?,
@@ -230,21 +192,57 @@ impl Sampler for NeighborSampler {
             }
             // Only now are the rows known, since several relations can add nodes of one type.
             for (edges, relation) in relations.iter_mut().zip(graph.relations()) {
-                edges.set_source_rows(numberings[relation.source().0].nodes().len());
+                edges.set_source_rows(rows.nodes(relation.source()).len());
             }
             blocks.push(Block { destinations, relations });
         }
         blocks.reverse();
-        let nodes = numberings.iter().map(|numbering| numbering.nodes().into()).collect();
-        Ok(Subgraph::new(nodes, blocks, Coverage::Neighbors))
+        Ok(blocks)
+    }
+}
+
+impl Sampler for NeighborSampler {
+    fn sample(
+        &self,
+        graph: &Graph,
+        seeds: Seeds,
+        rng: &mut Rng,
+        scratch: &mut Scratch,
+    ) -> Result<Subgraph> {
+        let sight = if let Seeds::Set(set) = seeds { set.sight() } else { &Sight::All };
+        self.check(graph, matches!(sight, Sight::Before(_)))?;
+        let types = (0..graph.node_sets().len()).map(NodeType);
+        if let Seeds::Set(set) = seeds {
+            ensure!(set.fits(graph), "the seeds are another graph's");
+            if let Sight::Before(_) = sight {
+                let mut timed = Timed { graph, rows: set.clone() };
+                let blocks = self.blocks(graph, &mut timed, rng, &mut scratch.positions)?;
+                let nodes = types.map(|of| timed.nodes(of).into()).collect();
+                return Ok(
+                    Subgraph::new(nodes, blocks, Coverage::Neighbors).with_sight(timed.rows.sight)
+                );
+            }
+        }
+        scratch.restart(graph);
+        let Scratch { numberings, positions, .. } = scratch;
+        if let Seeds::Set(set) = seeds {
+            for (numbering, seeds) in numberings.iter_mut().zip(set.nodes()) {
+                numbering.insert_distinct("seed", seeds)?;
+            }
+        } else {
+            let (seed_type, seeds) = seeds.typed_nodes()?;
+            ensure!(seed_type.0 < numberings.len(), "the graph has no node type {}", seed_type.0);
+            numberings[seed_type.0].insert_distinct("seed", seeds)?;
+        }
+        let mut rows = Untimed { numberings, sight };
+        let blocks = self.blocks(graph, &mut rows, rng, positions)?;
+        let nodes = types.map(|of| rows.nodes(of).into()).collect();
+        Ok(Subgraph::new(nodes, blocks, Coverage::Neighbors).with_sight(sight.clone()))
     }
 
     fn describe(&self) -> String {
-        format!(
-            "neighbours {:?} {:?}, by weight: {}",
-            self.method,
-            self.fanouts,
-            self.weights.is_some()
-        )
+        let Self { method, fanouts, relation_fanouts, .. } = self;
+        let weighted = self.weights.is_some();
+        format!("neighbours {method:?} {fanouts:?} {relation_fanouts:?}, by weight: {weighted}")
     }
 }

@@ -1,12 +1,14 @@
 use graphfeed_graph::{Graph, NodeId, Relation};
 use rayon::prelude::*;
 
-use crate::{Buffer, Coverage, LocalEdges, Result, Subgraph, Weights, error::ensure};
+use crate::{Buffer, Coverage, LocalEdges, Result, Sight, Subgraph, Weights, error::ensure};
 
 /// How a batch's edges are weighted.
 ///
 /// Below, B is the adjacency plus a loop at each node that has none, and D holds B's in-degrees,
-/// repeats included. Where the degrees are counted depends on the subgraph's [`Coverage`].
+/// repeats included. Where the degrees are counted depends on the subgraph's [`Coverage`], and
+/// edges out of its [`Sight`] never count. A relation between two node types can have no loops, so
+/// the norms that add them take its mean instead.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Norm {
     /// 1 / in-degree. A node without in-edges aggregates to zero. For GraphSAGE.
@@ -58,51 +60,77 @@ impl Normalization {
             );
         }
         let count_loops = |relation: &Relation| {
-            if matches!(norm, Norm::Mean | Norm::None) {
-                return Ok(Vec::new());
+            if matches!(norm.of(relation), Norm::Mean | Norm::None) {
+                return Vec::new();
             }
-            let (name, is_square) = (relation.name(), relation.source() == relation.destination());
-            ensure!(
-                is_square,
-                "{norm:?} adds loops, which relation `{name}` between two types cannot have"
-            );
             let nodes = (0..relation.incoming().rows() as u32).into_par_iter();
             let loops: Vec<_> = nodes.map(|node| relation.loops_at(NodeId(node)) as u32).collect();
-            Ok(if loops.iter().any(|&count| count > 0) { loops } else { Vec::new() })
+            if loops.iter().any(|&count| count > 0) { loops } else { Vec::new() }
         };
-        let loops = graph.relations().iter().map(count_loops).collect::<Result<_>>()?;
+        let loops = graph.relations().iter().map(count_loops).collect();
         Ok(Self { norm, graph: graph.clone(), loops })
     }
 
     /// Sets the weights of a subgraph that has passed [`Subgraph::check`].
     pub fn apply(&self, subgraph: &mut Subgraph) {
-        let Subgraph { nodes, blocks, coverage } = subgraph;
+        let Subgraph { nodes, blocks, coverage, sight } = subgraph;
         for block in blocks {
             for (index, edges) in block.relations.iter_mut().enumerate() {
-                let nodes = &nodes[self.graph.relations()[index].destination().0];
-                self.weigh(edges, coverage, |rows| self.graph_degrees(index, &nodes[..rows]));
+                let relation = &self.graph.relations()[index];
+                let nodes = &nodes[relation.destination().0];
+                let degrees = |rows| self.graph_degrees(index, &nodes[..rows], sight);
+                self.norm.of(relation).weigh(edges, coverage, degrees);
             }
         }
     }
 
-    fn graph_degrees(&self, relation: usize, nodes: &[NodeId]) -> Vec<Degree> {
-        let (starts, loops) =
-            (self.graph.relations()[relation].incoming().offsets(), &self.loops[relation]);
+    /// The degrees of a batch's first rows, in as much of the graph as it may see.
+    fn graph_degrees(&self, index: usize, nodes: &[NodeId], sight: &Sight) -> Vec<Degree> {
+        let relation = &self.graph.relations()[index];
+        let (starts, loops) = (relation.incoming().offsets(), &self.loops[index]);
         let degree = |node: &NodeId| Degree {
             edges: (starts[node.index() + 1] - starts[node.index()]) as f32,
             loops: loops.get(node.index()).map_or(0.0, |&count| count as f32),
         };
-        nodes.iter().map(degree).collect()
+        let mut degrees: Vec<_> = nodes.iter().map(degree).collect();
+        for edge in sight.hidden(index).iter().filter(|e| e.destination.index() < nodes.len()) {
+            let (row, copies) = (edge.destination.index(), edge.positions.len() as f32);
+            degrees[row].edges -= copies;
+            if edge.source == nodes[row] {
+                degrees[row].loops = 0.0;
+            }
+        }
+        if let Some(times) = sight.times(relation.destination())
+            && let Some(timeline) = self.graph.timeline(index)
+        {
+            let sources = relation.incoming().all_neighbors();
+            for ((degree, &node), &time) in degrees.iter_mut().zip(nodes).zip(times) {
+                let seen = timeline.before(node, time);
+                degree.edges = seen.len() as f32;
+                if degree.loops > 0.0 {
+                    let is_loop = |event: &&(f64, u64)| sources[event.1 as usize] == node;
+                    degree.loops = seen.iter().filter(is_loop).count() as f32;
+                }
+            }
+        }
+        degrees
+    }
+}
+
+impl Norm {
+    fn of(self, relation: &Relation) -> Self {
+        let joins_two_types = relation.source() != relation.destination();
+        if joins_two_types && self != Self::None { Self::Mean } else { self }
     }
 
     fn weigh(
-        &self,
+        self,
         edges: &mut LocalEdges,
         coverage: &Coverage,
         graph_degrees: impl Fn(usize) -> Vec<Degree>,
     ) {
         let destinations = edges.destinations();
-        let lambda = match (self.norm, coverage) {
+        let lambda = match (self, coverage) {
             (Norm::None, _) => return,
             (Norm::Mean, Coverage::Reweighted { .. }) => {
                 let scales =
@@ -116,7 +144,7 @@ impl Normalization {
             (Norm::Symmetric, _) => 0.0,
             (Norm::Diagonal { lambda }, _) => lambda,
         };
-        let is_symmetric = self.norm == Norm::Symmetric;
+        let is_symmetric = self == Norm::Symmetric;
         let degrees = match coverage {
             Coverage::Induced => batch_degrees(edges),
             _ => graph_degrees(if is_symmetric { edges.source_rows() } else { destinations }),

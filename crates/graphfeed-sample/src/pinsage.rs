@@ -135,6 +135,10 @@ impl Sampler for PinSageSampler {
             "this PinSAGE sampler needs a plain graph of the {} nodes it walks from",
             self.side.len()
         );
+        ensure!(
+            !matches!(seeds, Seeds::Set(_)),
+            "PinSAGE's walks can neither avoid hidden edges nor heed query times"
+        );
         scratch.restart(graph);
         let numbering = &mut scratch.numberings[0];
         numbering.insert_distinct("seed", seeds.nodes()?)?;

@@ -17,7 +17,7 @@ use crate::{
     Buffer, Coverage, Result, Sampler, Scratch, Seeds, Subgraph,
     draw::{self, WeightTable},
     error::ensure,
-    neighbor::read_scattered,
+    frontier::read_scattered,
     sampler::MadeFor,
 };
 

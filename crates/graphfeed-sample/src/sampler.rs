@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use graphfeed_graph::{Graph, NodeId, NodeType, random::Rng};
 
-use crate::{Result, Subgraph, error::ensure, induced::Members, numbering::Numbering};
+use crate::{
+    Error, Result, SeedSet, Sight, Subgraph, error::ensure, induced::Members, numbering::Numbering,
+};
 
 /// Turns a batch's seeds into the nodes and edges that a model computes on.
 pub trait Sampler: Send + Sync + 'static {
@@ -57,19 +59,33 @@ pub enum Seeds<'a> {
     Nodes(NodeType, &'a [NodeId]),
     /// Distinct numbers below [`Sampler::units`].
     Units(&'a [u32]),
+    /// Nodes of any types, with edges to hide or with query times.
+    ///
+    /// A sampler that makes them its first rows need not hide anything: the loader
+    /// [does](SeedSet::enforce). One that heeds times says so by [`Subgraph::with_sight`].
+    Set(&'a SeedSet),
 }
 
 impl<'a> Seeds<'a> {
-    /// The seed nodes; an error for units.
+    /// The seed nodes; an error unless they have one type and no query times.
     pub fn nodes(self) -> Result<&'a [NodeId]> {
         Ok(self.typed_nodes()?.1)
     }
 
-    /// The seed nodes with their type; an error for units.
+    /// As [`nodes`](Self::nodes), with their type.
     pub fn typed_nodes(self) -> Result<(NodeType, &'a [NodeId])> {
         match self {
             Self::Nodes(node_type, nodes) => Ok((node_type, nodes)),
-            Self::Units(_) => Err(crate::Error::Invalid("this sampler starts from nodes".into())),
+            Self::Units(_) => Err(Error::Invalid("this sampler starts from nodes".into())),
+            Self::Set(set) => {
+                let is_timed = matches!(set.sight(), Sight::Before(_));
+                ensure!(!is_timed, "the seeds have query times, which this sampler does not heed");
+                let types = (0..).map(NodeType).zip(set.nodes().iter().map(Vec::as_slice));
+                let mut used = types.filter(|(_, nodes)| !nodes.is_empty());
+                let first = used.next().unwrap_or_default();
+                ensure!(used.next().is_none(), "this sampler starts from nodes of one type");
+                Ok(first)
+            }
         }
     }
 
@@ -77,9 +93,7 @@ impl<'a> Seeds<'a> {
     pub fn units(self) -> Result<&'a [u32]> {
         match self {
             Self::Units(units) => Ok(units),
-            Self::Nodes(..) => {
-                Err(crate::Error::Invalid("this sampler does not start from nodes".into()))
-            }
+            _ => Err(Error::Invalid("this sampler does not start from nodes".into())),
         }
     }
 }

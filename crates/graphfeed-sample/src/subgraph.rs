@@ -1,6 +1,6 @@
 use graphfeed_graph::{Graph, NodeId, NodeType};
 
-use crate::{Buffer, LocalEdges, Result, error::ensure};
+use crate::{Buffer, LocalEdges, Result, Sight, error::ensure};
 
 /// The edges that one layer of a model aggregates over.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +44,7 @@ pub struct Subgraph {
     pub(crate) nodes: Vec<Buffer<NodeId>>,
     pub(crate) blocks: Vec<Block>,
     pub(crate) coverage: Coverage,
+    pub(crate) sight: Sight,
 }
 
 impl Subgraph {
@@ -63,7 +64,17 @@ impl Subgraph {
 
     /// The general form, with nodes for each type. The loader [checks](Self::check) what it gets.
     pub fn new(nodes: Vec<Buffer<NodeId>>, blocks: Vec<Block>, coverage: Coverage) -> Self {
-        Self { nodes, blocks, coverage }
+        Self { nodes, blocks, coverage, sight: Sight::All }
+    }
+
+    /// Records how much of the graph the sampler saw, so that a norm counts no other edges.
+    pub fn with_sight(self, sight: Sight) -> Self {
+        Self { sight, ..self }
+    }
+
+    /// How much of the graph the batch may see, with each row's query time if there are any.
+    pub fn sight(&self) -> &Sight {
+        &self.sight
     }
 
     /// A plain graph's node in each row; in a typed graph, those of the first type.
@@ -141,6 +152,12 @@ impl Subgraph {
             }
         }
         let mut inputs: &[usize] = &self.rows_per_type();
+        let sight_fits = match &self.sight {
+            Sight::All => true,
+            Sight::Without(hidden) => hidden.len() == relations,
+            Sight::Before(times) => times.iter().map(Vec::len).eq(inputs.iter().copied()),
+        };
+        ensure!(sight_fits, "a subgraph needs a time for each row, or hidden edges by relation");
         ensure!(!self.blocks.is_empty(), "a subgraph needs at least one block");
         if self.is_square() {
             let square = matches!(&self.blocks[..], [block] if block.destinations == inputs);

@@ -14,7 +14,7 @@ const EDGE_COST: usize = 6;
 const COPY_COST: usize = 24;
 
 /// Whether `A (x W)` is less work than `(A x) W`, as when a layer narrows and keeps most rows.
-fn multiplies_first(adjacency: &Adjacency, inputs: usize, outputs: usize) -> bool {
+pub(super) fn multiplies_first(adjacency: &Adjacency, inputs: usize, outputs: usize) -> bool {
     let (edges, sources, destinations) =
         (adjacency.edges().edges(), adjacency.edges().source_rows(), adjacency.destinations());
     let first = sources * (inputs + COPY_COST) * outputs

@@ -3,18 +3,22 @@
 //! A layer takes a row per source and gives a row per destination. It applies its [`Activation`]
 //! itself, because doing so in the same pass over memory is most of its speed.
 
+mod embedding;
 mod gat;
 mod linear;
+mod rgcn;
 
 use burn::{
     Tensor,
     module::Param,
     tensor::{Device, TensorData},
 };
+pub use embedding::Embedding;
 pub use gat::Gat;
 use graphfeed_graph::random::{self, Rng};
 pub use linear::{ClusterGcn, Gcn, Sage};
 use rand::RngExt;
+pub use rgcn::Rgcn;
 
 use crate::{Activation, Adjacency};
 

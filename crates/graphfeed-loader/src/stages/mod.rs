@@ -8,7 +8,7 @@
 //! | `seeds` | | [`BatchSeeds`](crate::BatchSeeds) |
 //! | `sample` | the seeds | `Subgraph` |
 //! | `normalize` | the subgraph | `Subgraph`, checked and weighted; [`Size`](crate::Size) |
-//! | `targets` | the subgraph | [`Targets`](crate::Targets) |
+//! | `targets` | the subgraph and seeds | [`Targets`](crate::Targets) |
 //! | `prune`, on request | the subgraph and targets | both, pruned |
 //! | `transpose`, on request | the subgraph | `Subgraph` |
 //! | `gather` | the subgraph | [`Input`](crate::Input) |

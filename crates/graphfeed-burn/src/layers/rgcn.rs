@@ -1,0 +1,82 @@
+use burn::{
+    Tensor,
+    module::{Module, Param},
+};
+use graphfeed_graph::NodeType;
+
+use super::{Init, linear::multiplies_first};
+use crate::{Activation, TypedAdjacency, ops};
+
+/// `x W_type + sum over relations of A x W_relation + b_type` (R-GCN, Schlichtkrull et al.).
+///
+/// With `Norm::Mean`, this is GraphSAGE with weights for each relation.
+#[derive(Module, Debug)]
+pub struct Rgcn {
+    /// For each node type, `[its inputs, outputs]`: the weights of a node's own row.
+    pub own: Vec<Param<Tensor<2>>>,
+    /// For each relation, `[its sources' inputs, outputs]`.
+    pub relations: Vec<Param<Tensor<2>>>,
+    /// For each node type, `[outputs]`.
+    pub biases: Vec<Param<Tensor<1>>>,
+    #[module(skip)]
+    ends: Vec<[NodeType; 2]>,
+}
+
+impl Rgcn {
+    /// `inputs` has each node type's width, and `ends` each relation's source and destination type.
+    ///
+    /// Panics if a relation names a type that has no width.
+    pub fn new(inputs: &[usize], ends: &[[NodeType; 2]], outputs: usize, init: &mut Init) -> Self {
+        let mut weight =
+            |inputs: usize| init.uniform([inputs, outputs], (inputs.max(1) as f32).sqrt().recip());
+        let own = inputs.iter().map(|&inputs| weight(inputs)).collect();
+        let relations = ends.iter().map(|[from, _]| weight(inputs[from.0])).collect();
+        let biases = inputs.iter().map(|_| init.constant(outputs, 0.0)).collect();
+        Self { own, relations, biases, ends: ends.to_vec() }
+    }
+
+    /// For each node type, from a row per source to a row per destination, then `activation`.
+    ///
+    /// Panics if the batch has other types or relations than the layer.
+    #[track_caller]
+    pub fn forward(
+        &self,
+        xs: Vec<Tensor<2>>,
+        adjacency: &TypedAdjacency,
+        activation: Activation,
+    ) -> Vec<Tensor<2>> {
+        let (types, relations) = (xs.len(), adjacency.relations().len());
+        assert!(
+            (types, relations) == (self.own.len(), self.ends.len()),
+            "the layer was not made for a graph of {types} node types and {relations} relations"
+        );
+        let output = |of: NodeType| {
+            let (x, own) = (xs[of.0].clone(), self.own[of.0].val());
+            if adjacency.destinations(of) == 0 {
+                return Tensor::zeros([0, own.dims()[1]], &x.device());
+            }
+            let mut sum = product(adjacency.own_rows(of, x), own);
+            let relations = self.ends.iter().zip(&self.relations).zip(adjacency.relations());
+            for (([from, to], weight), edges) in relations {
+                // Added loops count even where there are no edges.
+                let is_idle = edges.edges().edges() == 0 && edges.edges().loop_weights().is_none();
+                if *to != of || is_idle {
+                    continue;
+                }
+                let (x, weight) = (xs[from.0].clone(), weight.val());
+                let [inputs, outputs] = weight.dims();
+                sum = sum
+                    + match multiplies_first(edges, inputs, outputs) {
+                        true => ops::aggregate(product(x, weight), edges),
+                        false => product(ops::aggregate(x, edges), weight),
+                    };
+            }
+            ops::activate(sum, Some(self.biases[of.0].val()), activation.for_part(of.0))
+        };
+        (0..types).map(NodeType).map(output).collect()
+    }
+}
+
+fn product(x: Tensor<2>, weight: Tensor<2>) -> Tensor<2> {
+    ops::dense(x, weight, None, Activation::NONE)
+}

@@ -1,0 +1,104 @@
+//! The relations whose edges give a link away.
+
+use std::sync::Arc;
+
+use graphfeed_graph::{Csr, Graph, NodeId, REVERSE_PREFIX, Relation};
+use rayon::prelude::*;
+
+use crate::{Result, error::ensure};
+
+/// The predicted relation and those that repeat it. Each is an index, and whether its edges lead
+/// from a link's destination to its source; one within a node type is listed both ways.
+#[derive(Clone, Debug)]
+pub(super) struct Mirrors(Arc<[(usize, bool)]>);
+
+impl Mirrors {
+    /// Names cannot be relied on, so a relation also counts if most of its edges are links.
+    pub fn found(graph: &Graph, target: usize) -> Self {
+        let links = &graph.relations()[target];
+        let repeats = |other: &Relation| {
+            let reverses = |a: &Relation, b: &Relation| {
+                a.name().strip_prefix(REVERSE_PREFIX) == Some(b.name())
+            };
+            reverses(other, links) || reverses(links, other) || mostly_links(other, links)
+        };
+        Self::of(graph, target, |_, other| repeats(other))
+    }
+
+    pub fn named(graph: &Graph, target: usize, names: &[String]) -> Result<Self> {
+        let (links, mut chosen) = (&graph.relations()[target], Vec::new());
+        for name in names {
+            chosen.push(graph.relation_index(name)?);
+            ensure!(
+                directions(graph.relation(name)?, links).next().is_some(),
+                "relation `{name}` cannot mirror `{}`: it joins other node types",
+                links.name()
+            );
+        }
+        Ok(Self::of(graph, target, |index, _| chosen.contains(&index)))
+    }
+
+    fn of(graph: &Graph, target: usize, is_mirror: impl Fn(usize, &Relation) -> bool) -> Self {
+        let (links, mut found) = (&graph.relations()[target], Vec::new());
+        for (index, other) in graph.relations().iter().enumerate() {
+            let mut ways = directions(other, links).peekable();
+            if ways.peek().is_some() && (index == target || is_mirror(index, other)) {
+                found.extend(ways.map(|backward| (index, backward)));
+            }
+        }
+        Self(found.into())
+    }
+
+    /// The ways in which a relation's edges can stand for links; none unless it is a mirror.
+    pub fn ways(&self, relation: usize) -> impl Iterator<Item = bool> {
+        self.0.iter().filter(move |mirror| mirror.0 == relation).map(|mirror| mirror.1)
+    }
+
+    /// Each (relation, source, destination) that would give a link away.
+    pub fn edges_of(&self, link: [NodeId; 2]) -> impl Iterator<Item = (usize, NodeId, NodeId)> {
+        self.0.iter().map(move |&(relation, backward)| {
+            let [from, to] = oriented(link, backward);
+            (relation, from, to)
+        })
+    }
+
+    /// With query times nothing else is hidden, so a mirror without times would show every link.
+    pub fn check_times(&self, graph: &Graph) -> Result<()> {
+        for mirror in self.0.iter().map(|&(index, _)| &graph.relations()[index]) {
+            ensure!(
+                mirror.times().is_some(),
+                "relation `{}` repeats the links to predict, so it needs their times",
+                mirror.name()
+            );
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn oriented([from, to]: [NodeId; 2], backward: bool) -> [NodeId; 2] {
+    if backward { [to, from] } else { [from, to] }
+}
+
+pub(super) fn has_edge(incoming: &Csr, [from, to]: [NodeId; 2]) -> bool {
+    incoming.neighbors(to).binary_search(&from).is_ok()
+}
+
+/// Whether `other` can run along `links` (false), against them (true), or both.
+fn directions(other: &Relation, links: &Relation) -> impl Iterator<Item = bool> + use<> {
+    let (ends, [from, to]) =
+        ([other.source(), other.destination()], [links.source(), links.destination()]);
+    [(ends == [from, to]).then_some(false), (ends == [to, from]).then_some(true)]
+        .into_iter()
+        .flatten()
+}
+
+fn mostly_links(other: &Relation, links: &Relation) -> bool {
+    let (csr, ways) = (other.incoming(), Vec::from_iter(directions(other, links)));
+    let links_into = |to: u32| {
+        let is_link = |from: &&NodeId| {
+            ways.iter().any(|&way| has_edge(links.incoming(), oriented([**from, NodeId(to)], way)))
+        };
+        csr.neighbors(NodeId(to)).iter().filter(is_link).count()
+    };
+    2 * (0..csr.rows() as u32).into_par_iter().map(links_into).sum::<usize>() > csr.edges()
+}

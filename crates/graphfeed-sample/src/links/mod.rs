@@ -1,0 +1,205 @@
+//! Link prediction as other seeds for any node sampler: the ends of links and of their negatives.
+
+mod mirrors;
+mod negatives;
+mod split;
+
+use std::sync::Arc;
+
+use graphfeed_graph::{
+    Graph, NodeId, NodeType, Relation, Storage,
+    random::{self, Rng},
+};
+use mirrors::Mirrors;
+pub use negatives::NegativeDraw;
+use negatives::Negatives;
+use rand::RngExt;
+pub use split::LinkSplit;
+
+use crate::{LocalId, Result, SeedSet, error::ensure};
+
+/// Far more than ranking needs, and few enough that a batch's size cannot overflow.
+const MOST_NEGATIVES: usize = 1 << 16;
+
+/// Pairs of one relation to score, with the graph that a model may see while it does.
+///
+/// A batch never shows the pairs that it scores. Without times they are hidden, with their copies
+/// and reverses; with times, each sees only what is strictly earlier. Cloning copies no pairs.
+#[derive(Clone)]
+pub struct Links {
+    graph: Graph,
+    relation: usize,
+    pairs: Storage<[NodeId; 2]>,
+    times: Option<Storage<f64>>,
+    mirrors: Mirrors,
+    undirected: bool,
+    /// The edges that a negative must not be.
+    known: Relation,
+    negatives: Option<(Arc<Negatives>, usize)>,
+}
+
+/// Some links, each followed by its negatives.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DrawnLinks {
+    /// Each source and destination.
+    pub pairs: Vec<[NodeId; 2]>,
+    /// Whether each is a link, and not a negative.
+    pub is_link: Vec<bool>,
+    /// The query time of each; empty without times.
+    pub times: Vec<f64>,
+}
+
+impl Links {
+    /// Your own (source, destination) pairs of the relation with this index. They need not be edges.
+    pub fn new(graph: &Graph, relation: usize, pairs: Vec<[NodeId; 2]>) -> Result<Self> {
+        ensure!(relation < graph.relations().len(), "the graph has no relation {relation}");
+        let links = Self::none(graph, relation, Mirrors::found(graph, relation));
+        for (index, pair) in pairs.iter().enumerate() {
+            for (node, of) in pair.iter().zip(links.ends()) {
+                NodeId::checked(node.0, graph.node_set(of).count(), || format!("pair {index}"))?;
+            }
+        }
+        Ok(Self { pairs: pairs.into(), ..links })
+    }
+
+    fn none(graph: &Graph, relation: usize, mirrors: Mirrors) -> Self {
+        let known = graph.relations()[relation].clone();
+        Self {
+            graph: graph.clone(),
+            relation,
+            pairs: Storage::default(),
+            times: None,
+            mirrors,
+            undirected: known.is_undirected(),
+            known,
+            negatives: None,
+        }
+    }
+
+    /// Gives each pair a query time. The relation must have times too.
+    pub fn at_times(self, times: Vec<f64>) -> Result<Self> {
+        let (name, given, needed) = (self.known.name(), times.len(), self.len());
+        ensure!(given == needed, "{given} query times for {needed} pairs");
+        ensure!(times.iter().all(|time| time.is_finite()), "a query time is not finite");
+        ensure!(self.known.times().is_some(), "relation `{name}` has no times to compare with");
+        ensure!(self.negatives.is_none(), "give links their times before their negatives");
+        self.mirrors.check_times(&self.graph)?;
+        Ok(Self { times: Some(times.into()), ..self })
+    }
+
+    /// Follows each link with `count` negatives, which keep its source and change its destination.
+    ///
+    /// A link whose source is joined to every destination gets none; it is an error if all are such.
+    pub fn with_negatives(self, count: usize, draw: NegativeDraw) -> Result<Self> {
+        ensure!(count <= MOST_NEGATIVES, "a link has 0 to {MOST_NEGATIVES} negatives, not {count}");
+        if count == 0 || self.is_empty() {
+            return Ok(Self { negatives: None, ..self });
+        }
+        Ok(Self { negatives: Some((Arc::new(Negatives::new(&self, draw)?), count)), ..self })
+    }
+
+    /// At most `count` of the links, chosen by `seed`, in their order.
+    pub fn at_most(self, count: usize, seed: u64) -> Self {
+        let (mut chosen, rng) = (Vec::new(), &mut random::stream(seed, "some links", &[]));
+        crate::draw::distinct(rng, 0..self.len() as u64, count, &mut chosen);
+        chosen.sort_unstable();
+        let times = self.times().map(|times| chosen.iter().map(|&at| times[at as usize]).collect());
+        let pairs = chosen.iter().map(|&at| self.pairs[at as usize]).collect();
+        Self { pairs, times, ..self }
+    }
+
+    /// The graph that messages may use.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// The relation that is predicted, as that graph holds it.
+    pub fn relation(&self) -> &Relation {
+        &self.graph.relations()[self.relation]
+    }
+
+    /// The types of the sources and of the destinations.
+    pub fn ends(&self) -> [NodeType; 2] {
+        [self.known.source(), self.known.destination()]
+    }
+
+    /// Whether a pair stands for both its directions, and so is listed once.
+    pub fn is_undirected(&self) -> bool {
+        self.undirected
+    }
+
+    /// Each source and destination.
+    pub fn pairs(&self) -> &[[NodeId; 2]] {
+        &self.pairs
+    }
+
+    /// Each pair's query time, if they have times.
+    pub fn times(&self) -> Option<&[f64]> {
+        self.times.as_deref()
+    }
+
+    /// The number of pairs.
+    pub fn len(&self) -> usize {
+        self.pairs.len()
+    }
+
+    /// Whether there is no pair.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Everything that decides the batches, beside the graph.
+    pub fn describe(&self) -> String {
+        let pairs = random::digest(self.pairs());
+        let times = self.times().map(random::digest);
+        let negatives = self.negatives.as_ref().map(|(from, count)| (from.draw, count));
+        format!("links {} {pairs} {times:?} {negatives:?} {:?}", self.relation, self.mirrors)
+    }
+
+    /// The links with these indices, and their negatives. Panics if there is no such link.
+    pub fn draw(&self, indices: &[u32], rng: &mut Rng) -> Result<DrawnLinks> {
+        let (pairs, times) = (self.pairs(), self.times());
+        let mut links: Vec<_> = indices
+            .iter()
+            .map(|&at| (pairs[at as usize], times.map(|times| times[at as usize])))
+            .collect();
+        let mut negatives = vec![Vec::new(); links.len()];
+        if let Some((from, count)) = &self.negatives {
+            // An undirected link has no source of its own, so a coin picks the end that stays.
+            for (pair, time) in links.iter_mut().filter(|_| self.undirected) {
+                if rng.random() {
+                    pair.reverse();
+                }
+                if time.is_none() && !from.is_open(pair[0], None) {
+                    pair.reverse();
+                }
+            }
+            negatives = from.draw(&links, *count, rng)?;
+        }
+        let mut drawn = DrawnLinks::default();
+        for (([source, destination], time), negatives) in links.into_iter().zip(negatives) {
+            for (index, other) in [destination].into_iter().chain(negatives).enumerate() {
+                drawn.pairs.push([source, other]);
+                drawn.is_link.push(index == 0);
+                drawn.times.extend(time);
+            }
+        }
+        Ok(drawn)
+    }
+
+    /// The seeds that score `drawn` without seeing it, and each pair's rows among them.
+    pub fn seeds(&self, drawn: &DrawnLinks) -> Result<(SeedSet, Vec<[LocalId; 2]>)> {
+        let (mut seeds, [from, to]) =
+            (SeedSet::new(&self.graph, self.times.is_some()), self.ends());
+        let mut rows = Vec::with_capacity(drawn.pairs.len());
+        for (index, &[source, destination]) in drawn.pairs.iter().enumerate() {
+            let time = drawn.times.get(index).copied();
+            rows.push([seeds.add(from, source, time)?, seeds.add(to, destination, time)?]);
+        }
+        if self.times.is_none() {
+            let links = drawn.pairs.iter().zip(&drawn.is_link).filter(|(_, is_link)| **is_link);
+            seeds.hide(&self.graph, links.flat_map(|(&pair, _)| self.mirrors.edges_of(pair)))?;
+        }
+        Ok((seeds, rows))
+    }
+}

@@ -1,0 +1,203 @@
+//! Destinations that a link's source is not joined to, as far as is known at the link's time.
+
+use graphfeed_graph::{Graph, NodeId, Relation, random::Rng};
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+use super::Links;
+use crate::{
+    NegativeSampler, Result,
+    draw::{self, WeightTable},
+    error::ensure,
+};
+
+/// word2vec's, which unsupervised GraphSAGE also uses.
+const DEGREE_POWER: f32 = 0.75;
+/// A source that fails this often is joined to most candidates, so they are all tested instead.
+const MOST_TRIES: usize = 256;
+
+/// How a negative's destination is chosen among those that its source is not joined to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NegativeDraw {
+    /// All are equally likely.
+    #[default]
+    Uniform,
+    /// In proportion to the in-degree to the power 0.75; uniformly if all have degree 0.
+    Degree,
+}
+
+pub(super) struct Negatives {
+    pub draw: NegativeDraw,
+    source: Source,
+}
+
+enum Source {
+    Untimed { sampler: NegativeSampler, joined: Relation },
+    Timed(History),
+}
+
+impl Negatives {
+    pub fn new(links: &Links, draw: NegativeDraw) -> Result<Self> {
+        let source = if links.times.is_some() {
+            Source::Timed(History::new(links, draw))
+        } else {
+            // A link's reverse is hidden. Were a negative's in sight, that would tell them apart.
+            let is_one_way = links.known.source() == links.known.destination() && !links.undirected;
+            let joined = if is_one_way { links.known.undirected()? } else { links.known.clone() };
+            let sampler = match draw {
+                NegativeDraw::Uniform => NegativeSampler::uniform(&joined),
+                NegativeDraw::Degree => NegativeSampler::by_degree(&joined, DEGREE_POWER)?,
+            };
+            Source::Untimed { sampler, joined }
+        };
+        let (negatives, times) = (Self { draw, source }, links.times());
+        let mut tried = vec![false; links.known.incoming().columns()];
+        let mut sources = links.pairs().iter().enumerate().flat_map(|(index, pair)| {
+            let time = times.map(|times| times[index]);
+            pair[..1 + usize::from(links.undirected)].iter().map(move |&source| (source, time))
+        });
+        ensure!(
+            sources.any(|(source, time)| {
+                !std::mem::replace(&mut tried[source.index()], true)
+                    && negatives.is_open(source, time)
+            }),
+            "relation `{}` has no possible negative: each source is linked to every destination",
+            links.known.name()
+        );
+        Ok(negatives)
+    }
+
+    /// Whether `source` has any negative.
+    pub fn is_open(&self, source: NodeId, time: Option<f64>) -> bool {
+        match &self.source {
+            Source::Timed(history) => {
+                history.free(source, time.unwrap_or(f64::MAX)).next().is_some()
+            }
+            Source::Untimed { joined, .. } => {
+                let (row, all) = (joined.outgoing().neighbors(source), joined.incoming().rows());
+                let is_loopless =
+                    || joined.source() == joined.destination() && joined.loops_at(source) == 0;
+                row.len() + 1 < all
+                    || row.chunk_by(NodeId::eq).count() + usize::from(is_loopless()) < all
+            }
+        }
+    }
+
+    /// For each link with its time, `count` destinations, or none if there are none to be had.
+    pub fn draw(
+        &self,
+        links: &[([NodeId; 2], Option<f64>)],
+        count: usize,
+        rng: &mut Rng,
+    ) -> Result<Vec<Vec<NodeId>>> {
+        match &self.source {
+            Source::Timed(history) => (links.iter())
+                .map(|&(pair, time)| history.draw(pair[0], time.unwrap_or(f64::MAX), count, rng))
+                .collect(),
+            Source::Untimed { sampler, .. } => {
+                let sources = links.iter().map(|link| link.0[0]);
+                let open: Vec<_> = sources.map(|u| self.is_open(u, None).then_some(u)).collect();
+                let drawn =
+                    sampler.draw(&Vec::from_iter(open.iter().flatten().copied()), count, rng)?;
+                let mut groups = drawn.chunks(count);
+                let group = |open: &Option<_>| {
+                    open.and_then(|_| groups.next()).unwrap_or_default().to_vec()
+                };
+                Ok(open.iter().map(group).collect())
+            }
+        }
+    }
+}
+
+/// Draws for a query time from what has happened up to it: later edges and nodes play no part.
+struct History {
+    graph: Graph,
+    relation: usize,
+    /// If destinations have times: each with its own, ascending.
+    arrivals: Option<Vec<(f64, NodeId)>>,
+    /// For draws by degree: each edge's time and destination, ascending. Else empty.
+    edges: Vec<(f64, NodeId)>,
+}
+
+impl History {
+    fn new(links: &Links, draw: NegativeDraw) -> Self {
+        let (graph, relation) = (links.graph.clone(), links.relation);
+        let sorted = |mut events: Vec<(f64, NodeId)>| {
+            events.sort_by(|a, b| a.0.total_cmp(&b.0));
+            events
+        };
+        let (set, nodes) = (graph.node_set(links.known.destination()), (0..).map(NodeId));
+        let arrivals =
+            set.times().map(|times| sorted(times.iter().copied().zip(nodes.clone()).collect()));
+        let mut edges = Vec::new();
+        if let Some(timeline) = graph.timeline(relation).filter(|_| draw == NegativeDraw::Degree) {
+            for node in nodes.take(set.count()) {
+                edges.extend(
+                    timeline.before(node, f64::INFINITY).iter().map(|event| (event.0, node)),
+                );
+            }
+        }
+        Self { arrivals, edges: sorted(edges), graph, relation }
+    }
+
+    fn links(&self) -> &Relation {
+        &self.graph.relations()[self.relation]
+    }
+
+    /// How many destinations exist at `time`.
+    fn candidates(&self, time: f64) -> usize {
+        let arrived = |arrivals: &Vec<(f64, _)>| arrivals.partition_point(|node| node.0 <= time);
+        self.arrivals.as_ref().map_or(self.links().incoming().rows(), arrived)
+    }
+
+    fn candidate(&self, rank: usize) -> NodeId {
+        self.arrivals.as_ref().map_or(NodeId(rank as u32), |arrivals| arrivals[rank].1)
+    }
+
+    fn is_free(&self, source: NodeId, other: NodeId, time: f64) -> bool {
+        let links = self.links();
+        let copies = &links.times().unwrap_or_default()[links.incoming().find(other, source)];
+        (source != other || links.source() != links.destination())
+            && copies.iter().all(|&sent| sent > time)
+    }
+
+    fn free(&self, source: NodeId, time: f64) -> impl Iterator<Item = NodeId> {
+        let all = (0..self.candidates(time)).map(|rank| self.candidate(rank));
+        all.filter(move |&other| self.is_free(source, other, time))
+    }
+
+    fn degree(&self, node: NodeId, time: f64) -> f32 {
+        self.graph.timeline(self.relation).map_or(0, |edges| edges.before(node, time).len()) as f32
+    }
+
+    fn draw(&self, source: NodeId, time: f64, count: usize, rng: &mut Rng) -> Result<Vec<NodeId>> {
+        let earlier = &self.edges[..self.edges.partition_point(|edge| edge.0 < time)];
+        let candidates = self.candidates(time) as u64;
+        // An earlier edge's destination comes in proportion to its degree; a coin lowers the power.
+        let mut propose = || match earlier.len() as u64 {
+            0 => (candidates > 0).then(|| self.candidate(draw::below(rng, candidates) as usize)),
+            edges => Some(earlier[draw::below(rng, edges) as usize].1).filter(|&node| {
+                rng.random::<f32>() < self.degree(node, time).powf(DEGREE_POWER - 1.0)
+            }),
+        };
+        let one = |_| {
+            (0..MOST_TRIES)
+                .find_map(|_| propose().filter(|&other| self.is_free(source, other, time)))
+        };
+        let mut drawn: Vec<_> = (0..count).map_while(one).collect();
+        if drawn.len() < count {
+            let (free, missing, mut picks) =
+                (Vec::from_iter(self.free(source, time)), count - drawn.len(), Vec::new());
+            let all = 0..free.len() as u64;
+            if !earlier.is_empty() {
+                let weights = free.iter().map(|&node| self.degree(node, time).powf(DEGREE_POWER));
+                let table = WeightTable::new(&[0, all.end], weights.collect())?;
+                table.repeated(rng, all.clone(), missing, &mut picks);
+            }
+            draw::repeated(rng, all, missing - picks.len(), &mut picks);
+            drawn.extend(picks.iter().map(|&pick| free[pick as usize]));
+        }
+        Ok(drawn)
+    }
+}
