@@ -1,8 +1,11 @@
-use std::ops::Range;
+use std::{cell::LazyCell, ops::Range};
 
 use graphfeed_sample::{Matrix, View, product::add_scaled};
 
-use super::{Kernel, by_blocks, by_blocks_summing, each_row, gemm, matrix_of};
+use super::{
+    Kernel, by_blocks, by_blocks_summing, each_row, gemm, matrix_of,
+    zeros::{self, Nonzeros},
+};
 use crate::Activation;
 
 /// `activation(x weight + bias)`. Each block of rows is activated while it is still in the cache.
@@ -12,8 +15,17 @@ pub(crate) struct Dense(pub Activation);
 impl Kernel for Dense {
     fn forward(&self, inputs: &[View]) -> Matrix {
         let (x, weight, bias) = (inputs[0], inputs[1], inputs[2].row(0));
-        by_blocks(x.rows(), weight.width(), |rows, out| {
-            gemm::multiply(x.slice(rows.clone()), weight, out);
+        let (inner, outer) = (weight.rows(), weight.width());
+        // Of `[x, Ax]`, only the first half keeps the zeros of the layer before.
+        let is_sparse =
+            |columns: &usize| zeros::cost(x.columns(columns / 2..*columns), outer) < 1.0;
+        let sparse = [inner, inner / 2].into_iter().find(is_sparse).unwrap_or(0);
+        by_blocks(x.rows(), outer, |rows, out| {
+            let x = x.slice(rows.clone());
+            gemm::multiply(x.columns(sparse..inner), weight.slice(sparse..inner), out);
+            if sparse > 0 {
+                Nonzeros::of(x.columns(0..sparse)).multiply_add(weight.slice(0..sparse), out);
+            }
             each_row(
                 rows,
                 out,
@@ -32,33 +44,58 @@ impl Kernel for Dense {
     ) -> Vec<Option<Matrix>> {
         let (x, weight) = (inputs[0], inputs[1]);
         let (inner, outer) = (weight.rows(), weight.width());
+        // ReLU zeroes the gradient wherever it zeroed the output.
+        let by_gradient = if self.0.relu { zeros::cost(output, inner) } else { 1.0 };
+        let by_input = zeros::cost(x, outer);
+        let (skips_gradient, is_transposed) = (by_gradient < 1.0, by_gradient < by_input);
+        let backward_weight = (needed[0] && skips_gradient).then(|| transposed(weight));
+
         let x_width = if needed[0] { inner } else { 0 };
         let (to_x, sums) =
             by_blocks_summing(x.rows(), x_width, (inner + 1) * outer, |rows, to_x, sums| {
                 let (to_weight, to_bias) = sums.split_at_mut(inner * outer);
-                let mut before = Matrix::stale(rows.len(), outer);
-                undo_activation(
-                    self.0,
-                    rows.clone(),
-                    output,
-                    gradient,
-                    before.values_mut(),
-                    to_bias,
-                );
-                if needed[0] {
+                let (x, mut before) = (x.slice(rows.clone()), Matrix::stale(rows.len(), outer));
+                undo_activation(self.0, rows, output, gradient, before.values_mut(), to_bias);
+                let nonzeros = LazyCell::new(|| Nonzeros::of(before.view()));
+                if let Some(weight) = &backward_weight {
+                    to_x.fill(0.0);
+                    nonzeros.multiply_add(weight.view(), to_x);
+                } else if needed[0] {
                     gemm::multiply(before.view(), gemm::transposed(weight), to_x);
                 }
-                if needed[1] {
-                    gemm::multiply_add(gemm::transposed(x.slice(rows)), before.view(), to_weight);
+                match needed[1] {
+                    true if is_transposed => nonzeros.transposed_multiply_add(x, to_weight),
+                    true if by_input < 1.0 => {
+                        Nonzeros::of(x).transposed_multiply_add(before.view(), to_weight)
+                    }
+                    true => gemm::multiply_add(gemm::transposed(x), before.view(), to_weight),
+                    false => {}
                 }
             });
         let (to_weight, to_bias) = sums.split_at(inner * outer);
-        vec![
-            Some(to_x),
-            Some(matrix_of(to_weight, inner, outer)),
-            Some(matrix_of(to_bias, 1, outer)),
-        ]
+        let to_weight = match is_transposed {
+            true => transposed(View::new(to_weight, outer, inner, inner)),
+            false => matrix_of(to_weight, inner, outer),
+        };
+        vec![Some(to_x), Some(to_weight), Some(matrix_of(to_bias, 1, outer))]
     }
+}
+
+/// Goes in narrow bands of columns, so that the lines being written stay in the cache.
+fn transposed(matrix: View) -> Matrix {
+    const BAND: usize = 8;
+    let rows = matrix.rows();
+    by_blocks(matrix.width(), rows, |columns, out| {
+        for (start, out) in columns.clone().step_by(BAND).zip(out.chunks_mut(BAND * rows)) {
+            for row in 0..rows {
+                let values = &matrix.row(row)[start..columns.end.min(start + BAND)];
+                values
+                    .iter()
+                    .enumerate()
+                    .for_each(|(column, &value)| out[column * rows + row] = value);
+            }
+        }
+    })
 }
 
 /// `activation(x + bias)`.

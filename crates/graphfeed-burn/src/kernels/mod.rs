@@ -9,6 +9,7 @@ mod gemm;
 pub(crate) mod layer_norm;
 pub(crate) mod loss;
 pub(crate) mod sparse;
+mod zeros;
 
 use std::{fmt::Debug, ops::Range};
 

@@ -67,6 +67,44 @@ fn fused_operations_equal_the_stock_ones() {
     }
 }
 
+/// Inputs and gradients that are mostly zero take other kernels than dense ones.
+#[test]
+fn products_that_skip_zeros_equal_the_stock_ones() {
+    for activation in [Activation::NONE, Activation::RELU.with_dropout(0.7, Noise::new(5))] {
+        for [rows, inner, width] in [[3, 200, 64], [130, 333, 77], [1100, 128, 256], [70, 1000, 47]]
+        {
+            for (sparse_columns, density) in
+                [(0, 1.0), (inner / 2, 0.2), (inner, 0.03), (inner, 0.0)]
+            {
+                let chances = random_array(7, [rows, inner]);
+                let kept = tensor(&Array2::from_shape_fn([rows, inner], |place| {
+                    f32::from(place.1 >= sparse_columns || chances[place].abs() < density)
+                }));
+                assert_same(
+                    "dense",
+                    &|x| {
+                        ops::dense(
+                            x[0].clone() * kept.clone(),
+                            x[1].clone(),
+                            Some(vector(&x[2])),
+                            activation,
+                        )
+                    },
+                    &|x| {
+                        plain::dense(
+                            x[0].clone() * kept.clone(),
+                            x[1].clone(),
+                            x[2].clone(),
+                            activation,
+                        )
+                    },
+                    &[[rows, inner], [inner, width], [1, width]],
+                );
+            }
+        }
+    }
+}
+
 /// Every other row of `2 * count`, with one class each and with several.
 pub fn both_targets(count: usize, classes: usize) -> [Arc<NodeTargets>; 2] {
     let mut flags = Matrix::zeros(count, classes);
