@@ -36,5 +36,5 @@ pub use config::{
 pub use generate::Generator;
 pub use graphfeed_graph::{Error, Result};
 pub use ids::Lookup;
-pub use load::{Loaded, import, load, verify};
+pub use load::{Loaded, import, load, load_for_disk, verify};
 pub use tables::read_pairs;

@@ -63,7 +63,19 @@ impl Loaded {
 
 /// Reads or generates the data that `config` names. `seed` decides whatever is drawn at random.
 pub fn load(config: &DatasetConfig, seed: u64) -> Result<Loaded> {
-    let mut reading = Reading::default();
+    load_with(config, seed, Reading::default())
+}
+
+/// As [`load`], for features that may not fit in memory and are then to be read from disk.
+///
+/// Dense features go to a nameless file in the folder `scratch`, and a store is opened with
+/// [`Store::read`].
+pub fn load_for_disk(config: &DatasetConfig, seed: u64, scratch: &Path) -> Result<Loaded> {
+    fs::create_dir_all(scratch).map_err(Error::io(scratch))?;
+    load_with(config, seed, Reading { scratch: Some(scratch), ..Reading::default() })
+}
+
+fn load_with(config: &DatasetConfig, seed: u64, mut reading: Reading) -> Result<Loaded> {
     let (mut dataset, source) = read(config, seed, &mut reading)?;
     let split_is_ours = dataset.labels().is_some() && dataset.splits().is_empty();
     if split_is_ours {

@@ -9,7 +9,7 @@ use crate::Result;
 pub(crate) struct Reading<'a> {
     /// The key `dataset.undirected`.
     pub wants_undirected: Option<bool>,
-    /// During an import, the folder that dense features pass through instead of memory.
+    /// If features may be larger than memory, the folder that dense features pass through instead of memory.
     pub scratch: Option<&'a Path>,
     /// What was assumed, filled in or left out.
     pub notes: Vec<String>,

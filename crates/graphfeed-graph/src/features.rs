@@ -33,6 +33,24 @@ pub trait Features: Debug + Send + Sync {
     fn as_table(&self) -> Option<&Table> {
         None
     }
+
+    /// Set if rows are read from disk when they are asked for, so that gathering may wait.
+    fn paging(&self) -> Option<Paging> {
+        None
+    }
+}
+
+/// What readers of [`Features`] on disk need to know.
+#[derive(Clone, Debug)]
+pub struct Paging {
+    /// The bytes that the features and everything computed from them may take, if that is limited.
+    pub budget: Option<usize>,
+    /// The rows that a cache has served so far.
+    pub hits: u64,
+    /// The rows that were read from the file so far.
+    pub misses: u64,
+    /// The rows as they lie in the file, unless that is in ascending order.
+    pub order: Option<Storage<NodeId>>,
 }
 
 /// A table's values, row after row.
@@ -242,6 +260,10 @@ impl Features for Selected {
         check_rows(rows, selected.len())?;
         let rows: Vec<_> = rows.iter().map(|&row| selected[row as usize].0).collect();
         self.all.gather(&rows, out)
+    }
+
+    fn paging(&self) -> Option<Paging> {
+        Some(Paging { order: None, ..self.all.paging()? })
     }
 }
 

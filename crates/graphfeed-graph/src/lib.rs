@@ -45,7 +45,7 @@ pub use dataset::Dataset;
 pub use edges::{EdgeSource, EdgeVisitor, Edges};
 pub use error::{Error, Result};
 pub use features::{
-    Columns, EDGE_ID_FEATURE, Features, INPUT_FEATURE, Table, Values, check_gather,
+    Columns, EDGE_ID_FEATURE, Features, INPUT_FEATURE, Paging, Table, Values, check_gather,
 };
 pub use graph::{Graph, NodeSet, REVERSE_PREFIX};
 pub use ids::{MAX_NODES, NodeId, NodeType};

@@ -2,10 +2,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Features, NodeId, Result};
+use crate::{Error, Features, NodeId, Paging, Result};
 
 /// Rows are scaled in pieces of about this many values, while the copy is still in the cache.
 const PIECE_VALUES: usize = 1 << 15;
+const DISK_PIECE_VALUES: usize = 1 << 20;
 
 /// How features are rescaled before a model sees them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +49,11 @@ impl Normalize {
     }
 }
 
+/// A disk is only quick when it is asked for many rows together.
+fn rows_at_once(features: &dyn Features, from_disk: usize) -> usize {
+    features.paging().map_or(PIECE_VALUES.div_ceil(features.width()), |_| from_disk.max(1))
+}
+
 fn column_statistics(features: &dyn Features, rows: &[u32]) -> Result<Normalizer> {
     let Some(&first) = rows.first() else {
         return Err(Error::Invalid(
@@ -59,7 +65,7 @@ fn column_statistics(features: &dyn Features, rows: &[u32]) -> Result<Normalizer
     let mut origin = vec![0.0; width];
     features.gather(&[first], &mut origin)?;
     let (mut sums, mut piece) = (vec![(0f64, 0f64); width], Vec::new());
-    for rows in rows.chunks(PIECE_VALUES.div_ceil(width)) {
+    for rows in rows.chunks(rows_at_once(features, DISK_PIECE_VALUES / width)) {
         piece.resize(rows.len() * width, 0.0);
         features.gather(rows, &mut piece)?;
         for row in piece.chunks_exact(width) {
@@ -140,11 +146,15 @@ impl Features for Normalized {
     fn gather(&self, rows: &[u32], out: &mut [f32]) -> Result<()> {
         let width = self.width();
         Error::check_len("values in the output buffer", rows.len() * width, out.len())?;
-        let piece = PIECE_VALUES.div_ceil(width);
+        let piece = rows_at_once(&*self.raw, rows.len());
         for (rows, out) in rows.chunks(piece).zip(out.chunks_mut(piece * width)) {
             self.raw.gather(rows, out)?;
             out.chunks_exact_mut(width).for_each(|row| self.normalizer.rescale(row));
         }
         Ok(())
+    }
+
+    fn paging(&self) -> Option<Paging> {
+        self.raw.paging()
     }
 }

@@ -4,10 +4,17 @@ use graphfeed_graph::{Dataset, INPUT_FEATURE, NodeId, Storage, random};
 use graphfeed_sample::{Links, Norm, Sampler};
 
 use crate::{
-    Error, Loader, Result, Shard, Window, items::Items, plan::Plan, stages::Stages, standard,
+    Error, Loader, Result, Shard, Window,
+    disk::DiskUse,
+    items::Items,
+    plan::Plan,
+    stages::{Stage, Stages},
+    standard,
 };
 
 const DEFAULT_SEEDS_PER_BATCH: usize = 1024;
+/// An async stage holds no worker, so it takes a deeper window to hide its waits.
+const DEFAULT_ASYNC_PREFETCH: usize = 16;
 const MOST_SEEDS: usize = u32::MAX as usize;
 const MOST_UNITS: usize = 1 << 28;
 
@@ -148,13 +155,15 @@ impl LoaderBuilder {
         self
     }
 
-    /// The most batches that are ready or under way. Default: two a worker, and at least 4.
+    /// The most batches that are ready or under way. Default: two a worker, and at least 4, or 16
+    /// with an async stage of your own.
     pub fn prefetch(mut self, batches: usize) -> Self {
         self.prefetch = Some(batches);
         self
     }
 
-    /// The most memory that those batches take. Default: 80 MiB for each batch of `prefetch`.
+    /// The most memory that those batches take. Default: 80 MiB for each batch of `prefetch`, or
+    /// their share of the budget of features [on disk](crate::disk).
     pub fn prefetch_bytes(mut self, bytes: usize) -> Self {
         self.prefetch_bytes = Some(bytes);
         self
@@ -234,11 +243,20 @@ impl LoaderBuilder {
         }
         let (steps, fingerprint) = (plan.steps, self.fingerprint(&plan, &nodes));
         let mut window = Window::new(self.workers, self.prefetch);
-        window.bytes = self.prefetch_bytes.unwrap_or(window.bytes);
+        let disk = DiskUse::of(self.dataset.graph(), &self.options);
+        let budgeted = disk.as_ref().and_then(DiskUse::window_bytes);
+        window.bytes = self.prefetch_bytes.or(budgeted).unwrap_or(window.bytes);
         let mut stages =
             standard::stages(&self.dataset, self.sampler, plan, &nodes, &self.options)?;
         self.edits.into_iter().for_each(|edit| edit(&mut stages));
-        Loader::new(stages.build()?, self.seed, steps, self.shard, window, fingerprint)
+        let topology = stages.build()?;
+        if self.prefetch.is_none()
+            && disk.is_none()
+            && topology.stages().iter().any(Stage::is_async)
+        {
+            window.items = window.items.max(DEFAULT_ASYNC_PREFETCH);
+        }
+        Loader::new(topology, self.seed, steps, self.shard, window, fingerprint, disk)
     }
 
     fn checked_nodes(&self) -> Result<Storage<NodeId>> {

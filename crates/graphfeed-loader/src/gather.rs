@@ -3,7 +3,7 @@
 use graphfeed_graph::{Features, Graph, NodeId, NodeType, Table, Values};
 use graphfeed_sample::{Buffer, Matrix, Subgraph, View, product::Sparse};
 
-use crate::{Error, Input, Result};
+use crate::{Error, Input, Result, disk::Budget};
 
 /// A row per node of each type, from the feature `name`.
 pub(crate) fn rows(graph: &Graph, name: &str, subgraph: &Subgraph) -> Result<Input> {
@@ -30,6 +30,11 @@ pub(crate) fn aggregated(features: &dyn Features, subgraph: &Subgraph) -> Result
         let table = View::new(values, features.rows(), width, width);
         let sparse = Sparse { columns: &columns, ..edges.sparse() };
         sparse.join(rows, table, |row| nodes[row] as usize, loops, joined.values_mut());
+    } else if let Some(paging) = features.paging()
+        && let most_rows = Budget(paging.budget).rows_at_once(width)
+        && nodes.len() > most_rows
+    {
+        join_in_turns(features, subgraph, most_rows, joined.values_mut())?;
     } else {
         let x = Matrix::gather(features, nodes)?;
         edges.sparse().join(rows, x.view(), |row| row, loops, joined.values_mut());
@@ -37,10 +42,50 @@ pub(crate) fn aggregated(features: &dyn Features, subgraph: &Subgraph) -> Result
     Ok(joined)
 }
 
+/// Takes as many destinations at a time as need about `most_rows` rows. Each sum is still made in
+/// one go, so it rounds as it does in memory.
+fn join_in_turns(
+    features: &dyn Features,
+    subgraph: &Subgraph,
+    most_rows: usize,
+    out: &mut [f32],
+) -> Result<()> {
+    const ABSENT: u32 = u32::MAX;
+    let (nodes, edges) = (NodeId::rows(subgraph.nodes()), subgraph.blocks()[0].edges());
+    let (mut places, mut columns) = (vec![ABSENT; nodes.len()], Buffer::stale(edges.edges()));
+    let (mut x, mut needed, mut start) = (Matrix::default(), Vec::new(), 0);
+    for row in 0..edges.destinations() {
+        let mut place_of = |local: usize| {
+            if places[local] == ABSENT {
+                places[local] = needed.len() as u32;
+                needed.push(local);
+            }
+            places[local]
+        };
+        place_of(row);
+        edges.range(row).for_each(|edge| columns[edge] = place_of(edges.sources()[edge].index()));
+        let is_last = row + 1 == edges.destinations();
+        if is_last || needed.len() + 1 + edges.range(row + 1).len() > most_rows {
+            let width = features.width();
+            if x.shape()[0] < needed.len() {
+                x = Matrix::stale(most_rows.max(needed.len()), width);
+            }
+            let ids: Vec<_> = needed.iter().map(|&local| nodes[local]).collect();
+            features.gather(&ids, &mut x.values_mut()[..ids.len() * width])?;
+            let sparse = Sparse { columns: &columns[..edges.range(row).end], ..edges.sparse() };
+            let (own, out) = (|row: usize| places[row] as usize, &mut out[start * 2 * width..]);
+            sparse.join(start..row + 1, x.view(), own, edges.loop_weights(), out);
+            needed.drain(..).for_each(|local| places[local] = ABSENT);
+            start = row + 1;
+        }
+    }
+    Ok(())
+}
+
 /// `[x, Ax]` for the first block's destinations, with `Ax` looked up in `aggregates`.
 pub(crate) fn precomputed(
     features: &dyn Features,
-    aggregates: &Table,
+    aggregates: &dyn Features,
     subgraph: &Subgraph,
 ) -> Result<Matrix> {
     let nodes = &NodeId::rows(subgraph.nodes())[..subgraph.blocks()[0].edges().destinations()];

@@ -20,7 +20,9 @@
 //! ```
 
 mod batch;
+mod bottleneck;
 mod builder;
+pub mod disk;
 mod error;
 mod gather;
 mod items;
@@ -31,6 +33,7 @@ mod shard;
 pub mod stages;
 mod standard;
 mod statistics;
+mod streamed;
 mod sweep;
 mod targets;
 mod workers;
@@ -43,6 +46,6 @@ pub use loader::{BatchStream, Batches, Loader, LoaderState};
 pub use plan::Position;
 pub use prefetch::{Prefetcher, Window};
 pub use shard::Shard;
-pub use statistics::{StageTime, Statistics};
+pub use statistics::{CacheUse, StageTime, Statistics, peak_rss_mib};
 pub use sweep::Sweep;
 pub use targets::{LinkTargets, NodeTargets, TargetLabels, Targets};

@@ -1,6 +1,6 @@
 use std::{
     pin::Pin,
-    sync::{Arc, PoisonError},
+    sync::{Arc, PoisonError, atomic::Ordering::Relaxed},
     task::{Context, Poll, ready},
 };
 
@@ -8,9 +8,11 @@ use futures_core::Stream;
 use graphfeed_graph::Dataset;
 use graphfeed_sample::Sampler;
 use serde::{Deserialize, Serialize};
+use tracing::Span;
 
 use crate::{
     Batch, Error, LoaderBuilder, Position, Prefetcher, Result, Shard, Statistics, Window,
+    disk::DiskUse,
     stages::{Engine, Stage, Topology},
     statistics::Tally,
 };
@@ -26,6 +28,7 @@ pub struct Loader {
     window: Window,
     fingerprint: u64,
     tally: Tally,
+    disk: Option<DiskUse>,
     _release: ReleaseBuffers,
 }
 
@@ -50,6 +53,7 @@ impl Loader {
         shard: Shard,
         window: Window,
         fingerprint: u64,
+        disk: Option<DiskUse>,
     ) -> Result<Self> {
         let steps = shard.steps(batches);
         let needs_runtime = topology.stages().iter().any(Stage::is_async);
@@ -72,6 +76,7 @@ impl Loader {
             window,
             fingerprint,
             tally: Tally::default(),
+            disk,
             _release: ReleaseBuffers,
         })
     }
@@ -100,7 +105,7 @@ impl Loader {
 
     /// The next `count` batches, going on into later epochs.
     pub fn take(&mut self, count: usize) -> Batches<'_> {
-        Batches { loader: self, left: count }
+        Batches { loader: self, left: count, wait: None }
     }
 
     /// The batch that comes next.
@@ -146,12 +151,19 @@ impl Loader {
         let stages = times.map(|(times, stage)| {
             times.lock().unwrap_or_else(PoisonError::into_inner).summary(stage)
         });
-        self.tally.summary(stages.collect(), self.window.workers, self.window.items)
+        let cache = self.disk.as_ref().map(DiskUse::summary);
+        self.tally.summary(stages.collect(), self.window, self.prefetcher.depth(), cache)
+    }
+
+    /// Whether batches are timed and counted from now on. Default: they are.
+    pub fn keep_statistics(&mut self, keep: bool) {
+        self.engine.is_timed.store(keep, Relaxed);
     }
 
     /// Forgets the statistics so far, as after a warm-up.
     pub fn reset_statistics(&mut self) {
         self.tally = Tally::default();
+        self.disk.iter_mut().for_each(DiskUse::reset);
         for times in &self.engine.times {
             *times.lock().unwrap_or_else(PoisonError::into_inner) = Default::default();
         }
@@ -178,6 +190,8 @@ fn position_of(index: u64, steps: u64) -> Position {
 pub struct Batches<'a> {
     loader: &'a mut Loader,
     left: usize,
+    /// Open from a request until its answer.
+    wait: Option<Span>,
 }
 
 impl<'a> Batches<'a> {
@@ -198,10 +212,17 @@ impl<'a> Batches<'a> {
         if self.left == 0 {
             return Poll::Ready(None);
         }
-        let Loader { prefetcher, tally, .. } = &mut *self.loader;
-        tally.ask(prefetcher.fullness());
+        let Position { epoch, step } = self.loader.position();
+        let Loader { prefetcher, tally, engine, .. } = &mut *self.loader;
+        if self.wait.is_none() {
+            self.wait = Some(tracing::debug_span!("wait", epoch, step));
+            if engine.is_timed.load(Relaxed) {
+                tally.ask(prefetcher.fullness());
+            }
+        }
         let batch = ready!(fetch(prefetcher));
         tally.answer(batch.as_ref().and_then(|batch| batch.as_ref().ok()));
+        self.wait = None;
         self.left -= 1;
         Poll::Ready(batch)
     }

@@ -15,7 +15,11 @@ use std::{
 };
 
 use graphfeed_sample::Scratch;
-use tokio::{runtime::Handle, sync::oneshot, task::coop};
+use tokio::{
+    runtime::Handle,
+    sync::{oneshot, watch},
+    task::coop,
+};
 
 use crate::{
     Error, Result,
@@ -25,6 +29,7 @@ use crate::{
 
 const MOST_WORKERS: usize = 1024;
 const MOST_ITEMS: usize = 1 << 16;
+const BYTES_PER_WORKER: usize = 160 << 20;
 
 /// How far work runs ahead of the consumer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +53,7 @@ impl Window {
     /// A window that keeps this many workers busy.
     pub fn for_workers(workers: usize) -> Self {
         let busy = workers.clamp(2, MOST_WORKERS);
-        Self { workers, items: 2 * busy, bytes: busy.saturating_mul(160 << 20) }
+        Self { workers, items: 2 * busy, bytes: busy.saturating_mul(BYTES_PER_WORKER) }
     }
 }
 
@@ -65,7 +70,21 @@ pub(crate) struct Ticket<T> {
     pub reply: oneshot::Sender<Result<T>>,
     pub queue: Queue,
     /// Set if the job has async work.
-    pub runtime: Option<Handle>,
+    pub runtime: Option<AsyncWork>,
+}
+
+/// Where an item's async work runs.
+#[derive(Clone)]
+pub(crate) struct AsyncWork {
+    pub runtime: Handle,
+    /// Closes when the consumer has no more use for the item.
+    pub wanted: watch::Receiver<()>,
+}
+
+/// An item that is finished or under way. Dropping this cancels it.
+struct Pending<T> {
+    reply: oneshot::Receiver<Result<T>>,
+    _wanted: Option<watch::Sender<()>>,
 }
 
 /// Makes items `0..len` on worker threads and yields them in order, as an [`Iterator`].
@@ -73,7 +92,7 @@ pub(crate) struct Ticket<T> {
 /// A panic in the job becomes an error in that item's place.
 pub struct Prefetcher<T> {
     /// Before `workers`, so that pending tasks are cancelled before the threads are joined.
-    pending: VecDeque<oneshot::Receiver<Result<T>>>,
+    pending: VecDeque<Pending<T>>,
     workers: Workers,
     start: Box<dyn Fn(Ticket<T>) + Send>,
     window: Window,
@@ -132,7 +151,8 @@ impl<T: Send + 'static> Prefetcher<T> {
             start: Box::new(start),
             window,
             size_of,
-            depth: window.workers.clamp(1, window.items),
+            // Until an item's size is known, only as many as the default window would allow.
+            depth: window.workers.min(window.bytes / BYTES_PER_WORKER).clamp(1, window.items),
             next: 0,
             len,
             needs_runtime,
@@ -153,9 +173,15 @@ impl<T: Send + 'static> Prefetcher<T> {
         self.next = index;
     }
 
+    /// How many items the window's bytes allow at present.
+    pub(crate) fn depth(&self) -> usize {
+        self.depth
+    }
+
     /// The share of the window that is finished and waiting.
     pub(crate) fn fullness(&self) -> f64 {
-        self.pending.iter().filter(|reply| !reply.is_empty()).count() as f64 / self.depth as f64
+        let ready = self.pending.iter().filter(|item| !item.reply.is_empty()).count();
+        ready as f64 / self.pending.len().max(1) as f64
     }
 
     /// The next item, without blocking the thread. Dropping a pending poll loses nothing.
@@ -167,7 +193,7 @@ impl<T: Send + 'static> Prefetcher<T> {
         }
         self.fill();
         let Some(front) = self.pending.front_mut() else { return Poll::Ready(None) };
-        let reply = ready!(Pin::new(front).poll(context));
+        let reply = ready!(Pin::new(&mut front.reply).poll(context));
         Poll::Ready(Some(self.receive(reply.ok())))
     }
 
@@ -187,12 +213,14 @@ impl<T: Send + 'static> Prefetcher<T> {
         let end = self.len.min(self.next.saturating_add(self.depth as u64));
         for index in self.next + self.pending.len() as u64..end {
             let (reply, receiver) = oneshot::channel();
-            self.pending.push_back(receiver);
+            let wanted = self.needs_runtime.then(|| watch::Sender::new(()));
+            let runtime = self.runtime.clone().zip(wanted.as_ref().map(watch::Sender::subscribe));
+            self.pending.push_back(Pending { reply: receiver, _wanted: wanted });
             (self.start)(Ticket {
                 index,
                 reply,
                 queue: self.workers.queue().clone(),
-                runtime: self.runtime.clone(),
+                runtime: runtime.map(|(runtime, wanted)| AsyncWork { runtime, wanted }),
             });
         }
     }
@@ -223,7 +251,7 @@ impl<T: Send + 'static> Iterator for Prefetcher<T> {
             return Some(self.finish(Err(error)));
         }
         self.fill();
-        let front = self.pending.front_mut()?;
+        let front = &mut self.pending.front_mut()?.reply;
         while self.workers.threads() == 0 && front.is_empty() {
             self.workers.run_one();
         }

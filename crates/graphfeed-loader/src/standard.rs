@@ -9,11 +9,15 @@ use rand::Rng;
 use crate::{
     Batch, BatchSeeds, Error, Input, InputKind, LinkTargets, Result, Size, Sweep, Targets,
     builder::Options,
+    disk::{DiskUse, reading_stage},
     gather,
     plan::Plan,
     stages::{Stage, StageContext, Stages},
     targets::TargetSet,
 };
+
+/// The name of the stage that makes the input.
+pub(crate) const GATHER: &str = "gather";
 
 type OneSubgraph = (Arc<Subgraph>,);
 
@@ -118,29 +122,36 @@ fn transpose() -> Stage {
 }
 
 fn gather_nodes(dataset: &Dataset, options: &Options) -> Result<Stage> {
-    fn stage(input: impl Fn(&Subgraph) -> Result<Input> + Send + Sync + 'static) -> Result<Stage> {
-        Ok(Stage::blocking("gather", move |_, (subgraph,): OneSubgraph| Ok((input(&subgraph)?,))))
-    }
+    type MakeInput = Box<dyn Fn(&Subgraph) -> Result<Input> + Send + Sync>;
+    let on_disk = DiskUse::of(dataset.graph(), options).is_some();
+    let stage = |input: MakeInput| match on_disk {
+        true => Ok(reading_stage(GATHER, input)),
+        false => {
+            Ok(Stage::blocking(GATHER, move |_, (subgraph,): OneSubgraph| Ok((input(&subgraph)?,))))
+        }
+    };
     let (graph, name) = (dataset.graph().clone(), options.feature.clone());
     let features = graph.node_set(dataset.target()).features().get(&name).cloned();
     match options.input {
-        InputKind::None => stage(|_| Ok(Input::None)),
+        InputKind::None => stage(Box::new(|_| Ok(Input::None))),
         InputKind::Rows => {
             if !graph.node_sets().iter().any(|set| set.features().find(&name).is_some()) {
                 features?;
             }
-            stage(move |subgraph| gather::rows(&graph, &name, subgraph))
+            stage(Box::new(move |subgraph| gather::rows(&graph, &name, subgraph)))
         }
         InputKind::Aggregated => {
             let (features, _) = (features?, graph.plain()?);
-            stage(move |subgraph| Ok(Input::Aggregated(gather::aggregated(&*features, subgraph)?)))
+            stage(Box::new(move |subgraph| {
+                Ok(Input::Aggregated(gather::aggregated(&*features, subgraph)?))
+            }))
         }
         InputKind::Precomputed => {
             let features = features?;
             let aggregates = Sweep::new(&graph, options.norm)?.aggregate_all(features.clone())?;
-            stage(move |subgraph| {
-                Ok(Input::Aggregated(gather::precomputed(&*features, &aggregates, subgraph)?))
-            })
+            stage(Box::new(move |subgraph| {
+                Ok(Input::Aggregated(gather::precomputed(&*features, &*aggregates, subgraph)?))
+            }))
         }
     }
 }

@@ -1,15 +1,16 @@
 //! What a loader did, and what held it back.
 
-use std::time::{Duration, Instant};
+use std::{
+    fmt, fs,
+    time::{Duration, Instant},
+};
 
 use serde::Serialize;
 
-use crate::{Batch, stages::Stage};
+use crate::{Batch, Window, bottleneck, stages::Stage};
 
 /// Buckets are 4% wide.
 const BUCKETS_PER_DOUBLING: f64 = 16.0;
-/// A consumer that waits less than this share of the time is not held back by the loader.
-const NEGLIGIBLE_WAIT: f64 = 0.05;
 
 /// Durations in logarithmic buckets, so that memory stays flat however long a run is.
 #[derive(Default)]
@@ -64,11 +65,31 @@ pub struct StageTime {
     pub p99_ms: f64,
 }
 
+/// How well the row cache of [features on disk](crate::disk) did.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CacheUse {
+    /// Rows that came from the cache.
+    pub hits: u64,
+    /// Rows that were read from the file.
+    pub misses: u64,
+    /// The hits' share of all rows.
+    pub hit_share: f64,
+}
+
+/// The most memory that this process has held, on systems with Linux's `/proc`.
+pub fn peak_rss_mib() -> Option<f64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
+}
+
 /// What the consumer has been handed. The clock starts at its first request.
 #[derive(Default)]
 pub(crate) struct Tally {
     started: Option<Instant>,
-    asked: Option<Instant>,
+    /// When the open request was made, and how full the window was then.
+    asked: Option<(Instant, f64)>,
     waited: Duration,
     fullness: f64,
     batches: u64,
@@ -78,30 +99,36 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    /// A request that is polled again counts once.
     pub fn ask(&mut self, fullness: f64) {
-        if self.asked.is_none() {
-            self.started.get_or_insert(*self.asked.insert(Instant::now()));
-            self.fullness += fullness;
-        }
+        self.started.get_or_insert(self.asked.insert((Instant::now(), fullness)).0);
     }
 
+    /// A request that was abandoned, or not timed, does not count.
     pub fn answer(&mut self, batch: Option<&Batch>) {
-        self.waited += self.asked.take().map_or(Duration::ZERO, |asked| asked.elapsed());
+        let Some((asked, fullness)) = self.asked.take() else { return };
+        self.waited += asked.elapsed();
         if let Some(batch) = batch {
             self.batches += 1;
+            self.fullness += fullness;
             self.nodes += batch.sampled.nodes as u64;
             self.edges += batch.sampled.edges as u64;
             self.bytes += batch.bytes() as u64;
         }
     }
 
-    pub fn summary(&self, stages: Vec<StageTime>, workers: usize, prefetch: usize) -> Statistics {
+    /// `depth` is how many batches the window's bytes allow.
+    pub fn summary(
+        &self,
+        stages: Vec<StageTime>,
+        window: Window,
+        depth: usize,
+        cache: Option<CacheUse>,
+    ) -> Statistics {
         let seconds = self.started.map_or(0.0, |started| started.elapsed().as_secs_f64());
         let per_second = |amount: f64| if seconds > 0.0 { amount / seconds } else { 0.0 };
         let per_batch = |amount: f64| amount / self.batches.max(1) as f64;
         let wait_share = per_second(self.waited.as_secs_f64());
-        Statistics {
+        let mut statistics = Statistics {
             batches: self.batches,
             seconds,
             batches_per_s: per_second(self.batches as f64),
@@ -112,13 +139,20 @@ impl Tally {
             mean_edges: per_batch(self.edges as f64),
             wait_share,
             window_fullness: per_batch(self.fullness),
-            bottleneck: bottleneck(wait_share, &stages, workers, prefetch),
+            workers: window.workers,
+            prefetch: window.items,
+            window_depth: depth,
             stages,
-        }
+            cache,
+            peak_rss_mib: peak_rss_mib(),
+            bottleneck: String::new(),
+        };
+        statistics.bottleneck = bottleneck::sentence(&statistics);
+        statistics
     }
 }
 
-/// A loader's work since it started, or since its statistics were reset.
+/// A loader's work since it started, or since its statistics were reset. It prints as a summary.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Statistics {
@@ -142,44 +176,46 @@ pub struct Statistics {
     pub wait_share: f64,
     /// The mean share of the window that was ready when the consumer asked.
     pub window_fullness: f64,
+    /// The loader's threads.
+    pub workers: usize,
+    /// The most batches that may be ready or under way.
+    pub prefetch: usize,
+    /// How many of those the window's bytes allow.
+    pub window_depth: usize,
     /// Each stage's time.
     pub stages: Vec<StageTime>,
+    /// The row cache, if the features are on disk.
+    pub cache: Option<CacheUse>,
+    /// The most memory that the process has held, where the system tells.
+    pub peak_rss_mib: Option<f64>,
     /// One sentence on what limits the rate, and what to change.
     pub bottleneck: String,
 }
 
-/// Blocking stages share the workers, and each async one shares the window.
-fn bottleneck(wait_share: f64, stages: &[StageTime], workers: usize, prefetch: usize) -> String {
-    let waited = format!("{:.0}% of the time", 100.0 * wait_share);
-    let slowest = |is_async: bool| {
-        stages
-            .iter()
-            .filter(|stage| stage.is_async == is_async)
-            .max_by(|a, b| a.mean_ms.total_cmp(&b.mean_ms))
-    };
-    let work: f64 = stages.iter().filter(|stage| !stage.is_async).map(|stage| stage.mean_ms).sum();
-    match (slowest(false), slowest(true)) {
-        (Some(_), Some(stage))
-            if wait_share >= NEGLIGIBLE_WAIT
-                && stage.mean_ms / prefetch as f64 > work / workers.clamp(1, prefetch) as f64 =>
-        {
-            format!(
-                "The async stage `{}` is the bottleneck: it takes {:.1} ms a batch and the consumer waits {waited}, so raise prefetch above {prefetch}.",
-                stage.name, stage.mean_ms
-            )
+impl fmt::Display for Statistics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { batches_per_s, mean_nodes, mean_edges, workers, window_depth, .. } = self;
+        let [nodes, edges, bytes] =
+            [self.nodes_per_s, self.edges_per_s, self.bytes_per_s].map(|rate| rate / 1e6);
+        let [waited, full] = [self.wait_share, self.window_fullness].map(|share| 100.0 * share);
+        writeln!(
+            f,
+            "{batches_per_s:.1} batches/s: {nodes:.2} M nodes/s, {edges:.2} M edges/s, {bytes:.0} MB/s"
+        )?;
+        writeln!(f, "A batch has {mean_nodes:.0} nodes and {mean_edges:.0} edges")?;
+        writeln!(f, "The consumer waited {waited:.0}% of the time")?;
+        writeln!(f, "Workers: {workers}; the window of {window_depth} was {full:.0}% full")?;
+        if let Some(CacheUse { hits, misses, hit_share }) = self.cache {
+            writeln!(f, "Cache hits: {:.0}% of {} rows", 100.0 * hit_share, hits + misses)?;
         }
-        (Some(stage), _) if wait_share >= NEGLIGIBLE_WAIT => format!(
-            "The stage `{}` is the bottleneck: it is {:.0}% of the loader's work and the consumer waits {waited}, so {}.",
-            stage.name,
-            100.0 * stage.mean_ms / work,
-            if prefetch < workers {
-                "raise prefetch to at least the number of workers"
-            } else {
-                "add workers if cores are idle, or give it less to do"
-            }
-        ),
-        _ => format!(
-            "The consumer is the bottleneck, not the loader: it waits for a batch {waited}."
-        ),
+        if let Some(peak) = self.peak_rss_mib {
+            writeln!(f, "Peak memory: {peak:.0} MiB")?;
+        }
+        writeln!(f, "\n{:<24}{:>12}{:>12}{:>12}", "stage", "mean ms", "median ms", "p99 ms")?;
+        for StageTime { name, is_async, mean_ms, median_ms, p99_ms } in &self.stages {
+            let name = format!("{name}{}", if *is_async { " (async)" } else { "" });
+            writeln!(f, "{name:<24}{mean_ms:>12.3}{median_ms:>12.3}{p99_ms:>12.3}")?;
+        }
+        write!(f, "\n{}", self.bottleneck)
     }
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use burn::tensor::Device;
 use graphfeed_burn::{GraphBatch, GraphModel, Noise};
-use graphfeed_graph::{Csr, Dataset, Features, NodeId, Storage, Table, memory};
+use graphfeed_graph::{Csr, Dataset, Features, NodeId, Storage};
 use graphfeed_loader::Sweep;
 use graphfeed_sample::View;
 
@@ -11,7 +11,8 @@ use crate::{Error, Result, error::ensure};
 /// A model's exact outputs for some nodes, with every neighbour counted and no dropout.
 ///
 /// It goes layer by layer, in pieces of bounded size, and computes only the rows that the nodes
-/// depend on. Between layers it keeps one table of hidden rows, and fills the next.
+/// depend on. A layer's rows go to a scratch file if they are many, or if the features are
+/// [on disk](graphfeed_loader::disk) and their budget is too small for them.
 pub struct Inference {
     sweep: Sweep,
     features: Arc<dyn Features>,
@@ -55,18 +56,17 @@ impl Inference {
     ) -> Result<()> {
         let (mut input, last) = (self.features.clone(), self.levels.len() - 1);
         for layer in 0..last {
-            let (mut hidden, mut width, rows) = (Vec::new(), 1, input.rows());
-            self.layer(model, layer, input, device, &mut |nodes, output| {
-                if hidden.is_empty() {
-                    width = output.width();
-                    hidden = memory::try_zeroed(rows * width)?;
-                }
-                for (row, node) in nodes.iter().enumerate() {
-                    hidden[node.index() * width..][..width].copy_from_slice(output.row(row));
-                }
-                Ok(())
+            let mut hidden = None;
+            self.layer(model, layer, input.clone(), device, &mut |nodes, output| {
+                let writer = match &mut hidden {
+                    Some(writer) => writer,
+                    unmade => unmade.insert(self.sweep.writer(output.width())?),
+                };
+                Ok(writer.push(nodes, output)?)
             })?;
-            input = Arc::new(Table::unscanned(hidden.into(), width)?);
+            // No row was computed, so no node was asked for.
+            let Some(hidden) = hidden else { return Ok(()) };
+            input = hidden.finish()?;
         }
         self.layer(model, last, input, device, &mut |nodes, output| match output
             .span()

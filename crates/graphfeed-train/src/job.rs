@@ -2,7 +2,7 @@ use std::sync::{Arc, OnceLock};
 
 use graphfeed_datasets::npy;
 use graphfeed_graph::{Dataset, Error as FileError, Normalizer, files};
-use graphfeed_loader::{InputKind, Loader, LoaderBuilder};
+use graphfeed_loader::{InputKind, Loader, LoaderBuilder, disk};
 use graphfeed_partition::{Partition, partition_cached};
 use graphfeed_sample::{ClusterSampler, NeighborSampler, SaintSampler, Sampler};
 
@@ -10,7 +10,7 @@ use crate::{
     Config, Error, Result,
     config::{SamplerKind, TaskKind},
     error::ensure,
-    pinsage,
+    memory, pinsage,
     run::Description,
 };
 
@@ -37,13 +37,14 @@ impl Job {
     /// With `earlier`, features are made and rescaled as those of that run were.
     pub(crate) fn load(config: Config, earlier: Option<&Description>) -> Result<Self> {
         config.check()?;
-        let mut loaded = graphfeed_datasets::load(&config.dataset, config.seed)?;
+        let mut loaded = memory::load(&config)?;
         let can_train = loaded.dataset.labels().is_some() || config.train.task != TaskKind::Node;
         let random_features = loaded.dataset.features().is_none()
             && earlier.map_or(can_train && config.loader.features, |run| run.random_features);
         if random_features {
             loaded.fill_features(config.seed)?;
         }
+        loaded.dataset = memory::within_budget(loaded.dataset, &config)?;
         let open_direction = loaded.require_direction().err().map(|error| error.to_string());
         let (dataset, graph) = (&loaded.dataset, loaded.dataset.graph());
         tracing::info!("{}: {} nodes, {} edges", loaded.source, graph.nodes(), graph.edges());
@@ -77,6 +78,11 @@ impl Job {
         &self.config
     }
 
+    /// Sets `loader.workers` and `loader.prefetch`, which never change the batches.
+    pub fn set_window(&mut self, workers: usize, prefetch: usize) {
+        (self.config.loader.workers, self.config.loader.prefetch) = (Some(workers), Some(prefetch));
+    }
+
     /// One line for people on where the data came from.
     pub fn source(&self) -> &str {
         &self.source
@@ -100,6 +106,12 @@ impl Job {
                 let sampler = self.sampler(&dataset)?;
                 let dataset = match self.config.sampler.kind() {
                     SamplerKind::Pinsage => pinsage::loaded_set(&self.config, &self.dataset)?,
+                    SamplerKind::Cluster
+                        if self.config.loader.memory_mib.is_some()
+                            && dataset.graph().plain().is_ok() =>
+                    {
+                        disk::in_order(&dataset, self.partition(&dataset)?.order())?
+                    }
                     _ => dataset,
                 };
                 self.training.get_or_init(|| (dataset, sampler))

@@ -1,32 +1,44 @@
 //! Runs a loader flat out, alone or feeding training steps.
 
 use std::{
-    fmt, fs,
+    fmt,
     time::{Duration, Instant},
 };
 
 use burn::module::Module;
-use graphfeed_loader::{Batch, Loader, Statistics};
+pub use graphfeed_loader::peak_rss_mib;
+use graphfeed_loader::{Batch, Loader, Statistics, Window};
 use serde::Serialize;
 
 use crate::{Result, Task, config::TrainConfig, learner::Learner};
 
 /// Long enough to fill the buffer pools and the caches.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(1);
+/// Rates this near to the highest are within the noise of a short measurement.
+const AS_FAST: f64 = 0.97;
 
 /// A loader's measured rates. It prints as a summary.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Profile {
-    /// Rates, waits and stage times, without the warm-up.
+    /// Rates, waits and stage times, without the warm-up; after a sweep, those of the best setting.
     #[serde(flatten)]
     pub statistics: Statistics,
+    /// The settings that [`profile_sweep`] tried.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sweep: Vec<Trial>,
+}
+
+/// One setting of a sweep, with its rate.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Trial {
     /// The loader's threads.
     pub workers: usize,
     /// The most batches that were ready or under way.
     pub prefetch: usize,
-    /// The most memory that the process has held, where the system tells.
-    pub peak_rss_mib: Option<f64>,
+    /// Batches a second.
+    pub batches_per_s: f64,
 }
 
 /// Takes batches for `time`, after a warm-up, and drops them.
@@ -46,60 +58,71 @@ pub fn profile_training<M: Module>(
     profile(loader, time, |batch| learner.step(task, batch))
 }
 
+/// Calls `measure` with several numbers of workers and prefetch depths, and returns the best profile.
+///
+/// Of the settings within 3% of the highest rate, the best has the fewest workers, and then the
+/// shallowest window.
+pub fn profile_sweep(mut measure: impl FnMut(usize, usize) -> Result<Profile>) -> Result<Profile> {
+    let mut tried = Vec::new();
+    for (workers, prefetch) in settings(Window::default().workers) {
+        let statistics = measure(workers, prefetch)?.statistics;
+        let rate = statistics.batches_per_s;
+        tracing::info!("workers {workers}, prefetch {prefetch}: {rate:.1} batches/s");
+        tried.push(statistics);
+    }
+    let trial = |&Statistics { workers, prefetch, batches_per_s, .. }: &Statistics| Trial {
+        workers,
+        prefetch,
+        batches_per_s,
+    };
+    let sweep: Vec<_> = tried.iter().map(trial).collect();
+    let highest = sweep.iter().map(|trial| trial.batches_per_s).fold(0.0, f64::max);
+    let best = sweep.iter().position(|trial| trial.batches_per_s >= AS_FAST * highest);
+    Ok(Profile { statistics: tried.swap_remove(best.unwrap_or(0)), sweep })
+}
+
+/// Workers and prefetch depths, the cheapest first.
+fn settings(cores: usize) -> impl Iterator<Item = (usize, usize)> {
+    let fewer = (0..).map(|power| 1 << power).take_while(move |&workers| workers < cores);
+    let with_depths = |workers| [1, 2, 4].map(|factor| (workers, factor * workers));
+    [(0, 1)].into_iter().chain(fewer.chain([cores, 2 * cores]).flat_map(with_depths))
+}
+
 fn profile(
     loader: &mut Loader,
     time: Duration,
     mut consume: impl FnMut(Batch) -> Result<()>,
 ) -> Result<Profile> {
-    let window = loader.window();
-    // The warm-up outlasts the window, so that batches made during a slow first step do not count.
-    for (time, least) in [(LONGEST_WARM_UP.min(time / 3), window.items.min(64) + 1), (time, 1)] {
+    let mut run = |loader: &mut Loader, time, least| -> Result<Statistics> {
         loader.reset_statistics();
         let started = Instant::now();
         for (taken, batch) in (1..).zip(loader.take(usize::MAX)) {
-            consume(batch?)?;
+            let batch = batch?;
+            let (epoch, step) = (batch.position.epoch, batch.position.step);
+            tracing::debug_span!("consume", epoch, step).in_scope(|| consume(batch))?;
             if taken >= least && started.elapsed() >= time {
                 break;
             }
         }
-    }
-    let (statistics, peak_rss_mib) = (loader.statistics(), peak_rss_mib());
-    Ok(Profile { statistics, workers: window.workers, prefetch: window.items, peak_rss_mib })
-}
-
-/// The most memory that this process has held, on systems with Linux's `/proc`.
-pub fn peak_rss_mib() -> Option<f64> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(line.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
+        Ok(loader.statistics())
+    };
+    // The warm-up outlasts the window, so that batches made during a slow first step do not count.
+    let depth = run(loader, Duration::ZERO, 1)?.window_depth;
+    run(loader, LONGEST_WARM_UP.min(time / 3), depth.min(64))?;
+    Ok(Profile { statistics: run(loader, time, 1)?, sweep: Vec::new() })
 }
 
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { statistics: measured, workers, prefetch, .. } = self;
-        writeln!(
-            f,
-            "{:.1} batches/s: {:.2} M nodes/s, {:.2} M edges/s, {:.0} MB/s",
-            measured.batches_per_s,
-            measured.nodes_per_s / 1e6,
-            measured.edges_per_s / 1e6,
-            measured.bytes_per_s / 1e6
-        )?;
-        writeln!(
-            f,
-            "A batch has {:.0} nodes and {:.0} edges",
-            measured.mean_nodes, measured.mean_edges
-        )?;
-        let full = 100.0 * measured.window_fullness;
-        writeln!(f, "{workers} workers; the window of {prefetch} batches was {full:.0}% full")?;
-        if let Some(peak) = self.peak_rss_mib {
-            writeln!(f, "Peak memory: {peak:.0} MiB")?;
+        let Statistics { workers, prefetch, .. } = self.statistics;
+        write!(f, "{}", self.statistics)?;
+        if self.sweep.is_empty() {
+            return Ok(());
         }
-        writeln!(f, "\n{:<16}{:>12}{:>12}{:>12}", "stage", "mean ms", "median ms", "p99 ms")?;
-        for stage in &measured.stages {
-            let (mean, median, p99) = (stage.mean_ms, stage.median_ms, stage.p99_ms);
-            writeln!(f, "{:<16}{mean:>12.3}{median:>12.3}{p99:>12.3}", stage.name)?;
+        writeln!(f, "\n\n{:>8}{:>10}{:>12}", "workers", "prefetch", "batches/s")?;
+        for Trial { workers, prefetch, batches_per_s } in &self.sweep {
+            writeln!(f, "{workers:>8}{prefetch:>10}{batches_per_s:>12.1}")?;
         }
-        write!(f, "\n{}", measured.bottleneck)
+        write!(f, "\nBest: --set loader.workers={workers} --set loader.prefetch={prefetch}")
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use graphfeed_burn::GraphModel;
 use graphfeed_loader::Loader;
 
-use crate::{Gnn, Job, NodeTask, Profile, Report, Result, Trainer, profile_training};
+use crate::{Gnn, Job, NodeTask, Profile, Report, Result, Trainer, memory, profile_training};
 
 fn assemble(job: &Job) -> Result<(NodeTask, Gnn, Loader)> {
     let task = NodeTask::new(&job.evaluation_set()?)?;
@@ -19,7 +19,9 @@ pub fn train(job: &Job, trainer: Trainer) -> Result<Report> {
     // Asked before a partition is waited for.
     job.require_direction()?;
     let (task, model, loader) = assemble(job)?;
-    Ok(trainer.fit(job, task, model, loader)?.1)
+    let (_, report) = trainer.fit(job, task, model, loader)?;
+    memory::warn_if_exceeded(job.config());
+    Ok(report)
 }
 
 /// Times training steps as `graphfeed profile --train` does.

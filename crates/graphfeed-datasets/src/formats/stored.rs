@@ -41,7 +41,7 @@ pub(crate) fn write(
 }
 
 pub(crate) fn read(path: &Path, reading: &mut Reading) -> Result<(Dataset, String)> {
-    let store = Store::open(path)?;
+    let store = if reading.scratch.is_some() { Store::read(path) } else { Store::open(path) }?;
     let record = store.metadata().get(KEY).map(|text| serde_json::from_str(text)).transpose();
     let record: Record = record.map_err(|cause| Error::content(path, cause))?.unwrap_or_default();
     if record.undirected && reading.wants_undirected == Some(false) {

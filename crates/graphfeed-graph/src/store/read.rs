@@ -1,4 +1,5 @@
 use std::{
+    io::{Read, Seek, SeekFrom},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -11,6 +12,7 @@ use crate::{
     Columns, Csr, Dataset, Error, GraphBuilder, LabelValues, Labels, Names, NodeType, Relation,
     Result, Splits, Storage, Table, Values,
     edges::{Compressed, check_finite},
+    memory,
     names::NameValues,
 };
 
@@ -26,8 +28,20 @@ pub struct Store {
 impl Store {
     /// Maps the store in a folder, and checks everything but the values of its features.
     pub fn open(folder: &Path) -> Result<Self> {
+        Self::new(folder, Access::Map)
+    }
+
+    /// As [`open`](Self::open), but only the features are mapped, and all else is read into memory.
+    ///
+    /// If the features are then read by their [`Location`], a failing disk or a file that is cut
+    /// short gives an error, where touching a mapping would kill the process.
+    pub fn read(folder: &Path) -> Result<Self> {
+        Self::new(folder, Access::Copy)
+    }
+
+    fn new(folder: &Path, access: Access) -> Result<Self> {
         let path = find(folder).unwrap_or_else(|| folder.join(FILE_NAME));
-        let file = Sections(Mapped::open(&path)?);
+        let file = Sections(Mapped::open(&path)?, access);
         match file.0.bytes().first_chunk::<HEADER_BYTES>().map(|header| header.split_at(8)) {
             Some((magic, _)) if magic != MAGIC => {
                 return Err(Error::content(path, "this is not a store, or its start is damaged"));
@@ -63,9 +77,10 @@ impl Store {
     pub fn verify(&self) -> Result<()> {
         let of_nodes = self.manifest.node_types.iter().flat_map(|set| &set.features);
         let of_edges = self.manifest.relations.iter().flat_map(|relation| &relation.features);
+        let file = Sections(self.file.0.clone(), Access::Map);
         for feature in of_nodes.chain(of_edges) {
             let what = format!("values of feature `{}`", feature.name);
-            self.file.checked::<u8>(&what, &feature.values).map_err(damaged(&self.path))?;
+            file.checked::<u8>(&what, &feature.values).map_err(damaged(&self.path))?;
         }
         Ok(())
     }
@@ -81,8 +96,14 @@ fn number(bytes: &[u8]) -> u64 {
     bytemuck::pod_read_unaligned(&bytes[..8])
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Access {
+    Map,
+    Copy,
+}
+
 #[derive(Clone, Debug)]
-struct Sections(Mapped);
+struct Sections(Mapped, Access);
 
 impl Sections {
     fn manifest(&self) -> Result<Manifest> {
@@ -105,7 +126,15 @@ impl Sections {
     }
 
     fn checked<T: Pod + Send + Sync>(&self, what: &str, section: &Section) -> Result<Storage<T>> {
-        let values = self.unchecked(what, section)?;
+        let mut values = self.unchecked(what, section)?;
+        if self.1 == Access::Copy {
+            // Copied through the mapping, each page would count twice in the process's memory.
+            let (mut file, mut copy) = (&*self.0.file, memory::try_zeroed::<T>(values.len())?);
+            file.seek(SeekFrom::Start(section.offset))
+                .and_then(|_| file.read_exact(bytemuck::cast_slice_mut(&mut copy)))
+                .map_err(Error::io(&*self.0.path))?;
+            values = copy.into();
+        }
         if checksum(&block_hashes(bytemuck::cast_slice(&values))) != section.checksum {
             return Err(Error::Invalid(format!("the {what} do not match their checksum")));
         }

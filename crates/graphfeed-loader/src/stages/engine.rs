@@ -5,13 +5,18 @@
 //! on the workers' queue.
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    pin::pin,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Instant,
 };
 
+use futures_util::future::{Either, select};
 use graphfeed_graph::random;
 use graphfeed_sample::Scratch;
-use tokio::{runtime::Handle, sync::oneshot};
+use tokio::sync::oneshot;
 use tracing::{Instrument, Span};
 
 use super::{
@@ -21,7 +26,7 @@ use super::{
 use crate::{
     Batch, BoxError, Error, Position, Result,
     error::panic_message,
-    prefetch::{Ticket, guarded},
+    prefetch::{AsyncWork, Ticket, guarded},
     statistics::Histogram,
     workers::Queue,
 };
@@ -30,12 +35,14 @@ pub(crate) struct Engine {
     pub topology: Topology,
     /// For each stage, how long it took.
     pub times: Vec<Mutex<Histogram>>,
+    pub is_timed: AtomicBool,
     seed: u64,
 }
 
 impl Engine {
     pub fn new(topology: Topology, seed: u64) -> Self {
-        Self { times: topology.stages.iter().map(|_| Mutex::default()).collect(), topology, seed }
+        let times = topology.stages.iter().map(|_| Mutex::default()).collect();
+        Self { topology, times, is_timed: true.into(), seed }
     }
 
     pub fn start(
@@ -60,7 +67,7 @@ struct Run {
     engine: Arc<Engine>,
     position: Position,
     queue: Queue,
-    runtime: Option<Handle>,
+    runtime: Option<AsyncWork>,
     state: Mutex<State>,
 }
 
@@ -85,7 +92,7 @@ impl Run {
                 tracing::debug_span!("stage", name, epoch, step, waits = stages[index].is_async());
             match &stages[index].work {
                 Work::Blocking(work) => {
-                    let started = Instant::now();
+                    let started = self.now();
                     let outcome = span
                         .in_scope(|| guarded(scratch, |scratch| work(context, scratch, inputs)));
                     self.record(index, started);
@@ -107,13 +114,18 @@ impl Run {
         span: Span,
         work: impl Future<Output = Outcome> + Send + 'static,
     ) {
-        let runtime =
-            self.runtime.as_ref().expect("a topology with an async stage is given a runtime");
-        let (run, started) = (self.clone(), Instant::now());
+        let AsyncWork { runtime, mut wanted } =
+            self.runtime.clone().expect("a topology with an async stage is given a runtime");
+        let (run, started) = (self.clone(), self.now());
         // The stage is a task of its own, so that tokio catches its panic.
         let task = runtime.spawn(work.instrument(span));
         runtime.spawn(async move {
-            let outcome = task.await.unwrap_or_else(|failure| {
+            let ended = match select(task, pin!(wanted.changed())).await {
+                Either::Left((ended, _)) => ended,
+                // Else stages that are slow, or never end, would pile up as the consumer seeks.
+                Either::Right((_, task)) => return task.abort(),
+            };
+            let outcome = ended.unwrap_or_else(|failure| {
                 Err(failure
                     .try_into_panic()
                     .map_or_else(BoxError::from, |panic| panic_message(panic).into()))
@@ -158,11 +170,14 @@ impl Run {
         Vec::new()
     }
 
-    fn record(&self, index: usize, started: Instant) {
-        self.engine.times[index]
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .add(started.elapsed());
+    fn now(&self) -> Option<Instant> {
+        self.engine.is_timed.load(Relaxed).then(Instant::now)
+    }
+
+    fn record(&self, index: usize, started: Option<Instant>) {
+        if let Some(time) = started.map(|started| started.elapsed()) {
+            self.engine.times[index].lock().unwrap_or_else(PoisonError::into_inner).add(time);
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

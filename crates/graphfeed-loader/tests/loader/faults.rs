@@ -4,7 +4,7 @@ use graphfeed_graph::{
     Edges, Graph, NodeId,
     random::{self, Rng},
 };
-use graphfeed_loader::{Loader, Position, Prefetcher, Window};
+use graphfeed_loader::{Loader, Position, Prefetcher, Window, stages::Stage};
 use graphfeed_sample::{LocalEdges, NeighborSampler, Sampler, Scratch, Seeds, Subgraph};
 use rand::RngExt;
 
@@ -48,13 +48,10 @@ fn tiny_epochs_dropped_at_random_never_stall_or_leak() {
         for mode in Mode::all() {
             let witness = Arc::new(());
             let held = witness.clone();
-            let hold = graphfeed_loader::stages::Stage::blocking(
-                "hold",
-                move |_, (subgraph,): (Arc<Subgraph>,)| {
-                    let _held = &held;
-                    Ok((Arc::unwrap_or_clone(subgraph),))
-                },
-            );
+            let hold = Stage::blocking("hold", move |_, (subgraph,): (Arc<Subgraph>,)| {
+                let _held = &held;
+                Ok((Arc::unwrap_or_clone(subgraph),))
+            });
             let builder =
                 mode.loader(|_| Ok(Duration::ZERO)).nodes(vec![NodeId(0), NodeId(1)]).batch_size(1);
             let mut loader = builder
@@ -143,4 +140,59 @@ fn bad_settings_are_refused_when_built() {
     assert_fails(star_loader().workers(usize::MAX).build(), "workers must be");
     assert_fails(star_loader().feature("y").build(), "no feature named `y`");
     assert_fails(star_loader().edge_feature("e").build(), "edge feature named `e`");
+}
+
+#[test]
+fn async_work_for_an_abandoned_batch_is_cancelled() {
+    without_stalling(async {
+        let in_flight = Arc::new(tokio::sync::Semaphore::new(4));
+        let permits = in_flight.clone();
+        // Epoch 0 would hold every permit for ever.
+        let stage = Stage::asynchronous("stuck", move |context, (subgraph,): (Arc<Subgraph>,)| {
+            let permits = permits.clone();
+            async move {
+                let _permit = permits.acquire().await?;
+                if context.position.epoch == 0 && context.position.step > 0 {
+                    std::future::pending::<()>().await;
+                }
+                Ok((Arc::unwrap_or_clone(subgraph),))
+            }
+        });
+        let builder = star_loader().workers(1).stages(|all| _ = all.insert_after("sample", stage));
+        let (mut loader, mode) =
+            (builder.build().unwrap(), Mode { workers: 1, async_stage: true, stream: true });
+        assert!(mode.read(loader.epoch(0), 1).await[0].is_ok());
+        while in_flight.available_permits() > 0 {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        assert_eq!(mode.read(loader.epoch(5), 99).await.iter().flatten().count(), 11);
+    });
+}
+
+#[test]
+fn batches_kept_from_any_stage_and_reader_stay_as_they_were() {
+    without_stalling(async {
+        let expected = all(star_loader().build().unwrap().epoch(0));
+        for mode in Mode::all() {
+            let mut loader = mode.loader(|_| Ok(Duration::ZERO)).prefetch(1).build().unwrap();
+            let kept = mode.read(loader.epoch(0), 99).await;
+            assert_eq!(mode.read(loader.take(30), 99).await.iter().flatten().count(), 30);
+            assert!(kept.iter().flatten().eq(&expected), "{mode:?}");
+        }
+    });
+}
+
+#[test]
+fn statistics_count_what_was_handed_out_while_they_were_kept() {
+    let mut loader = star_loader().build().unwrap();
+    let nodes: usize = all(loader.take(4)).iter().map(|batch| batch.sampled.nodes).sum();
+    loader.keep_statistics(false);
+    all(loader.take(3));
+    let statistics = loader.statistics();
+    assert_eq!((statistics.batches, statistics.mean_nodes), (4, nodes as f64 / 4.0));
+    assert!(
+        statistics.stages.iter().all(|time| 0.0 < time.median_ms && time.median_ms <= time.p99_ms)
+    );
+    loader.reset_statistics();
+    assert_eq!(loader.statistics().bottleneck, "No batch has been measured.");
 }

@@ -1,6 +1,7 @@
 //! The loader's order, contents, faults and stages.
 
 mod batches;
+mod disk;
 mod faults;
 mod order;
 mod shards;

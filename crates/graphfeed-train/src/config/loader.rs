@@ -13,6 +13,8 @@ pub struct LoaderConfig {
     pub workers: Option<usize>,
     /// The most batches that are ready or under way; unset, two a worker.
     pub prefetch: Option<usize>,
+    /// The most memory for the process, in MiB. If set, features are read from disk as needed.
+    pub memory_mib: Option<usize>,
     /// Whether batches hold features, and not only topology.
     pub features: bool,
     /// Leaves out an epoch's last batch if it is not full.
@@ -28,6 +30,7 @@ impl Default for LoaderConfig {
         Self {
             workers: None,
             prefetch: None,
+            memory_mib: None,
             features: true,
             drop_last: false,
             rank: None,
@@ -49,6 +52,7 @@ impl LoaderConfig {
 
     pub(super) fn check(&self) -> Result<()> {
         within("loader.workers", self.workers, 0..=1024)?;
+        within("loader.memory_mib", self.memory_mib, 1..=1 << 30)?;
         within("loader.prefetch", self.prefetch, 1..=65536)
     }
 }

@@ -15,11 +15,12 @@ const DEFAULT_PARENT: &str = "runs";
 
 /// Keys that do not change the weights after a given step. The data and the partition are compared
 /// by their content instead, so their files may move.
-const FREE_ON_RESUME: [&str; 9] = [
+const FREE_ON_RESUME: [&str; 10] = [
     "dataset",
     "partition.file",
     "loader.workers",
     "loader.prefetch",
+    "loader.memory_mib",
     "train.epochs",
     "train.patience",
     "train.checkpoint_seconds",

@@ -7,6 +7,7 @@ mod partition;
 mod predict;
 mod profile;
 mod sample;
+mod trace;
 mod train;
 mod walk;
 
@@ -18,7 +19,12 @@ use std::{
 pub use args::ExampleArgs;
 use clap::Parser;
 use graphfeed_train::Error;
-use tracing_subscriber::{EnvFilter, filter::LevelFilter, fmt, prelude::*};
+use tracing_subscriber::{
+    EnvFilter,
+    filter::LevelFilter,
+    fmt::{self, format::FmtSpan},
+    prelude::*,
+};
 
 /// What a shell reports for a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
@@ -65,9 +71,10 @@ pub fn run(body: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
     let log = fmt::layer()
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .without_time();
-    tracing_subscriber::registry().with(log.with_filter(filter.from_env_lossy())).init();
+        .with_span_events(FmtSpan::CLOSE)
+        .event_format(fmt::format().with_target(false).without_time());
+    let log = log.with_filter(filter.from_env_lossy());
+    tracing_subscriber::registry().with(log).with(trace::layer()).init();
     let Err(error) = body() else { return ExitCode::SUCCESS };
     if let Some(Error::Interrupted(_)) = error.downcast_ref() {
         eprintln!("{error}");

@@ -2,6 +2,8 @@
 
 mod bad_input;
 mod commands;
+mod memory;
+mod profiling;
 #[cfg(unix)]
 mod signals;
 mod support;

@@ -1,0 +1,191 @@
+//! Aggregates whole neighbourhoods from features on disk, in sequential passes.
+//!
+//! Reading each destination's sources on demand would cost a random read an edge. Instead, as many
+//! sums as fit stay in memory while the rows that they need go past in ascending order. That is also
+//! the order of each node's edges, so the sums are bit for bit those of a table in memory.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use graphfeed_graph::{Features, NodeId, memory};
+use graphfeed_sample::{
+    Buffer, Matrix, Subgraph, View,
+    product::{Sparse, add_scaled},
+    release_idle_buffers,
+};
+use pulp::{Arch, Simd, WithSimd};
+use rayon::prelude::*;
+
+use crate::{Input, Result, disk::Budget};
+
+const PREFETCH_EDGES: usize = 4;
+const PREFETCH_VALUES: usize = 256;
+
+/// Gives one-block subgraphs their `[x, Ax]`.
+pub(crate) struct Streamed<I> {
+    subgraphs: I,
+    features: Arc<dyn Features>,
+    budget: Budget,
+    summed: VecDeque<Piece>,
+}
+
+struct Piece {
+    subgraph: Subgraph,
+    /// For each edge, its source's place among the rows of this pass.
+    columns: Buffer<u32>,
+    /// For each destination, its first edge that is not yet in its sum.
+    cursors: Vec<u32>,
+    sums: Matrix,
+}
+
+impl<I: Iterator<Item = Result<Subgraph>>> Streamed<I> {
+    pub fn new(subgraphs: I, features: Arc<dyn Features>, budget: Budget) -> Self {
+        Self { subgraphs, features, budget, summed: VecDeque::new() }
+    }
+
+    fn pass(&mut self) -> Result<VecDeque<Piece>> {
+        let (features, width) = (&*self.features, self.features.width());
+        let (mut subgraphs, mut bytes) = (Vec::new(), 0);
+        release_idle_buffers();
+        for subgraph in &mut self.subgraphs {
+            let subgraph = subgraph?;
+            let edges = subgraph.blocks()[0].edges();
+            let words = edges.destinations() * (width + 1) + edges.edges() + subgraph.node_count();
+            bytes += edges.bytes() + words * size_of::<f32>();
+            subgraphs.push(subgraph);
+            if bytes >= self.budget.sums() {
+                break;
+            }
+        }
+        let (needed, places) = distinct_nodes(&subgraphs, features.rows());
+        let mut pieces: VecDeque<_> = subgraphs
+            .into_par_iter()
+            .map(|subgraph| Piece::new(subgraph, &places, width))
+            .collect();
+        let block_rows = self.budget.rows_at_once(width);
+        let mut block = Matrix::stale(block_rows.min(needed.len()), width);
+        for (first, rows) in (0..).step_by(block_rows).zip(needed.chunks(block_rows)) {
+            features.gather(rows, &mut block.values_mut()[..rows.len() * width])?;
+            let block = block.view().slice(0..rows.len());
+            pieces
+                .par_iter_mut()
+                .for_each(|piece| Arch::new().dispatch(Add { piece, block, first }));
+        }
+        Ok(pieces)
+    }
+}
+
+impl<I: Iterator<Item = Result<Subgraph>>> Iterator for Streamed<I> {
+    type Item = Result<(Subgraph, Input)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.summed.is_empty() {
+            self.summed = match self.pass() {
+                Ok(pieces) => pieces,
+                Err(error) => return Some(Err(error)),
+            };
+        }
+        Some(self.summed.pop_front()?.finish(&*self.features))
+    }
+}
+
+/// The nodes of all the subgraphs, ascending, and each one's place among them.
+fn distinct_nodes(subgraphs: &[Subgraph], nodes: usize) -> (Vec<u32>, Vec<u32>) {
+    let (mut distinct, mut places) = (Vec::new(), memory::zeroed::<u32>(nodes));
+    subgraphs.iter().flat_map(Subgraph::nodes).for_each(|node| places[node.index()] = 1);
+    for (node, place) in (0..).zip(&mut places).filter(|(_, is_used)| **is_used == 1) {
+        *place = distinct.len() as u32;
+        distinct.push(node);
+    }
+    (distinct, places)
+}
+
+impl Piece {
+    fn new(subgraph: Subgraph, places: &[u32], width: usize) -> Self {
+        let (nodes, edges) = (subgraph.nodes(), subgraph.blocks()[0].edges());
+        let columns = edges.sources().iter().map(|source| places[nodes[source.index()].index()]);
+        Self {
+            columns: Buffer::from_exact(columns),
+            cursors: edges.offsets()[..edges.destinations()].to_vec(),
+            sums: Matrix::zeros(edges.destinations(), width),
+            subgraph,
+        }
+    }
+
+    fn finish(self, features: &dyn Features) -> Result<(Subgraph, Input)> {
+        let (edges, [rows, width]) = (self.subgraph.blocks()[0].edges(), self.sums.shape());
+        let own = Matrix::gather(features, &NodeId::rows(self.subgraph.nodes())[..rows])?;
+        let (scales, loops) = (edges.sparse().row_scales, edges.loop_weights());
+        let mut joined = Matrix::stale(rows, 2 * width);
+        joined.values_mut().par_chunks_exact_mut(2 * width).enumerate().for_each(|(row, out)| {
+            let (left, right) = out.split_at_mut(width);
+            let scale = scales.map_or(1.0, |scales| scales[row]);
+            left.copy_from_slice(own.view().row(row));
+            right
+                .iter_mut()
+                .zip(self.sums.view().row(row))
+                .for_each(|(out, sum)| *out = scale * sum);
+            if let Some(weights) = loops {
+                add_scaled(right, weights[row], left);
+            }
+        });
+        Ok((self.subgraph, Input::Aggregated(joined)))
+    }
+}
+
+/// Adds to a piece's sums the rows of `block`, which are those from the place `first` on.
+struct Add<'a> {
+    piece: &'a mut Piece,
+    block: View<'a>,
+    first: usize,
+}
+
+impl WithSimd for Add<'_> {
+    type Output = ();
+
+    /// Rounds as the sparse product does, which takes narrow rows without vectors.
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        match self.block.width() < S::F32_LANES {
+            true => self.run(pulp::Scalar::new()),
+            false => self.run(simd),
+        }
+    }
+}
+
+impl Add<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let Self { piece: Piece { subgraph, columns, cursors, sums }, block, first } = self;
+        let Sparse { offsets, values, .. } = subgraph.blocks()[0].edges().sparse();
+        let (columns, width, end) = (&**columns, block.width(), first + block.rows());
+        // Listing the edges first lets their rows be prefetched.
+        let mut terms = Vec::new();
+        for (destination, (cursor, &last)) in (0u32..).zip(cursors.iter_mut().zip(&offsets[1..])) {
+            while *cursor < last && (columns[*cursor as usize] as usize) < end {
+                let weight = values.map_or(1.0, |values| values.row(*cursor as usize)[0]);
+                terms.push((destination, columns[*cursor as usize] - first as u32, weight));
+                *cursor += 1;
+            }
+        }
+        let (sums, head) = (sums.values_mut(), width.min(PREFETCH_VALUES));
+        for (index, &(destination, source, weight)) in terms.iter().enumerate() {
+            if let Some(&(next, source, _)) = terms.get(index + PREFETCH_EDGES) {
+                memory::prefetch_all(&block.row(source as usize)[..head]);
+                if next != terms[index + PREFETCH_EDGES - 1].0 {
+                    memory::prefetch_all(&sums[next as usize * width..][..head]);
+                }
+            }
+            let weight = simd.splat_f32s(weight);
+            let (row, row_tail) = S::as_simd_f32s(block.row(source as usize));
+            let (sum, tail) =
+                S::as_mut_simd_f32s(&mut sums[destination as usize * width..][..width]);
+            for (sum, &value) in sum.iter_mut().zip(row) {
+                *sum = simd.mul_add_e_f32s(weight, value, *sum);
+            }
+            if !tail.is_empty() {
+                let (value, sum) = (simd.partial_load_f32s(row_tail), simd.partial_load_f32s(tail));
+                simd.partial_store_f32s(tail, simd.mul_add_e_f32s(weight, value, sum));
+            }
+        }
+    }
+}
