@@ -1,8 +1,8 @@
 //! Graph in, balanced parts out; and their cache.
 //!
-//! METIS finds the parts, and a repair pass then makes them exactly as many as were asked for, none
-//! empty and none too large. Edge directions and weights play no role. A typed graph is partitioned
-//! as one graph, in which a node's id is its type's offset plus its row.
+//! A parallel multilevel method or METIS finds the parts, and a repair pass then makes them exactly
+//! as many as were asked for, none empty and none too large. Edge directions play no role. A typed
+//! graph is partitioned as one graph, in which a node's id is its type's offset plus its row.
 //!
 //! ```
 //! use graphfeed_graph::{Edges, GraphBuilder};
@@ -14,68 +14,95 @@
 //! # Ok::<(), graphfeed_partition::Error>(())
 //! ```
 
-mod balance;
 mod cache;
 mod error;
-mod multilevel;
+mod fast;
+mod groups;
+mod load;
+mod metis;
+mod options;
 mod partition;
+mod quality;
+mod refine;
+mod repair;
+mod sweep;
+mod tally;
 mod undirected;
+mod weighted;
 
-use graphfeed_graph::Graph;
-use serde::{Deserialize, Serialize};
+use graphfeed_graph::{Graph, random};
 
 pub use cache::partition_cached;
 pub use error::{Error, Result};
+use load::Goal;
+pub use options::{Method, PartitionOptions, training_nodes};
 pub use partition::Partition;
-use undirected::Undirected;
+pub use quality::Balance;
+use refine::{Blocks, refine};
+use repair::repair;
+use weighted::Weighted;
 
-/// About the size that the Cluster-GCN paper uses on Reddit and ogbn-products.
-const DEFAULT_PART_SIZE: usize = 160;
+/// Up to this many parts, and nodes plus edges, METIS takes little time and sometimes cuts less.
+const CONTEST_PARTS: usize = 32;
+const CONTEST_SIZE: usize = 1_000_000;
 
-/// How the parts are found.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Method {
-    /// Whichever method suits the graph.
-    #[default]
-    Auto,
-    /// METIS's multilevel k-way method.
-    Metis,
-}
-
-/// What to ask of [`partition`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct PartitionOptions {
-    /// The number of parts; `None` gives about 160 nodes a part.
-    pub parts: Option<usize>,
-    /// How the parts are found.
-    pub method: Method,
-    /// The same seed gives the same parts.
-    pub seed: u64,
-}
-
-impl PartitionOptions {
-    fn parts_for(&self, nodes: usize) -> Result<usize> {
-        match self.parts.unwrap_or(nodes.div_ceil(DEFAULT_PART_SIZE)) {
-            _ if nodes == 0 => Err(Error::NoNodes),
-            parts if (1..=nodes).contains(&parts) => Ok(parts),
-            parts => Err(Error::Parts { parts, nodes }),
-        }
-    }
+/// How far [`partition_with_progress`] has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Progress {
+    /// What it now starts on, in a word or two.
+    pub stage: &'static str,
+    /// An estimate of the share of the work that is done, from 0 to 1. It never falls.
+    pub done: f64,
 }
 
 /// Splits the nodes into parts with few edges between them.
 ///
-/// Each part holds 90% to 103% of the mean, rounded to admit the whole numbers next to the mean.
+/// Each part holds 96% to 103% of the mean, rounded to admit the whole numbers next to the mean.
 pub fn partition(graph: &Graph, options: &PartitionOptions) -> Result<Partition> {
-    let parts = options.parts_for(graph.nodes())?;
-    if parts == 1 {
-        return Ok(Partition::new(vec![0; graph.nodes()], parts));
+    partition_with_progress(graph, options, |_| {})
+}
+
+/// As [`partition`], and calls `report` at the start of each stage.
+pub fn partition_with_progress(
+    graph: &Graph,
+    options: &PartitionOptions,
+    mut report: impl FnMut(Progress),
+) -> Result<Partition> {
+    let (nodes, seed) = (graph.nodes(), options.seed);
+    let parts = options.parts_for(nodes)?;
+    if parts == 1 || parts == nodes {
+        return Ok(Partition::new((0..nodes).map(|node| (node % parts) as u32).collect(), parts));
     }
-    let undirected = Undirected::new(graph)?;
-    let mut assignment = match options.method {
-        Method::Auto | Method::Metis => multilevel::assign(&undirected, parts, options.seed)?,
-    };
-    balance::balance(&undirected, &mut assignment, parts);
+    report(Progress { stage: "preparing", done: 0.0 });
+    let (loads, grain) = options.loads(graph, parts);
+    let graph = Weighted { loads, ..undirected::undirected(graph, !options.ignore_weights) };
+    let goal = Goal::new(nodes, graph.total_load(), grain, parts);
+    if options.method == Method::Metis {
+        report(Progress { stage: "running METIS", done: 0.0 });
+        return Ok(Partition::new(by_metis(&graph, &goal, seed)?, parts));
+    }
+
+    let mut assignment = fast::assign(&graph, &goal, seed, &mut report);
+    repair(&graph, &mut assignment, parts);
+    // With more to balance than sizes, the cut alone does not tell the better result.
+    let is_contest = parts <= CONTEST_PARTS && graph.size() <= CONTEST_SIZE && !goal.has_others();
+    if options.method == Method::Auto && is_contest {
+        let rival = by_metis(&graph, &goal, seed)?;
+        if graph.cut(&rival) < graph.cut(&assignment) {
+            assignment = rival;
+        }
+    }
     Ok(Partition::new(assignment, parts))
+}
+
+fn by_metis(graph: &Weighted, goal: &Goal, seed: u64) -> Result<Vec<u32>> {
+    let assignment = metis::assign(graph, goal, seed)?;
+    let mut blocks = Blocks { of: assignment, quotas: vec![1; goal.parts] };
+    repair(graph, &mut blocks.of, goal.parts);
+    // METIS bounds the other loads only from above, and the repair knows nothing of them.
+    if goal.has_others() {
+        refine(graph, &mut blocks, goal, graph.work(), random::key(seed, "refine", &[]));
+        repair(graph, &mut blocks.of, goal.parts);
+    }
+    Ok(blocks.of)
 }

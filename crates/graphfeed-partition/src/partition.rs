@@ -1,7 +1,7 @@
-use graphfeed_graph::{Graph, MAX_NODES, NodeId, Relation, Storage};
+use graphfeed_graph::{MAX_NODES, NodeId, Storage};
 use rayon::prelude::*;
 
-use crate::{Error, Result};
+use crate::{Error, Result, groups::Groups};
 
 /// Each node's part, and each part's nodes. No part is empty. Cloning copies no nodes.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,18 +14,8 @@ pub struct Partition {
 impl Partition {
     /// Every entry of `assignment` must be below `parts`.
     pub(crate) fn new(assignment: Vec<u32>, parts: usize) -> Self {
-        let mut bounds = vec![0; parts + 1];
-        for &part in &assignment {
-            bounds[part as usize + 1] += 1;
-        }
-        for part in 0..parts {
-            bounds[part + 1] += bounds[part];
-        }
-        let (mut next, mut order) = (bounds.clone(), vec![NodeId(0); assignment.len()]);
-        for (node, &part) in assignment.iter().enumerate() {
-            order[next[part as usize] as usize] = NodeId(node as u32);
-            next[part as usize] += 1;
-        }
+        let Groups { order, bounds } = Groups::new(&assignment, parts);
+        let order: Vec<NodeId> = bytemuck::cast_vec(order);
         Self { assignment: assignment.into(), order: order.into(), bounds: bounds.into() }
     }
 
@@ -75,29 +65,5 @@ impl Partition {
     /// Where each part starts in [`order`](Self::order), then where the last ends.
     pub fn bounds(&self) -> &[u32] {
         &self.bounds
-    }
-
-    /// The fraction of directed edges that join two parts. Panics if the node counts differ.
-    pub fn edge_cut(&self, graph: &Graph) -> f64 {
-        assert_eq!(graph.nodes(), self.nodes(), "the partition is another graph's");
-        let cut_in = |relation: &Relation| -> usize {
-            let parts_of = |node_type| {
-                let set = graph.node_set(node_type);
-                &self.assignment[set.offset()..][..set.count()]
-            };
-            let source_parts = parts_of(relation.source());
-            let cut_at = |(node, &part): (usize, &u32)| {
-                let sources = relation.incoming().neighbors(NodeId(node as u32));
-                sources.iter().filter(|source| source_parts[source.index()] != part).count()
-            };
-            parts_of(relation.destination()).par_iter().enumerate().map(cut_at).sum()
-        };
-        graph.relations().iter().map(cut_in).sum::<usize>() as f64 / graph.edges().max(1) as f64
-    }
-
-    /// The size of the largest part over the mean size.
-    pub fn imbalance(&self) -> f64 {
-        let largest = self.bounds.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0);
-        f64::from(largest) * self.parts() as f64 / self.nodes() as f64
     }
 }

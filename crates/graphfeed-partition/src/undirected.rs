@@ -1,86 +1,106 @@
-use graphfeed_graph::{Graph, NodeId, Relation};
-use metis::Idx;
+//! Turns any graph into the symmetric one that is partitioned.
 
-use crate::{Error, Result};
+use std::num::Wrapping;
 
-/// A graph as METIS needs it: symmetric and without loops. Any other input corrupts its heap.
+use graphfeed_graph::{Graph, NodeId, Relation, memory, random};
+use rayon::prelude::*;
+
+use crate::weighted::Weighted;
+
+/// Lighter edges count as this share of the mean weight, so that every edge has some.
+const LIGHTEST: f32 = 1e-4;
+
+/// The weight of a cut in the result is in proportion to that of the graph's own edges in it.
 ///
-/// An edge's weight is the number of directed edges between its ends, so the weight of a cut is the
-/// number of the graph's own edges in it.
-pub(crate) struct Undirected {
-    pub offsets: Vec<Idx>,
-    pub neighbors: Vec<Idx>,
-    pub weights: Vec<Idx>,
-}
-
-impl Undirected {
-    pub fn new(graph: &Graph) -> Result<Self> {
-        check_size(graph.nodes(), graph.edges())?;
-        // Not `outgoing()`, which would stay in memory with the graph.
-        let reverse = |relation: &Relation| match relation.is_symmetric() {
-            true => relation.incoming().clone(),
-            false => relation.incoming().transposed(),
-        };
-        let both_ways = graph.relations().iter().flat_map(|relation| {
-            let (from, to) = (relation.source(), relation.destination());
-            [(to, relation.incoming().clone(), from), (from, reverse(relation), to)]
-        });
-        let mut adjacencies = vec![Vec::new(); graph.node_sets().len()];
-        for (own, rows, other) in both_ways {
-            adjacencies[own.0].push((rows, graph.node_set(other).offset()));
-        }
-
-        let mut merged = Self { offsets: vec![0], neighbors: Vec::new(), weights: Vec::new() };
-        let mut ends = Vec::new();
-        for (set, adjacencies) in graph.node_sets().iter().zip(&adjacencies) {
-            for row in 0..set.count() {
-                ends.clear();
-                for (rows, offset) in adjacencies {
-                    let others = rows.neighbors(NodeId(row as u32));
-                    ends.extend(others.iter().map(|other| (offset + other.index()) as Idx));
-                }
-                merged.push_row((set.offset() + row) as Idx, &mut ends);
+/// A plain symmetric graph is borrowed, not copied.
+pub(crate) fn undirected(graph: &Graph, use_weights: bool) -> Weighted<'_> {
+    let has_weights = |relation: &Relation| relation.weights().is_some();
+    let scale =
+        (use_weights && graph.relations().iter().any(has_weights)).then(|| Scale::of(graph));
+    match graph.plain() {
+        Ok(plain) if plain.is_symmetric() && (scale.is_none() || weights_are_symmetric(plain)) => {
+            let positions = (0..graph.edges()).into_par_iter();
+            let weights = scale.map(|scale| positions.map(|at| scale.weight(plain, at)).collect());
+            Weighted {
+                offsets: plain.incoming().offsets().into(),
+                neighbors: NodeId::rows(plain.incoming().all_neighbors()).into(),
+                weights: weights.unwrap_or_default(),
+                loads: Vec::new(),
             }
         }
-        Ok(merged)
-    }
-
-    fn push_row(&mut self, node: Idx, ends: &mut [Idx]) {
-        // The stable sort merges runs that are already sorted.
-        ends.sort();
-        for copies in ends.chunk_by(Idx::eq).filter(|copies| copies[0] != node) {
-            self.neighbors.push(copies[0]);
-            self.weights.push(copies.len() as Idx);
-        }
-        self.offsets.push(self.neighbors.len() as Idx);
-    }
-
-    pub fn nodes(&self) -> usize {
-        self.offsets.len() - 1
-    }
-
-    /// A node's neighbours, each with the weight of the edge to it.
-    pub fn edges(&self, node: usize) -> impl Iterator<Item = (usize, Idx)> {
-        let row = self.offsets[node] as usize..self.offsets[node + 1] as usize;
-        row.map(|edge| (self.neighbors[edge] as usize, self.weights[edge]))
+        _ => both_ways(graph, scale),
     }
 }
 
-/// METIS counts in `i32`, and sums the weights of both directions of every edge.
-fn check_size(nodes: usize, edges: usize) -> Result<()> {
-    Error::check_limit("nodes", nodes, Idx::MAX as usize - 1)?;
-    Error::check_limit("edges", edges, Idx::MAX as usize / 2)
+/// Brings the mean weight to 1. A negative weight carries as much of a message as a positive one.
+#[derive(Clone, Copy)]
+struct Scale(f64);
+
+impl Scale {
+    fn of(graph: &Graph) -> Self {
+        let total = graph.relations().iter().map(|relation| match relation.weights() {
+            Some(weights) => weights.iter().map(|weight| f64::from(weight.abs())).sum(),
+            None => relation.incoming().edges() as f64,
+        });
+        let total: f64 = total.sum();
+        Self(if total > 0.0 { graph.edges() as f64 / total } else { 0.0 })
+    }
+
+    fn weight(self, relation: &Relation, position: usize) -> f32 {
+        let given = relation.weights().map_or(1.0, |weights| weights[position].abs());
+        ((f64::from(given) * self.0) as f32).max(LIGHTEST)
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::check_size;
+/// Each edge adds a hash of its ends and weight, and its reverse takes that away. METIS is only
+/// safe if this is right, so the hash's key is drawn afresh and no file can be made to fool it.
+fn weights_are_symmetric(relation: &Relation) -> bool {
+    let (rows, weights) = (relation.incoming(), relation.weights().unwrap_or_default());
+    let key: u64 = rand::random();
+    let balance = |node: u32| -> Wrapping<u64> {
+        let edges = rows.neighbors(NodeId(node)).iter().zip(&weights[rows.positions(NodeId(node))]);
+        let signed = edges.map(|(&NodeId(other), weight)| {
+            let ends = u64::from(node.min(other)) << 32 | u64::from(node.max(other));
+            let hash = random::value_at(random::value_at(key, ends), weight.to_bits().into());
+            Wrapping(hash) * Wrapping(node.cmp(&other) as i64 as u64)
+        });
+        signed.sum()
+    };
+    (0..rows.rows() as u32).into_par_iter().map(balance).sum::<Wrapping<u64>>().0 == 0
+}
 
-    #[test]
-    fn counts_past_metis_integers_are_refused() {
-        assert!(check_size((1 << 31) - 2, (1 << 30) - 1).is_ok());
-        for (nodes, edges) in [((1 << 31) - 1, 0), (9, 1 << 30), (9, (1 << 32) + 1)] {
-            assert!(check_size(nodes, edges).unwrap_err().to_string().contains("the limit is"));
+/// Lists every edge at both its ends.
+fn both_ways(graph: &Graph, scale: Option<Scale>) -> Weighted<'static> {
+    let mut offsets = memory::zeroed::<u64>(graph.nodes() + 1);
+    for_both_ends(graph, |node, _, _, _| offsets[node + 1] += 1);
+    for node in 0..graph.nodes() {
+        offsets[node + 1] += offsets[node];
+    }
+    let mut next = offsets.clone();
+    let mut neighbors = memory::zeroed(2 * graph.edges());
+    let mut weights = memory::zeroed(scale.map_or(0, |_| neighbors.len()));
+    for_both_ends(graph, |node, other, relation, position| {
+        let slot = next[node] as usize;
+        next[node] += 1;
+        neighbors[slot] = other as u32;
+        if let Some(scale) = scale {
+            weights[slot] = scale.weight(relation, position);
         }
+    });
+    Weighted { offsets: offsets.into(), neighbors: neighbors.into(), weights, loads: Vec::new() }
+}
+
+/// Calls `visit` twice an edge, with one end, the other, and where the edge is stored.
+fn for_both_ends(graph: &Graph, mut visit: impl FnMut(usize, usize, &Relation, usize)) {
+    for relation in graph.relations() {
+        let [from, to] = [relation.source(), relation.destination()]
+            .map(|node_type| graph.node_set(node_type).offset());
+        let rows = relation.incoming().iter();
+        let edges =
+            rows.flat_map(|(node, sources)| sources.iter().map(move |&source| (source, node)));
+        edges.enumerate().for_each(|(position, (source, node))| {
+            visit(to + node.index(), from + source.index(), relation, position);
+            visit(from + source.index(), to + node.index(), relation, position);
+        });
     }
 }

@@ -3,11 +3,11 @@ use std::sync::{Arc, OnceLock};
 use graphfeed_datasets::npy;
 use graphfeed_graph::{Dataset, Error as FileError, Normalizer, files};
 use graphfeed_loader::{InputKind, Loader, LoaderBuilder, disk};
-use graphfeed_partition::{Partition, partition_cached};
+use graphfeed_partition::Partition;
 use graphfeed_sample::{ClusterSampler, NeighborSampler, SaintSampler, Sampler};
 
 use crate::{
-    Config, Error, Result,
+    Config, Result,
     config::{SamplerKind, TaskKind},
     error::ensure,
     memory, pinsage,
@@ -178,9 +178,8 @@ impl Job {
 
     fn partition(&self, dataset: &Dataset) -> Result<Partition> {
         let Some(file) = &self.config.partition.file else {
-            let options = self.config.partition.options(self.config.seed);
-            return partition_cached(dataset.graph(), &options, &files::cache_dir()?)
-                .map_err(|cause| Error::Invalid(format!("`partition.parts`: {cause}")));
+            let cache_dir = files::cache_dir()?;
+            return self.config.partition.find(dataset, self.config.seed, Some(&cache_dir));
         };
         let mut parts = npy::read_integers(file)?;
         let (found, nodes) = (parts.len(), self.dataset.graph().nodes());

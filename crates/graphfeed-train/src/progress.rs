@@ -1,4 +1,4 @@
-//! Shows how training goes: a bar on a terminal, and else a log line now and then.
+//! Shows how long work goes: a bar on a terminal, and else a log line now and then.
 
 use std::time::{Duration, Instant};
 
@@ -40,5 +40,30 @@ impl Progress {
             self.logged = Some(Instant::now());
         }
         self.bar.set_message(line);
+    }
+}
+
+/// Shows nothing until the first report, so a partition from the cache stays silent.
+pub(crate) struct PartitionProgress {
+    bar: ProgressBar,
+    logged: Instant,
+}
+
+impl PartitionProgress {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{bar:24} {percent:>3}%  partitioning: {msg}")
+            .expect("the template is valid");
+        let bar = ProgressBar::new(100).with_style(style).with_finish(ProgressFinish::AndClear);
+        Self { bar, logged: Instant::now() }
+    }
+
+    pub fn show(&mut self, now: graphfeed_partition::Progress) {
+        let percent = (100.0 * now.done) as u64;
+        if self.bar.is_hidden() && self.logged.elapsed() >= LOG_EVERY {
+            tracing::info!("partitioning: {percent}%, {}", now.stage);
+            self.logged = Instant::now();
+        }
+        self.bar.set_position(percent);
+        self.bar.set_message(now.stage);
     }
 }

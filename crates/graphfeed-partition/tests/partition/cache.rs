@@ -4,9 +4,10 @@ use std::{
     time::SystemTime,
 };
 
-use graphfeed_partition::{PartitionOptions, partition, partition_cached};
+use graphfeed_graph::NodeId;
+use graphfeed_partition::{Method, PartitionOptions, partition, partition_cached};
 
-use crate::{graph, grid, into};
+use crate::{by, graph, grid, into};
 
 fn files(cache: &Path) -> Vec<PathBuf> {
     fs::read_dir(cache.join("partitions")).unwrap().map(|entry| entry.unwrap().path()).collect()
@@ -15,7 +16,7 @@ fn files(cache: &Path) -> Vec<PathBuf> {
 #[test]
 fn a_sound_file_is_reused_and_a_damaged_one_rebuilt() {
     let cache = tempfile::tempdir().unwrap();
-    let cached = || partition_cached(&grid(20), &into(4), cache.path()).unwrap();
+    let cached = || partition_cached(&grid(20), &into(4), cache.path(), |_| {}).unwrap();
     let fresh = partition(&grid(20), &into(4)).unwrap();
     assert_eq!(cached(), fresh);
 
@@ -38,14 +39,26 @@ fn a_sound_file_is_reused_and_a_damaged_one_rebuilt() {
 fn another_graph_or_option_gets_another_file() {
     let cache = tempfile::tempdir().unwrap();
     let reseeded = PartitionOptions { seed: 1, ..into(2) };
-    for (edge, options) in [(1, into(2)), (2, into(2)), (1, into(3)), (1, reseeded)] {
-        partition_cached(&graph(4, [(0, edge)]), &options, cache.path()).unwrap();
+    let others = [
+        into(3),
+        reseeded,
+        by(Method::Fast, 2),
+        PartitionOptions { ignore_weights: true, ..into(2) },
+        PartitionOptions { balance_edges: true, ..into(2) },
+        PartitionOptions { balance_nodes: vec![NodeId(0)], ..into(2) },
+        PartitionOptions { balance_nodes: vec![NodeId(1)], ..into(2) },
+    ];
+    for (edge, options) in [(1, into(2)), (2, into(2))].into_iter().chain(others.map(|o| (1, o))) {
+        partition_cached(&graph(4, [(0, edge)]), &options, cache.path(), |_| {}).unwrap();
     }
-    assert_eq!(files(cache.path()).len(), 4);
+    assert_eq!(files(cache.path()).len(), 9);
 }
 
 #[test]
 fn a_cache_that_cannot_be_written_is_no_error() {
     let not_a_folder = tempfile::NamedTempFile::new().unwrap();
-    assert_eq!(partition_cached(&grid(9), &into(3), not_a_folder.path()).unwrap().parts(), 3);
+    assert_eq!(
+        partition_cached(&grid(9), &into(3), not_a_folder.path(), |_| {}).unwrap().parts(),
+        3
+    );
 }

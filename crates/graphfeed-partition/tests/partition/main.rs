@@ -1,10 +1,13 @@
 //! Partitions of awkward graphs, users' own assignments, and the cache.
 
 mod cache;
+mod quality;
 mod shapes;
 
 use graphfeed_graph::{Edges, Graph, GraphBuilder, NodeId};
-use graphfeed_partition::{Partition, PartitionOptions, partition};
+use graphfeed_partition::{Method, Partition, PartitionOptions, partition};
+
+const METHODS: [Method; 2] = [Method::Metis, Method::Fast];
 
 fn graph(nodes: u32, edges: impl IntoIterator<Item = (u32, u32)>) -> Graph {
     GraphBuilder::plain(nodes as usize, Edges::from_pairs(edges)).unwrap().build()
@@ -12,6 +15,10 @@ fn graph(nodes: u32, edges: impl IntoIterator<Item = (u32, u32)>) -> Graph {
 
 fn into(parts: usize) -> PartitionOptions {
     PartitionOptions { parts: Some(parts), ..Default::default() }
+}
+
+fn by(method: Method, parts: usize) -> PartitionOptions {
+    PartitionOptions { method, ..into(parts) }
 }
 
 fn grid(side: u32) -> Graph {
@@ -39,15 +46,22 @@ fn the_default_is_about_160_nodes_a_part() {
 
 #[test]
 fn only_the_seed_decides() {
-    let grid = grid(60);
-    let seeded = |seed| partition(&grid, &PartitionOptions { seed, ..into(12) }).unwrap();
-    let first = seeded(0);
-    assert_ne!(first, seeded(1 << 32));
-    std::thread::scope(|scope| {
-        for _ in 0..4 {
-            scope.spawn(|| assert_eq!(seeded(0), first));
-        }
-    });
+    // The fast method's graph is large enough for all its steps to run in parallel.
+    for (options, graph) in [
+        (by(Method::Metis, 12), grid(60)),
+        (by(Method::Fast, 200), quality::communities(200, 100, 16)),
+    ] {
+        let seeded = |seed| partition(&graph, &PartitionOptions { seed, ..options.clone() });
+        let first = seeded(0).unwrap();
+        assert_ne!(first, seeded(1 << 32).unwrap());
+        std::thread::scope(|scope| {
+            for threads in [1, 2, 7] {
+                let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+                let (seeded, first) = (&seeded, &first);
+                scope.spawn(move || assert_eq!(&pool.install(|| seeded(0)).unwrap(), first));
+            }
+        });
+    }
 }
 
 #[test]
@@ -56,8 +70,10 @@ fn a_typed_graph_is_one_graph() {
     let buys = (0..40).flat_map(|user| (0..30).map(move |item| (user, 2 * item + user % 2)));
     let typed = GraphBuilder::new().nodes("user", 40).unwrap().nodes("item", 60).unwrap();
     let typed = typed.edges("user", "buys", "item", Edges::from_pairs(buys)).unwrap().build();
-    let found = partition(&typed, &into(2)).unwrap();
-    assert_eq!((found.nodes(), found.edge_cut(&typed)), (100, 0.0));
+    for method in METHODS {
+        let found = partition(&typed, &by(method, 2)).unwrap();
+        assert_eq!((found.nodes(), found.edge_cut(&typed)), (100, 0.0));
+    }
     let by_type = Partition::from_assignment((0..100).map(|id| i64::from(id >= 40))).unwrap();
     assert_eq!(by_type.edge_cut(&typed), 1.0);
 }

@@ -1,10 +1,16 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use graphfeed_partition::{Method, PartitionOptions};
+use graphfeed_graph::Dataset;
+use graphfeed_partition::{
+    self as partition, Method, Partition, PartitionOptions, partition_cached,
+    partition_with_progress, training_nodes,
+};
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, Result, error::ensure, progress::PartitionProgress};
+
 /// The `[partition]` table.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct PartitionConfig {
@@ -12,13 +18,66 @@ pub struct PartitionConfig {
     pub parts: Option<usize>,
     /// How the parts are found.
     pub method: Method,
+    /// Cutting an edge costs the magnitude of its weight, where edges have weights.
+    pub weighted: bool,
+    /// Also spreads the training nodes evenly over the parts.
+    pub balance_train: bool,
+    /// Also evens out the edges that lead into each part's nodes.
+    pub balance_edges: bool,
     /// An `.npy` file with each node's part, to use instead.
     pub file: Option<PathBuf>,
 }
 
+impl Default for PartitionConfig {
+    fn default() -> Self {
+        Self {
+            parts: None,
+            method: Method::Auto,
+            weighted: true,
+            balance_train: false,
+            balance_edges: false,
+            file: None,
+        }
+    }
+}
+
 impl PartitionConfig {
-    /// The table as the partitioner takes it.
-    pub fn options(&self, seed: u64) -> PartitionOptions {
-        PartitionOptions { parts: self.parts, method: self.method, seed }
+    /// Partitions the graph, with progress on standard error, unless `cache_dir` has the result.
+    /// It does not read [`file`](Self::file).
+    pub fn find(
+        &self,
+        dataset: &Dataset,
+        seed: u64,
+        cache_dir: Option<&Path>,
+    ) -> Result<Partition> {
+        let (graph, options) = (dataset.graph(), self.options(dataset, seed)?);
+        let mut progress = PartitionProgress::new();
+        let show = |now| progress.show(now);
+        let found = match cache_dir {
+            Some(cache_dir) => partition_cached(graph, &options, cache_dir, show),
+            None => partition_with_progress(graph, &options, show),
+        };
+        found.map_err(|cause| match cause {
+            partition::Error::Parts { .. } => Error::Invalid(format!("`partition.parts`: {cause}")),
+            partition::Error::TooLarge { .. } | partition::Error::Metis(_) => {
+                Error::Invalid(format!("{cause}; set `partition.method = \"fast\"`"))
+            }
+            _ => cause.into(),
+        })
+    }
+
+    fn options(&self, dataset: &Dataset, seed: u64) -> Result<PartitionOptions> {
+        ensure!(
+            !self.balance_train || !dataset.splits().train.is_empty(),
+            "`partition.balance_train` is set, but the data has no training nodes"
+        );
+        Ok(PartitionOptions {
+            parts: self.parts,
+            method: self.method,
+            seed,
+            ignore_weights: !self.weighted,
+            balance_edges: self.balance_edges,
+            balance_nodes: if self.balance_train { training_nodes(dataset) } else { Vec::new() },
+        })
     }
 }

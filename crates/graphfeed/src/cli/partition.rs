@@ -1,10 +1,10 @@
 use std::{fmt, path::PathBuf, time::Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use graphfeed_datasets::npy;
 use graphfeed_graph::files::write_atomically;
-use graphfeed_partition::partition;
+use graphfeed_partition::{Balance, training_nodes};
 use graphfeed_train::Job;
 use serde::Serialize;
 
@@ -26,24 +26,40 @@ struct Report {
     parts: usize,
     seconds: f64,
     edge_cut: f64,
+    weight_cut: Option<f64>,
     imbalance: f64,
+    node_balance: Balance,
+    edge_balance: Balance,
+    train_balance: Option<Balance>,
+    parts_per_batch: usize,
+    kept_edges: f64,
     out: PathBuf,
 }
 
 impl Partition {
     pub fn run(self) -> Result<()> {
         let (existing, job) = (self.overwrite.check(&self.out)?, Job::new(self.source.config()?)?);
-        let (graph, config, started) = (job.dataset().graph(), job.config(), Instant::now());
-        let found = partition(graph, &config.partition.options(config.seed));
-        let (found, seconds) =
-            (found.context("`partition.parts`")?, started.elapsed().as_secs_f64());
+        let (dataset, config, started) = (job.dataset(), job.config(), Instant::now());
+        let found = config.partition.find(dataset, config.seed, None)?;
+        let seconds = started.elapsed().as_secs_f64();
         let parts: Vec<i64> = found.assignment().iter().map(|&part| part.into()).collect();
         write_atomically(&self.out, existing, |out| npy::write(out, &[parts.len()], &parts))?;
+
+        let (graph, training) = (dataset.graph(), training_nodes(dataset));
+        let has_weights = graph.relations().iter().any(|relation| relation.weights().is_some());
+        let edge_cut = found.edge_cut(graph);
+        let parts_per_batch = config.sampler.parts_per_batch.min(found.parts());
         self.source.options.print(&Report {
             parts: found.parts(),
             seconds,
-            edge_cut: found.edge_cut(graph),
+            edge_cut,
+            weight_cut: has_weights.then(|| found.weight_cut(graph)),
             imbalance: found.imbalance(),
+            node_balance: found.size_balance(),
+            edge_balance: found.edge_balance(graph),
+            train_balance: (!training.is_empty()).then(|| found.balance_of(&training)),
+            parts_per_batch,
+            kept_edges: found.kept_share(edge_cut, parts_per_batch),
             out: self.out,
         })
     }
@@ -52,8 +68,22 @@ impl Partition {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{} parts in {:.2} s", self.parts, self.seconds)?;
-        writeln!(f, "Edges cut: {:.1}%", 100.0 * self.edge_cut)?;
-        writeln!(f, "Largest part: {:.3} times the mean", self.imbalance)?;
+        write!(f, "Edges cut: {:.1}%", 100.0 * self.edge_cut)?;
+        if let Some(weight_cut) = self.weight_cut {
+            write!(f, ", with {:.1}% of the weight", 100.0 * weight_cut)?;
+        }
+        let (batch, kept) = (self.parts_per_batch, 100.0 * self.kept_edges);
+        writeln!(f, "\nEdges kept by batches of {batch} parts: {kept:.1}%")?;
+        let balances = [
+            ("Nodes", Some(self.node_balance)),
+            ("Edges", Some(self.edge_balance)),
+            ("Training nodes", self.train_balance),
+        ];
+        for (what, balance) in balances {
+            if let Some(Balance { lowest, highest }) = balance {
+                writeln!(f, "{what} in a part: {lowest:.2} to {highest:.2} times the mean")?;
+            }
+        }
         write!(f, "Saved in {}", self.out.display())
     }
 }

@@ -4,16 +4,10 @@ use std::collections::VecDeque;
 
 use rayon::prelude::*;
 
-use crate::Undirected;
+use crate::{load::size_range, tally::Tally, weighted::Weighted};
 
-/// METIS's own tolerance, so that a partition it balanced is left alone.
-const LARGEST_PERCENT: usize = 103;
-const SMALLEST_PERCENT: usize = 90;
-
-pub(crate) fn balance(graph: &Undirected, assignment: &mut [u32], parts: usize) {
-    let nodes = graph.nodes();
-    let smallest = (nodes * SMALLEST_PERCENT / (100 * parts)).max(1);
-    let largest = (nodes * LARGEST_PERCENT / (100 * parts)).max(nodes.div_ceil(parts));
+pub(crate) fn repair(graph: &Weighted, assignment: &mut [u32], parts: usize) {
+    let (smallest, largest) = size_range(graph.vertices(), parts);
     let mut sizes = vec![0; parts];
     for &part in &*assignment {
         sizes[part as usize] += 1;
@@ -27,7 +21,7 @@ pub(crate) fn balance(graph: &Undirected, assignment: &mut [u32], parts: usize) 
 }
 
 struct Parts<'a> {
-    graph: &'a Undirected,
+    graph: &'a Weighted<'a>,
     assignment: &'a mut [u32],
     sizes: Vec<usize>,
 }
@@ -49,11 +43,15 @@ impl Parts<'_> {
 
     /// All nodes, those with the fewest edges inside their part first.
     fn loosest_first(&self) -> impl Iterator<Item = usize> + use<> {
-        let inner_weight = |node| -> i32 {
-            let edges = self.graph.edges(node);
-            edges.filter(|edge| self.part_of(edge.0) == self.part_of(node)).map(|edge| edge.1).sum()
+        let inner_weight = |node| {
+            let (part, mut sum) = (self.part_of(node), 0.0);
+            self.graph.for_edges(node, |other, weight| {
+                sum += weight * f32::from(self.part_of(other) == part);
+            });
+            // Positive floats order as their bits do.
+            sum.to_bits()
         };
-        let nodes = (0..self.graph.nodes()).into_par_iter();
+        let nodes = (0..self.graph.vertices()).into_par_iter();
         let mut keyed: Vec<_> = nodes.map(|node| (inner_weight(node), node as u32)).collect();
         keyed.par_sort_unstable();
         keyed.into_iter().map(|(_, node)| node as usize)
@@ -63,7 +61,7 @@ impl Parts<'_> {
     fn grow_to(&mut self, smallest: usize) {
         let graph = self.graph;
         let mut frontiers = vec![VecDeque::new(); self.sizes.len()];
-        for node in (0..graph.nodes()).filter(|&node| self.size_around(node) < smallest) {
+        for node in (0..graph.vertices()).filter(|&node| self.size_around(node) < smallest) {
             frontiers[self.part_of(node)].push_back(node);
         }
         // A part that cannot spare a node now never can, so one pass over these is enough.
@@ -77,35 +75,30 @@ impl Parts<'_> {
                     frontier.push_back(node);
                     continue;
                 };
-                for (node, _) in graph.edges(member) {
+                graph.for_edges(member, |node, _| {
                     if self.sizes[part] < smallest && self.size_around(node) > smallest {
                         self.reassign(node, part);
                         frontier.push_back(node);
                     }
-                }
+                });
             }
         }
     }
 
     /// Sends the loosest nodes of each large part to the part with room that they are most tied to.
     fn shrink_to(&mut self, largest: usize) {
-        let (mut ties, mut first_with_room) = (Vec::new(), 0);
+        let (mut tally, mut first_with_room) = (Tally::default(), 0);
         for node in self.loosest_first() {
             if self.size_around(node) <= largest {
                 continue;
             }
-            ties.clear();
-            ties.extend(
-                self.graph.edges(node).map(|(other, weight)| (self.part_of(other), weight)),
-            );
-            ties.retain(|&(part, _)| self.sizes[part] < largest);
-            ties.sort_unstable();
-            let by_part = ties.chunk_by(|a, b| a.0 == b.0);
-            let best = by_part.max_by_key(|ties| ties.iter().map(|tie| tie.1).sum::<i32>());
+            let ties = tally.of(self.graph, node, self.assignment, self.sizes.len());
+            let with_room = ties.filter(|&(part, _)| self.sizes[part as usize] < largest);
+            let best = with_room.max_by(|a, b| a.1.total_cmp(&b.1));
             while self.sizes[first_with_room] >= largest {
                 first_with_room += 1;
             }
-            self.reassign(node, best.map_or(first_with_room, |ties| ties[0].0));
+            self.reassign(node, best.map_or(first_with_room, |(part, _)| part as usize));
         }
     }
 }
