@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use graphfeed::{
     cli::{self, ExampleArgs},
     prelude::*,
-    train::{Gnn, Job, NodeTask},
+    train::{Gnn, NodeTask},
 };
 
 // The system's allocator hands large tensors back after every step, which costs page faults.
@@ -23,7 +23,7 @@ fn main() -> ExitCode {
         let device = config.train.device.open()?.autodiff();
 
         // Read or generate the graph, with its features, labels and split.
-        let job = Job::new(config)?;
+        let job = trainer.job(config)?;
         let task = NodeTask::new(&job.evaluation_set()?)?;
 
         // The model is an ordinary burn module; custom_model.rs shows one of your own.
@@ -31,7 +31,7 @@ fn main() -> ExitCode {
 
         // This partitions the graph, or finds the partition in the cache. The model then tells the
         // loader which edge weights it needs, and what the workers can compute ahead for it.
-        let loader = model.configure(job.loader()?).build()?;
+        let loader = model.configure(job.loader_for(&device)?).build()?;
 
         // Each epoch shuffles the parts, takes an Adam step a batch, and validates on the whole graph.
         let (_best_model, report) = trainer.fit(&job, task, model, loader)?;

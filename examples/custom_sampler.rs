@@ -10,7 +10,7 @@ use graphfeed::{
     graph::random::Rng,
     prelude::*,
     sample::{self, Scratch, Seeds, Subgraph},
-    train::{Gnn, Job, NodeTask},
+    train::{Gnn, NodeTask},
 };
 use rand::RngExt;
 
@@ -55,11 +55,12 @@ fn main() -> ExitCode {
         let args = ExampleArgs::from_env();
         let config = args.config(concat!(env!("CARGO_MANIFEST_DIR"), "/configs/graphsage.toml"))?;
         let (trainer, device) = (args.trainer(&config)?, config.train.device.open()?.autodiff());
-        let job = Job::new(config)?;
+        let job = trainer.job(config)?;
         let (task, model) = (NodeTask::new(job.dataset())?, Gnn::for_job(&job, &device)?);
 
         let fire = ForestFire { chance: 0.6, most_nodes: 5000 };
         let loader = Loader::builder(&job.training_set()?, fire).seed(job.config().seed);
+        let loader = loader.shard(trainer.ranks().shard());
         let loader = model.configure(loader.batch_size(job.config().sampler.batch_size)).build()?;
         args.print(&trainer.fit(&job, task, model, loader)?.1)
     })

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use graphfeed::{
     cli::{self, ExampleArgs},
-    train::{Job, train},
+    train::train,
 };
 
 #[global_allocator]
@@ -20,6 +20,6 @@ fn main() -> ExitCode {
         let args = ExampleArgs::from_env();
         let config = args.config(concat!(env!("CARGO_MANIFEST_DIR"), "/configs/graphsage.toml"))?;
         let trainer = args.trainer(&config)?;
-        args.print(&train(&Job::new(config)?, trainer)?)
+        args.print(&train(&trainer.job(config)?, trainer)?)
     })
 }

@@ -18,8 +18,8 @@ impl<F: Fn(usize, Tensor<1>) -> Tensor<1>> Task<Gnn> for Hooked<F> {
         Task::<Gnn>::metric(&self.0)
     }
 
-    fn loss(&self, model: &Gnn, batch: Batch, device: &Device) -> Result<Tensor<1>> {
-        Ok((self.2)(self.1.replace(self.1.get() + 1), self.0.loss(model, batch, device)?))
+    fn loss(&self, model: &Gnn, batch: &GraphBatch) -> Result<Tensor<1>> {
+        Ok((self.2)(self.1.replace(self.1.get() + 1), self.0.loss(model, batch)?))
     }
 
     fn score(&mut self, model: &Gnn, split: Split, device: &Device) -> Result<Option<f64>> {

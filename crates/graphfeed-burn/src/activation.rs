@@ -22,10 +22,10 @@ impl Noise {
 pub struct Activation {
     pub(crate) relu: bool,
     /// A value is dropped if its random number is below this.
-    threshold: u32,
+    pub(crate) threshold: u32,
     /// Makes up for the dropped values.
-    scale: f32,
-    key: u64,
+    pub(crate) scale: f32,
+    pub(crate) key: u64,
 }
 
 impl Activation {

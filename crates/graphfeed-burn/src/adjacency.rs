@@ -9,12 +9,19 @@ pub struct Adjacency {
     edges: Arc<LocalEdges>,
     /// The layer's input is already `[x, Ax]`.
     aggregated: bool,
+    #[cfg(feature = "gpu")]
+    pub(crate) uploaded: Arc<crate::gpu::Uploaded>,
 }
 
 impl Adjacency {
     /// Takes over a block's edges.
     pub fn new(edges: LocalEdges) -> Self {
-        Self { edges: Arc::new(edges), aggregated: false }
+        Self {
+            edges: Arc::new(edges),
+            aggregated: false,
+            #[cfg(feature = "gpu")]
+            uploaded: Arc::default(),
+        }
     }
 
     pub(crate) fn already_aggregated(self) -> Self {
@@ -43,7 +50,11 @@ impl Adjacency {
 
     /// The same edges without weights, plus a loop at each destination that has none.
     pub fn with_self_loops(&self) -> Self {
-        Self { edges: Arc::new(self.edges.with_self_loops()), aggregated: self.aggregated }
+        Self { aggregated: self.aggregated, ..Self::new(self.edges.with_self_loops()) }
+    }
+
+    pub(crate) fn shared(&self) -> Arc<LocalEdges> {
+        self.edges.clone()
     }
 
     pub(crate) fn is_aggregated(&self) -> bool {
@@ -52,7 +63,7 @@ impl Adjacency {
 
     /// The edges, for an operation that needs each source's row in `x`.
     #[track_caller]
-    pub(crate) fn reading(&self, x: &Tensor<2>) -> Arc<LocalEdges> {
+    pub(crate) fn reading(&self, x: &Tensor<2>) -> Self {
         assert!(
             !self.aggregated,
             "this operation needs the sources' rows, but the loader aggregated the input"
@@ -62,14 +73,14 @@ impl Adjacency {
             rows, sources,
             "the input has {rows} rows, but this layer's edges read {sources}"
         );
-        self.edges.clone()
+        self.clone()
     }
 
     /// The edges, for an operation on `values`, which has a row for each.
     #[track_caller]
-    pub(crate) fn along(&self, values: &Tensor<2>) -> Arc<LocalEdges> {
+    pub(crate) fn along(&self, values: &Tensor<2>) -> Self {
         let (rows, edges) = (values.dims()[0], self.edges.edges());
         assert_eq!(rows, edges, "there are {rows} rows of edge values for {edges} edges");
-        self.edges.clone()
+        self.clone()
     }
 }

@@ -122,6 +122,10 @@ impl GraphBatch {
         self.input_of(NodeType(0))
     }
 
+    pub(crate) fn set_input(&mut self, input: Tensor<2>) {
+        self.inputs[0] = input;
+    }
+
     /// What the first layer reads of one node type.
     pub fn input_of(&self, of: NodeType) -> Tensor<2> {
         self.inputs[of.0].clone()

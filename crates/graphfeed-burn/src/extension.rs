@@ -1,8 +1,8 @@
-//! Runs a [`Kernel`] on burn's CPU backend, with autodiff. This is the only code that knows burn's
-//! backend interface.
+//! Runs an [`Operation`] on one of burn's backends, with autodiff. This and the `gpu` module are the
+//! only code that knows burn's backend interface.
 
-use std::sync::Arc;
-
+#[cfg(feature = "gpu")]
+use burn::backend::Cube;
 use burn::{
     Tensor,
     backend::{
@@ -20,126 +20,173 @@ use burn::{
 };
 use graphfeed_sample::{Matrix, View};
 
-use crate::{batch::data_from, kernels::Kernel};
+use crate::{batch::data_from, operation::Operation};
 
 /// Whether the kernels can run on this tensor.
 pub(crate) fn has_kernels(x: &Tensor<2>) -> bool {
-    x.dtype() == DType::F32 && matches!(x.device().inner().as_dispatch(), DispatchDevice::Flex(_))
+    let has_backend = match x.device().inner().as_dispatch() {
+        DispatchDevice::Flex(_) => true,
+        #[cfg(feature = "gpu")]
+        DispatchDevice::Cube(_) => true,
+        _ => false,
+    };
+    has_backend && x.dtype() == DType::F32
 }
 
 #[track_caller]
-pub(crate) fn run<const N: usize>(kernel: impl Kernel, inputs: [Tensor<2>; N]) -> Tensor<2> {
+pub(crate) fn run<const N: usize>(operation: Operation, inputs: [Tensor<2>; N]) -> Tensor<2> {
     assert!(
         inputs.iter().all(has_kernels),
-        "graph operations need f32 tensors on `Device::flex()`"
+        "graph operations need f32 tensors on `Device::flex()` or, with a GPU feature, on a GPU"
     );
-    let kernel = Arc::new(kernel);
     let mut inputs = inputs.into_iter().map(Tensor::into_dispatch);
     Tensor::from_dispatch(match (inputs.next(), inputs.next(), inputs.next()) {
-        (Some(a), None, _) => Dispatch::unary(a, kernel),
-        (Some(a), Some(b), None) => Dispatch::binary(a, b, kernel),
-        (Some(a), Some(b), Some(c)) if N == 3 => Dispatch::ternary(a, b, c, kernel),
-        _ => unreachable!("a kernel has 1 to 3 inputs"),
+        (Some(a), None, _) => Dispatch::unary(a, operation),
+        (Some(a), Some(b), None) => Dispatch::binary(a, b, operation),
+        (Some(a), Some(b), Some(c)) if N == 3 => Dispatch::ternary(a, b, c, operation),
+        _ => unreachable!("an operation has 1 to 3 inputs"),
     })
 }
 
-#[backend_extension(Autodiff, Flex)]
+/// A backend that has the operations. Shapes are checked by the caller.
+pub(crate) trait Kernels: Backend {
+    /// The tensor in the layout that the kernels take; a copy only if it has another.
+    fn row_major(tensor: FloatTensor<Self>) -> FloatTensor<Self>;
+
+    fn forward<const N: usize>(
+        operation: &Operation,
+        inputs: &[FloatTensor<Self>; N],
+    ) -> FloatTensor<Self>;
+
+    /// The gradient of each input. It may leave out those that are not `needed`.
+    fn backward<const N: usize>(
+        operation: &Operation,
+        inputs: &[FloatTensor<Self>; N],
+        output: &FloatTensor<Self>,
+        gradient: FloatTensor<Self>,
+        needed: &[bool],
+    ) -> Vec<Option<FloatTensor<Self>>>;
+}
+
+#[backend_extension(Autodiff, Flex, Cube: cfg(feature = "gpu"))]
 trait KernelOps: Backend {
-    fn unary(a: FloatTensor<Self>, kernel: Arc<dyn Kernel>) -> FloatTensor<Self>;
+    fn unary(a: FloatTensor<Self>, operation: Operation) -> FloatTensor<Self>;
     fn binary(
         a: FloatTensor<Self>,
         b: FloatTensor<Self>,
-        kernel: Arc<dyn Kernel>,
+        operation: Operation,
     ) -> FloatTensor<Self>;
     fn ternary(
         a: FloatTensor<Self>,
         b: FloatTensor<Self>,
         c: FloatTensor<Self>,
-        kernel: Arc<dyn Kernel>,
+        operation: Operation,
     ) -> FloatTensor<Self>;
 }
 
 /// The three arities, each passed on to `$run`.
 macro_rules! kernel_ops {
     ($run:expr) => {
-        fn unary(a: FloatTensor<Self>, kernel: Arc<dyn Kernel>) -> FloatTensor<Self> {
-            $run(kernel, [a])
+        fn unary(a: FloatTensor<Self>, operation: Operation) -> FloatTensor<Self> {
+            $run(operation, [a])
         }
 
         fn binary(
             a: FloatTensor<Self>,
             b: FloatTensor<Self>,
-            kernel: Arc<dyn Kernel>,
+            operation: Operation,
         ) -> FloatTensor<Self> {
-            $run(kernel, [a, b])
+            $run(operation, [a, b])
         }
 
         fn ternary(
             a: FloatTensor<Self>,
             b: FloatTensor<Self>,
             c: FloatTensor<Self>,
-            kernel: Arc<dyn Kernel>,
+            operation: Operation,
         ) -> FloatTensor<Self> {
-            $run(kernel, [a, b, c])
+            $run(operation, [a, b, c])
         }
     };
 }
 
 impl KernelOps for Flex {
-    kernel_ops!(untracked);
+    kernel_ops!(untracked::<Self, _>);
 }
 
-impl<C: CheckpointStrategy> KernelOps for Autodiff<Flex, C> {
-    kernel_ops!(tracked::<C, _>);
+#[cfg(feature = "gpu")]
+impl KernelOps for Cube {
+    kernel_ops!(untracked::<Self, _>);
 }
 
-fn untracked<const N: usize>(kernel: Arc<dyn Kernel>, inputs: [FlexTensor; N]) -> FlexTensor {
-    tensor(kernel.forward(&inputs.map(row_major).each_ref().map(view)))
+impl<B: Kernels, C: CheckpointStrategy> KernelOps for Autodiff<B, C> {
+    kernel_ops!(tracked::<B, C, _>);
 }
 
-fn tracked<C: CheckpointStrategy, const N: usize>(
-    kernel: Arc<dyn Kernel>,
-    inputs: [FloatTensor<Autodiff<Flex, C>>; N],
-) -> FloatTensor<Autodiff<Flex, C>> {
+fn untracked<B: Kernels, const N: usize>(
+    operation: Operation,
+    inputs: [FloatTensor<B>; N],
+) -> FloatTensor<B> {
+    B::forward(&operation, &inputs.map(B::row_major))
+}
+
+fn tracked<B: Kernels, C: CheckpointStrategy, const N: usize>(
+    operation: Operation,
+    inputs: [FloatTensor<Autodiff<B, C>>; N],
+) -> FloatTensor<Autodiff<B, C>> {
     let nodes = inputs.each_ref().map(|input| input.node());
-    let inputs = inputs.map(|input| row_major(input.into_primitive()));
-    let output = untracked(kernel.clone(), inputs.clone());
-    match KernelBackward(kernel).prepare::<C>(nodes).compute_bound().stateful() {
+    let inputs = inputs.map(|input| B::row_major(input.into_primitive()));
+    let output = B::forward(&operation, &inputs);
+    match Backward::<B, N>::prepare::<C>(operation, nodes).compute_bound().stateful() {
         OpsKind::Tracked(step) => step.finish((inputs, output.clone()), output),
         OpsKind::UnTracked(step) => step.finish(output),
     }
 }
 
-#[derive(Debug)]
-struct KernelBackward(Arc<dyn Kernel>);
-
-impl<const N: usize> Backward<Flex, N> for KernelBackward {
-    type State = ([FlexTensor; N], FlexTensor);
+impl<B: Kernels, const N: usize> Backward<B, N> for Operation {
+    type State = ([FloatTensor<B>; N], FloatTensor<B>);
 
     fn backward(self, ops: Ops<Self::State, N>, gradients: &mut Gradients, _: &mut Checkpointer) {
         let (inputs, output) = &ops.state;
-        let gradient = row_major(gradients.consume::<Flex>(&ops.node));
+        let gradient = B::row_major(gradients.consume::<B>(&ops.node));
         let needed = ops.parents.each_ref().map(Option::is_some);
-        let results =
-            self.0.backward(&inputs.each_ref().map(view), view(output), view(&gradient), &needed);
+        let results = <B as Kernels>::backward(&self, inputs, output, gradient, &needed);
         for (parent, result) in ops.parents.iter().zip(results) {
             if let (Some(parent), Some(result)) = (parent, result) {
-                gradients.register::<Flex>(parent.id, tensor(result));
+                gradients.register::<B>(parent.id, result);
             }
         }
     }
 }
 
-fn tensor(matrix: Matrix) -> FlexTensor {
-    FlexTensor::from_data(data_from(matrix))
+impl Kernels for Flex {
+    /// Copies only if the rows are not each in one piece, as after a transpose or a broadcast.
+    fn row_major(tensor: FlexTensor) -> FlexTensor {
+        match tensor.layout().as_2d_strides() {
+            Some((_, width, stride, 1)) if stride >= width as isize => tensor,
+            _ => tensor.to_contiguous(),
+        }
+    }
+
+    fn forward<const N: usize>(operation: &Operation, inputs: &[FlexTensor; N]) -> FlexTensor {
+        tensor(operation.on_cpu().forward(&inputs.each_ref().map(view)))
+    }
+
+    fn backward<const N: usize>(
+        operation: &Operation,
+        inputs: &[FlexTensor; N],
+        output: &FlexTensor,
+        gradient: FlexTensor,
+        needed: &[bool],
+    ) -> Vec<Option<FlexTensor>> {
+        let inputs = inputs.each_ref().map(view);
+        let results = operation.on_cpu().backward(&inputs, view(output), view(&gradient), needed);
+        results.into_iter().map(|result| result.map(tensor)).collect()
+    }
 }
 
-/// Copies only if the rows are not each in one piece, as after a transpose or a broadcast.
-fn row_major(tensor: FlexTensor) -> FlexTensor {
-    match tensor.layout().as_2d_strides() {
-        Some((_, width, stride, 1)) if stride >= width as isize => tensor,
-        _ => tensor.to_contiguous(),
-    }
+fn tensor(matrix: Matrix) -> FlexTensor {
+    FlexTensor::from_data(data_from(matrix))
 }
 
 fn view(tensor: &FlexTensor) -> View<'_> {

@@ -10,12 +10,19 @@ mod batch;
 mod data_loader;
 mod decoder;
 mod extension;
+#[cfg(feature = "gpu")]
+mod gpu;
+#[cfg(not(feature = "gpu"))]
+#[path = "gpu/absent.rs"]
+mod gpu;
 mod kernels;
 pub mod layers;
 mod model;
+mod operation;
 pub mod ops;
 pub mod plain;
 mod typed;
+mod upload;
 
 pub use activation::{Activation, Noise};
 pub use adjacency::Adjacency;
@@ -25,3 +32,4 @@ pub use decoder::Decoder;
 pub use graphfeed_loader::{Error, Result};
 pub use model::GraphModel;
 pub use typed::TypedAdjacency;
+pub use upload::{Uploader, open_gpu};

@@ -1,7 +1,7 @@
 //! Differentiable operations for building graph layers.
 //!
 //! Like burn's own, they panic if shapes do not fit. The sparse ones need f32 tensors on
-//! `Device::flex()`; the dense ones use their [`plain`] forms elsewhere.
+//! `Device::flex()` or a [GPU](crate::open_gpu); the dense ones use their [`plain`] forms elsewhere.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use graphfeed_sample::Matrix;
 use crate::{
     Activation, Adjacency,
     extension::{has_kernels, run},
-    kernels::{attention, dense, layer_norm, loss, sparse},
+    operation::Operation,
     plain, tensor_from,
 };
 
@@ -23,7 +23,7 @@ pub fn aggregate(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
         let width = x.dims()[1];
         return x.slice_dim(1, width / 2..width);
     }
-    run(sparse::Aggregate { edges: adjacency.reading(&x), joined: false }, [x])
+    run(Operation::Aggregate { edges: adjacency.reading(&x), joined: false }, [x])
 }
 
 /// `[x, Ax]`: each destination's own row, then its [`aggregate`].
@@ -32,13 +32,13 @@ pub fn join(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
     if adjacency.is_aggregated() {
         return x;
     }
-    run(sparse::Aggregate { edges: adjacency.reading(&x), joined: true }, [x])
+    run(Operation::Aggregate { edges: adjacency.reading(&x), joined: true }, [x])
 }
 
 /// Each destination's sum of its sources, whatever the batch's norm.
 #[track_caller]
 pub fn sum(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
-    run(sparse::Sum(adjacency.reading(&x)), [x])
+    run(Operation::Sum(adjacency.reading(&x)), [x])
 }
 
 /// Each destination's mean of its sources, whatever the batch's norm; 0 if it has none.
@@ -54,7 +54,7 @@ pub fn mean(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
 /// Each destination's largest source, column by column; 0 if it has none.
 #[track_caller]
 pub fn max(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
-    run(sparse::Max(adjacency.reading(&x)), [x])
+    run(Operation::Max(adjacency.reading(&x)), [x])
 }
 
 /// Aggregates with `weights` (`[edges, heads]`) in place of the batch's norm, with gradients for
@@ -64,7 +64,7 @@ pub fn weighted_sum(x: Tensor<2>, weights: Tensor<2>, adjacency: &Adjacency) -> 
     let (width, heads) = (x.dims()[1], weights.dims()[1]);
     assert!(heads > 0 && width % heads == 0, "{width} columns do not divide among {heads} heads");
     adjacency.reading(&x);
-    run(attention::WeightedSum(adjacency.along(&weights)), [x, weights])
+    run(Operation::WeightedSum(adjacency.along(&weights)), [x, weights])
 }
 
 /// For each edge, its source's row of `sources` plus its destination's row of `destinations`.
@@ -76,13 +76,13 @@ pub fn edge_sum(sources: Tensor<2>, destinations: Tensor<2>, adjacency: &Adjacen
         "the destinations' values do not fit"
     );
     let destinations = adjacency.own_rows(destinations);
-    run(attention::EdgeSum(edges), [sources, destinations])
+    run(Operation::EdgeSum(edges), [sources, destinations])
 }
 
 /// Softmax of `scores` (`[edges, heads]`) over the edges into each destination.
 #[track_caller]
 pub fn edge_softmax(scores: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
-    run(attention::EdgeSoftmax(adjacency.along(&scores)), [scores])
+    run(Operation::EdgeSoftmax(adjacency.along(&scores)), [scores])
 }
 
 /// `activation(x weight + bias)`, in one pass. `weight` is `[inputs, outputs]`.
@@ -100,7 +100,7 @@ pub fn dense(
     if !has_kernels(&x) {
         return plain::dense(x, weight, bias, activation);
     }
-    run(dense::Dense(activation), [x, weight, bias])
+    run(Operation::Dense(activation), [x, weight, bias])
 }
 
 /// `activation(x + bias)`, in one pass.
@@ -111,7 +111,7 @@ pub fn activate(x: Tensor<2>, bias: Option<Tensor<1>>, activation: Activation) -
     if !has_kernels(&x) {
         return plain::activate(x, bias, activation);
     }
-    run(dense::Activate(activation), [x, bias])
+    run(Operation::Activate(activation), [x, bias])
 }
 
 /// Standardises each row, then gives `activation(gain * row + bias)`, in one pass.
@@ -127,7 +127,7 @@ pub fn layer_norm(
     if !has_kernels(&x) {
         return plain::layer_norm(x, gain, bias, activation);
     }
-    run(layer_norm::LayerNorm(activation), [x, gain, bias])
+    run(Operation::LayerNorm(activation), [x, gain, bias])
 }
 
 /// The targets' weighted loss; see [`GraphBatch::loss`](crate::GraphBatch::loss), which checks the shapes.
@@ -135,7 +135,7 @@ pub fn loss(logits: Tensor<2>, targets: &Arc<NodeTargets>) -> Tensor<1> {
     if !has_kernels(&logits) {
         return plain::loss(logits, targets);
     }
-    run(loss::Loss(targets.clone()), [logits]).reshape([1])
+    run(Operation::Loss(targets.clone()), [logits]).reshape([1])
 }
 
 #[track_caller]

@@ -6,7 +6,7 @@ use graphfeed_graph::{Csr, Dataset, Features, NodeId, Storage};
 use graphfeed_loader::Sweep;
 use graphfeed_sample::View;
 
-use crate::{Error, Result, error::ensure};
+use crate::{Error, Ranks, Result, error::ensure, ranks::Visit};
 
 /// A model's exact outputs for some nodes, with every neighbour counted and no dropout.
 ///
@@ -18,6 +18,7 @@ pub struct Inference {
     features: Arc<dyn Features>,
     /// For each layer, the nodes that it computes.
     levels: Vec<Storage<NodeId>>,
+    ranks: Ranks,
 }
 
 impl Inference {
@@ -42,7 +43,18 @@ impl Inference {
         while levels.len() < layers {
             levels.insert(0, with_sources(csr, &levels[0]));
         }
-        Ok(Self { sweep: Sweep::new(dataset.graph(), model.norm())?, features, levels })
+        Ok(Self {
+            sweep: Sweep::new(dataset.graph(), model.norm())?,
+            features,
+            levels,
+            ranks: Ranks::default(),
+        })
+    }
+
+    /// Has each rank compute a share of each layer, and send it to the others. All must then
+    /// [`run`](Self::run) the plan together, and each gets every row.
+    pub fn divided_among(self, ranks: &Ranks) -> Self {
+        Self { ranks: ranks.clone(), ..self }
     }
 
     /// Calls `visit` with runs of the nodes, in their order, and an output row for each.
@@ -84,9 +96,22 @@ impl Inference {
         layer: usize,
         input: Arc<dyn Features>,
         device: &Device,
-        visit: &mut dyn FnMut(&[NodeId], View) -> Result<()>,
+        visit: Visit,
     ) -> Result<()> {
-        let nodes = self.levels[layer].clone();
+        let compute =
+            |nodes, visit: Visit| self.rows(model, layer, nodes, input.clone(), device, visit);
+        self.ranks.divide_rows(&self.levels[layer], compute, visit)
+    }
+
+    fn rows(
+        &self,
+        model: &impl GraphModel,
+        layer: usize,
+        nodes: Storage<NodeId>,
+        input: Arc<dyn Features>,
+        device: &Device,
+        visit: Visit,
+    ) -> Result<()> {
         for piece in self.sweep.pieces(nodes, input, model.starts_by_aggregating(layer))? {
             let (subgraph, input) = piece?;
             let batch = GraphBatch::without_targets(subgraph, input, device)?;

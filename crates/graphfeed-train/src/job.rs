@@ -1,5 +1,7 @@
 use std::sync::{Arc, OnceLock};
 
+use burn::tensor::Device;
+use graphfeed_burn::Uploader;
 use graphfeed_datasets::npy;
 use graphfeed_graph::{Dataset, Error as FileError, Normalizer, files};
 use graphfeed_loader::{InputKind, Loader, LoaderBuilder, disk};
@@ -7,7 +9,7 @@ use graphfeed_partition::Partition;
 use graphfeed_sample::{ClusterSampler, NeighborSampler, SaintSampler, Sampler};
 
 use crate::{
-    Config, Result,
+    Config, Ranks, Result,
     config::{SamplerKind, TaskKind},
     error::ensure,
     memory, pinsage,
@@ -24,6 +26,8 @@ pub struct Job {
     pub(crate) random_features: bool,
     /// Why the edges cannot be learnt from, if their direction was left open.
     open_direction: Option<String>,
+    /// Those that train on it together, if a trainer made it.
+    ranks: Option<Ranks>,
     /// What training may see, with its sampler. Making them can take a partition.
     training: OnceLock<(Dataset, Arc<dyn Sampler>)>,
 }
@@ -62,6 +66,7 @@ impl Job {
             normalizer,
             random_features,
             open_direction,
+            ranks: None,
             training: OnceLock::new(),
         })
     }
@@ -71,6 +76,10 @@ impl Job {
         self.open_direction
             .clone()
             .map_or(Ok(()), |problem| Err(FileError::Invalid(problem).into()))
+    }
+
+    pub(crate) fn among(self, ranks: Ranks) -> Self {
+        Self { ranks: Some(ranks), ..self }
     }
 
     /// The config.
@@ -127,15 +136,31 @@ impl Job {
             .seed(*seed)
             .batch_size(batch_size)
             .drop_last(options.drop_last)
-            .shard(options.shard()?)
+            .shard(self.ranks.as_ref().map_or(options.shard(), |ranks| Ok(ranks.shard()))?)
             .norm(self.config.norm());
-        if let Some(workers) = options.workers {
+        if let Some(workers) = options.workers.or(self.ranks.as_ref().and_then(Ranks::cores)) {
             loader = loader.workers(workers);
         }
         if let Some(batches) = options.prefetch {
             loader = loader.prefetch(batches);
         }
         Ok(if options.features { loader } else { loader.input(InputKind::None) })
+    }
+
+    /// As [`loader`](Self::loader), for a [`Trainer`](crate::Trainer) whose model is on `device`.
+    /// If the features can stay on that device, the batches leave them out.
+    pub fn loader_for(&self, device: &Device) -> Result<LoaderBuilder> {
+        let loader = self.loader()?;
+        Ok(if self.feature_keeper(device).is_some() {
+            loader.input(InputKind::None)
+        } else {
+            loader
+        })
+    }
+
+    pub(crate) fn feature_keeper(&self, device: &Device) -> Option<Uploader> {
+        let is_wanted = self.config.loader.features && self.config.train.resident_features;
+        Uploader::keeping_features(&self.dataset, device).filter(|_| is_wanted)
     }
 
     /// What training may see: the training nodes' subgraph if `sampler.inductive`, else everything.
@@ -159,7 +184,9 @@ impl Job {
         let (options, graph, fanouts) =
             (&self.config.sampler, dataset.graph(), self.config.fanouts());
         Ok(match options.kind() {
-            SamplerKind::Cluster => Arc::new(ClusterSampler::new(graph, self.partition(dataset)?)?),
+            SamplerKind::Cluster => {
+                Arc::new(ClusterSampler::new(graph, self.shared_partition(dataset)?)?)
+            }
             SamplerKind::Labor => Arc::new(NeighborSampler::labor(fanouts)),
             SamplerKind::Neighbor => {
                 let sampler = match options.replace {
@@ -174,6 +201,15 @@ impl Job {
                 Arc::new(SaintSampler::new(graph, draw, steps, self.config.seed)?)
             }
         })
+    }
+
+    /// Rank 0 partitions, and sends the parts to the others.
+    fn shared_partition(&self, dataset: &Dataset) -> Result<Partition> {
+        let Some(ranks) = self.ranks.as_ref().filter(|ranks| !ranks.is_alone()) else {
+            return self.partition(dataset);
+        };
+        let parts = ranks.once(|| Ok(self.partition(dataset)?.assignment().to_vec()))?;
+        Ok(Partition::from_assignment(parts.into_iter().map(i64::from))?)
     }
 
     fn partition(&self, dataset: &Dataset) -> Result<Partition> {

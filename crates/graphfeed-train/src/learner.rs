@@ -1,26 +1,28 @@
-//! A model with its optimiser: one batch in, one step taken.
+//! A model with its optimiser: batches in, steps taken.
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::collections::HashMap;
 
 use burn::{
     Tensor,
     module::{Module, ModuleMapper, Param, ParamId},
-    optim::{AdamConfig, GradientsParams, ModuleOptimizer, decay::WeightDecayConfig},
+    optim::{GradientsParams, ModuleOptimizer},
     store::ModuleRecord,
     tensor::{Bytes, Device},
 };
-use graphfeed_loader::Batch;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Task, config::TrainConfig, error::ensure};
+use crate::{
+    Error, Ranks, Result, Task,
+    adam::adam,
+    config::TrainConfig,
+    error::ensure,
+    feed::{Fed, Ready, consuming},
+    gradients::{GradientSum, values_of},
+};
 
-/// PyTorch's, so that settings carry over. burn's own default is 1e-5.
-const ADAM_EPSILON: f32 = 1e-8;
-/// Losses are read back this seldom, so that no step waits for a device.
-const READ_LOSSES_EVERY: Duration = Duration::from_millis(250);
+/// To read a loss is to wait for a GPU. So losses stay there until a checkpoint or the end of the
+/// epoch needs them, or there are this many.
+const MOST_UNREAD_LOSSES: usize = 4096;
 
 /// The losses of an epoch so far, each weighted by its batch's targets.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -40,58 +42,80 @@ pub(crate) struct Learner<M> {
     pub device: Device,
     optimizer: ModuleOptimizer,
     learning_rate: f64,
+    ranks: Ranks,
+    /// Unless each batch is a step of its own.
+    gradients: Option<GradientSum>,
     losses: LossSum,
     unread: Vec<(Tensor<1>, usize)>,
-    last_read: Instant,
 }
 
 impl<M: Module> Learner<M> {
-    pub fn new(model: M, config: &TrainConfig) -> Result<Self> {
+    pub fn new(model: M, config: &TrainConfig, ranks: Ranks) -> Result<Self> {
         let device = model.devices().into_iter().next().filter(Device::is_autodiff);
         let needs = "a model to train needs parameters on a device with autodiff";
-        let device = device.ok_or_else(|| Error::Invalid(needs.into()))?;
-        let decay = (config.weight_decay > 0.0)
-            .then_some(WeightDecayConfig { penalty: config.weight_decay as f32 });
         Ok(Self {
+            device: device.ok_or_else(|| Error::Invalid(needs.into()))?,
             model: model.map(&mut Renumber::default()),
-            device,
-            optimizer: AdamConfig::new().with_epsilon(ADAM_EPSILON).with_weight_decay(decay).init(),
+            optimizer: adam(config.weight_decay),
             learning_rate: config.learning_rate,
+            gradients: (config.accumulate > 1 || !ranks.is_alone()).then(GradientSum::default),
+            ranks,
             losses: LossSum::default(),
             unread: Vec::new(),
-            last_read: Instant::now(),
         })
     }
 
-    /// A batch without targets takes no step: momentum and weight decay would still move the weights.
-    pub fn step(&mut self, task: &impl Task<M>, batch: Batch) -> Result<()> {
-        let targets = batch.targets.len();
-        if targets == 0 {
-            return Ok(());
+    /// One optimiser step on these batches and the other ranks', each weighted by its targets.
+    ///
+    /// Without any target there is no step: momentum and weight decay would still move the weights.
+    pub fn step(&mut self, task: &impl Task<M>, batches: impl Iterator<Item = Fed>) -> Result<()> {
+        let mut mean = None;
+        for batch in batches {
+            let Some(Ready { batch, targets, position }) = batch? else { continue };
+            let _span = consuming(position).entered();
+            let loss = task.loss(&self.model, &batch)?;
+            let gradients = GradientsParams::from_grads(loss.backward(), &self.model);
+            ensure!(!gradients.is_empty(), "the loss depends on none of the model's parameters");
+            self.unread.push((loss.inner(), targets));
+            match &mut self.gradients {
+                Some(sum) => sum.add(&self.model, gradients, targets),
+                None => mean = Some(gradients),
+            }
         }
-        let loss = task.loss(&self.model, batch, &self.device)?;
-        let gradients = GradientsParams::from_grads(loss.backward(), &self.model);
-        ensure!(!gradients.is_empty(), "the loss depends on none of the model's parameters");
-        self.model = self.optimizer.step(self.learning_rate, self.model.clone(), gradients);
-        self.unread.push((loss.inner(), targets));
-        if self.last_read.elapsed() >= READ_LOSSES_EVERY {
-            self.losses()?;
+        if let Some(sum) = &mut self.gradients {
+            mean = sum.take_mean(&self.model, &self.ranks, &self.device.clone().inner())?;
+        }
+        // The all-reduce has waited for the device already, and a CPU is never waited for.
+        let is_free = !self.ranks.is_alone() || self.device == Device::flex();
+        if is_free || self.unread.len() >= MOST_UNREAD_LOSSES {
+            self.read_losses(&self.ranks.clone())?;
+        }
+        if let Some(gradients) = mean {
+            self.model = self.optimizer.step(self.learning_rate, self.model.clone(), gradients);
         }
         Ok(())
     }
 
+    fn read_losses(&mut self, ranks: &Ranks) -> Result<()> {
+        let (losses, counts): (Vec<_>, Vec<_>) = self.unread.drain(..).unzip();
+        let losses = if losses.is_empty() { vec![] } else { values_of(Tensor::cat(losses, 0))? };
+        // Added one by one, so that the sum does not depend on when it is read.
+        let weighted = losses.into_iter().zip(&counts);
+        let mut sums = [
+            if ranks.is_first() { self.losses.sum } else { 0.0 },
+            counts.iter().sum::<usize>() as f64,
+        ];
+        weighted.for_each(|(loss, &targets)| sums[0] += f64::from(loss) * targets as f64);
+        ranks.sum_f64(&mut sums)?;
+        self.losses = LossSum { sum: sums[0], targets: self.losses.targets + sums[1] as u64 };
+        if self.losses.sum.is_finite() { Ok(()) } else { Err(Error::NotFinite("the loss")) }
+    }
+
     /// The losses since they were last taken; an error if one is not finite.
     pub fn losses(&mut self) -> Result<LossSum> {
-        for (loss, targets) in self.unread.drain(..) {
-            self.losses.sum += f64::from(loss.into_scalar::<f32>()) * targets as f64;
-            self.losses.targets += targets as u64;
-        }
-        self.last_read = Instant::now();
-        if self.losses.sum.is_finite() {
-            Ok(self.losses)
-        } else {
-            Err(Error::NotFinite("the loss"))
-        }
+        // Only a lone rank has any left to read.
+        self.read_losses(&Ranks::default())?;
+        Ok(self.losses)
     }
 
     pub fn take_losses(&mut self) -> Result<LossSum> {
@@ -103,10 +127,11 @@ impl<M: Module> Learner<M> {
         Ok(self.optimizer.into_bytes().map_err(unreadable)?.to_vec())
     }
 
-    pub fn restored(self, weights: Vec<u8>, optimizer: Vec<u8>, losses: LossSum) -> Result<Self> {
-        let optimizer = self.optimizer.from_bytes(Bytes::from_bytes_vec(optimizer));
-        let model = with_weights(self.model, weights)?;
-        Ok(Self { model, optimizer: optimizer.map_err(unreadable)?, losses, ..self })
+    pub fn restore(&mut self, weights: Vec<u8>, optimizer: Vec<u8>, losses: LossSum) -> Result<()> {
+        let optimizer = self.optimizer.clone().from_bytes(Bytes::from_bytes_vec(optimizer));
+        self.optimizer = optimizer.map_err(unreadable)?;
+        (self.model, self.losses) = (with_weights(self.model.clone(), weights)?, losses);
+        Ok(())
     }
 }
 

@@ -4,9 +4,12 @@
 //! burn module to a [`Task`], and writes a run folder that [`SavedRun`] opens again. Nothing here is
 //! needed to use the loader in a loop of your own.
 
+mod adam;
 pub mod config;
 mod error;
 mod export;
+mod feed;
+mod gradients;
 mod inference;
 mod job;
 mod learner;
@@ -17,6 +20,8 @@ mod pinsage;
 mod predict;
 mod profile;
 mod progress;
+mod ranks;
+mod report;
 mod run;
 mod standard;
 mod stop;
@@ -31,8 +36,10 @@ pub use job::Job;
 pub use model::Gnn;
 pub use predict::{Output, predict};
 pub use profile::{Profile, Trial, peak_rss_mib, profile_loading, profile_sweep, profile_training};
+pub use ranks::Ranks;
+pub use report::Report;
 pub use run::SavedRun;
 pub use standard::{profile_job, train};
 pub use stop::Stopper;
 pub use task::{NodeTask, Split, Task};
-pub use trainer::{Report, Trainer};
+pub use trainer::Trainer;

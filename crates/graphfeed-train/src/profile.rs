@@ -7,10 +7,14 @@ use std::{
 
 use burn::module::Module;
 pub use graphfeed_loader::peak_rss_mib;
-use graphfeed_loader::{Batch, Loader, Statistics, Window};
+use graphfeed_loader::{Loader, Statistics, Window};
 use serde::Serialize;
 
-use crate::{Result, Task, config::TrainConfig, learner::Learner};
+use crate::{
+    Job, Ranks, Result, Task,
+    feed::{Feed, consuming, next_of},
+    learner::Learner,
+};
 
 /// Long enough to fill the buffer pools and the caches.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(1);
@@ -43,19 +47,37 @@ pub struct Trial {
 
 /// Takes batches for `time`, after a warm-up, and drops them.
 pub fn profile_loading(loader: &mut Loader, time: Duration) -> Result<Profile> {
-    profile(loader, time, |_| Ok(()))
+    profile(time, |time, least| {
+        loader.reset_statistics();
+        repeat(time, least, || {
+            let batch = next_of(loader)?;
+            consuming(batch.position).in_scope(|| drop(batch));
+            Ok(())
+        })?;
+        Ok(loader.statistics())
+    })
 }
 
-/// As [`profile_loading`], but each batch feeds an optimiser step.
+/// As [`profile_loading`], but the batches feed optimiser steps, as `job`'s `[train]` table has them.
 pub fn profile_training<M: Module>(
     loader: &mut Loader,
     time: Duration,
     task: &impl Task<M>,
     model: M,
-    config: &TrainConfig,
+    job: &Job,
 ) -> Result<Profile> {
-    let mut learner = Learner::new(model, config)?;
-    profile(loader, time, |batch| learner.step(task, batch))
+    let config = &job.config().train;
+    let mut learner = Learner::new(model, config, Ranks::default())?;
+    let mut feed = Feed::new(loader, job, &learner.device)?;
+    profile(time, |time, least| {
+        feed.loader.reset_statistics();
+        repeat(time, least.div_ceil(config.accumulate), || {
+            learner.step(task, feed.take(config.accumulate))
+        })?;
+        // This waits for a GPU, so that its work is counted in the phase that asked for it.
+        learner.losses()?;
+        Ok(feed.loader.statistics())
+    })
 }
 
 /// Calls `measure` with several numbers of workers and prefetch depths, and returns the best profile.
@@ -88,28 +110,24 @@ fn settings(cores: usize) -> impl Iterator<Item = (usize, usize)> {
     [(0, 1)].into_iter().chain(fewer.chain([cores, 2 * cores]).flat_map(with_depths))
 }
 
+/// Warms up and measures with `run`, which takes batches for a time, and at least so many.
 fn profile(
-    loader: &mut Loader,
     time: Duration,
-    mut consume: impl FnMut(Batch) -> Result<()>,
+    mut run: impl FnMut(Duration, usize) -> Result<Statistics>,
 ) -> Result<Profile> {
-    let mut run = |loader: &mut Loader, time, least| -> Result<Statistics> {
-        loader.reset_statistics();
-        let started = Instant::now();
-        for (taken, batch) in (1..).zip(loader.take(usize::MAX)) {
-            let batch = batch?;
-            let (epoch, step) = (batch.position.epoch, batch.position.step);
-            tracing::debug_span!("consume", epoch, step).in_scope(|| consume(batch))?;
-            if taken >= least && started.elapsed() >= time {
-                break;
-            }
-        }
-        Ok(loader.statistics())
-    };
     // The warm-up outlasts the window, so that batches made during a slow first step do not count.
-    let depth = run(loader, Duration::ZERO, 1)?.window_depth;
-    run(loader, LONGEST_WARM_UP.min(time / 3), depth.min(64))?;
-    Ok(Profile { statistics: run(loader, time, 1)?, sweep: Vec::new() })
+    let depth = run(Duration::ZERO, 1)?.window_depth;
+    run(LONGEST_WARM_UP.min(time / 3), depth.min(64))?;
+    Ok(Profile { statistics: run(time, 1)?, sweep: Vec::new() })
+}
+
+fn repeat(time: Duration, least: usize, mut step: impl FnMut() -> Result<()>) -> Result<()> {
+    let (started, mut steps) = (Instant::now(), 0);
+    while steps < least || started.elapsed() < time {
+        step()?;
+        steps += 1;
+    }
+    Ok(())
 }
 
 impl fmt::Display for Profile {

@@ -27,6 +27,11 @@ impl Progress {
         Self { bar, epochs, metric, logged: None }
     }
 
+    /// For all ranks but one.
+    pub fn hide_bar(&mut self) {
+        self.bar = ProgressBar::hidden();
+    }
+
     pub fn step(&self) {
         self.bar.inc(1);
     }

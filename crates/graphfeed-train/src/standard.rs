@@ -9,8 +9,9 @@ use crate::{Gnn, Job, NodeTask, Profile, Report, Result, Trainer, memory, profil
 
 fn assemble(job: &Job) -> Result<(NodeTask, Gnn, Loader)> {
     let task = NodeTask::new(&job.evaluation_set()?)?;
-    let model = Gnn::for_job(job, &job.config().train.device.open()?.autodiff())?;
-    let loader = model.configure(job.loader()?).build()?;
+    let device = job.config().train.device.open()?.autodiff();
+    let model = Gnn::for_job(job, &device)?;
+    let loader = model.configure(job.loader_for(&device)?).build()?;
     Ok((task, model, loader))
 }
 
@@ -27,5 +28,5 @@ pub fn train(job: &Job, trainer: Trainer) -> Result<Report> {
 /// Times training steps as `graphfeed profile --train` does.
 pub fn profile_job(job: &Job, time: Duration) -> Result<Profile> {
     let (task, model, mut loader) = assemble(job)?;
-    profile_training(&mut loader, time, &task, model, &job.config().train)
+    profile_training(&mut loader, time, &task, model, job)
 }

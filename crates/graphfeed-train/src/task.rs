@@ -1,9 +1,8 @@
 use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{GraphBatch, GraphModel};
 use graphfeed_graph::{Dataset, Labels};
-use graphfeed_loader::Batch;
 
-use crate::{Error, Inference, Result, error::ensure, metric};
+use crate::{Error, Inference, Ranks, Result, error::ensure, metric};
 
 /// The held-out data that a model is scored on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,12 +19,16 @@ pub trait Task<M> {
     fn metric(&self) -> &'static str;
 
     /// The loss of a batch that has targets.
-    fn loss(&self, model: &M, batch: Batch, device: &Device) -> Result<Tensor<1>>;
+    fn loss(&self, model: &M, batch: &GraphBatch) -> Result<Tensor<1>>;
 
     /// A score from 0 to 1, the higher the better; `None` if the split is empty.
     ///
     /// `model` and `device` are without autodiff.
     fn score(&mut self, model: &M, split: Split, device: &Device) -> Result<Option<f64>>;
+
+    /// Says that all of `ranks` will call [`score`](Self::score) together, so that they can
+    /// [divide](Inference::divided_among) the work. By default each does all of it.
+    fn divide_scoring(&mut self, _ranks: &Ranks) {}
 }
 
 /// Node classification, scored exactly on the whole graph: by accuracy, or micro-F1 if multi-label.
@@ -33,6 +36,7 @@ pub struct NodeTask {
     dataset: Dataset,
     labels: Labels,
     plans: [Option<Inference>; 2],
+    ranks: Ranks,
 }
 
 impl NodeTask {
@@ -44,7 +48,7 @@ impl NodeTask {
             dataset.splits().train.iter().any(|&node| labels.is_labelled(node)),
             "the training split has no labelled node"
         );
-        Ok(Self { dataset: dataset.clone(), labels, plans: [None, None] })
+        Ok(Self { dataset: dataset.clone(), labels, plans: [None, None], ranks: Ranks::default() })
     }
 }
 
@@ -53,9 +57,8 @@ impl<M: GraphModel> Task<M> for NodeTask {
         metric::name(&self.labels)
     }
 
-    fn loss(&self, model: &M, batch: Batch, device: &Device) -> Result<Tensor<1>> {
-        let batch = GraphBatch::new(batch, device)?;
-        Ok(batch.loss(model.forward(&batch)?)?)
+    fn loss(&self, model: &M, batch: &GraphBatch) -> Result<Tensor<1>> {
+        Ok(batch.loss(model.forward(batch)?)?)
     }
 
     fn score(&mut self, model: &M, split: Split, device: &Device) -> Result<Option<f64>> {
@@ -68,7 +71,8 @@ impl<M: GraphModel> Task<M> for NodeTask {
                 if nodes.is_empty() {
                     return Ok(None);
                 }
-                unplanned.insert(Inference::new(&self.dataset, model, model.depth(), nodes)?)
+                let plan = Inference::new(&self.dataset, model, model.depth(), nodes)?;
+                unplanned.insert(plan.divided_among(&self.ranks))
             }
         };
         let mut tally = metric::Tally::default();
@@ -79,5 +83,9 @@ impl<M: GraphModel> Task<M> for NodeTask {
             Ok(())
         })?;
         Ok(Some(tally.score()))
+    }
+
+    fn divide_scoring(&mut self, ranks: &Ranks) {
+        self.ranks = ranks.clone();
     }
 }

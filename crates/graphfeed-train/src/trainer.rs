@@ -1,20 +1,20 @@
 use std::{
-    fmt,
     path::PathBuf,
     time::{Duration, Instant},
 };
 
 use burn::module::Module;
 use graphfeed_loader::{Loader, LoaderState};
-use serde::Serialize;
 
 use crate::{
-    Config, Error, Job, Result, Split, Stopper, Task,
+    Config, Error, Job, Ranks, Report, Result, Split, Stopper, Task,
     config::TrainConfig,
+    error::ensure,
+    feed::Feed,
     learner::{Learner, weights_of, with_weights},
     profile::peak_rss_mib,
     progress::Progress,
-    run::{Checkpoint, Destination, Epoch, History, RunFolder},
+    run::{Checkpoint, Destination, Epoch, History, RunFolder, WEIGHTS},
 };
 
 /// Writing the metrics, curves and best weights takes longer than an epoch on a small graph.
@@ -23,21 +23,48 @@ const PUBLISH_EVERY: Duration = Duration::from_secs(1);
 /// Trains a model with Adam, validates it, and keeps the run in a folder.
 ///
 /// The same seed gives the same weights for any number of workers, and however often the run is
-/// stopped and resumed.
+/// stopped and resumed. Under `mpirun` or `srun`, each rank makes the same calls, and they train one
+/// model together.
 pub struct Trainer {
-    destination: Destination,
+    /// Rank 0 alone has one.
+    destination: Option<Destination>,
+    ranks: Ranks,
     stop: Stopper,
 }
 
 impl Trainer {
     /// Starts a new run. Fails now, before any data is read, if `train.out` is taken.
     pub fn new(config: &Config) -> Result<Self> {
-        Ok(Self { destination: Destination::fresh(config)?, stop: Stopper::default() })
+        Self::writing_to(Destination::fresh, config)
     }
 
     /// Goes on with the run in `train.out` or, if that is unset, the latest in `runs`.
     pub fn resuming(config: &Config) -> Result<Self> {
-        Ok(Self { destination: Destination::resumed(config)?, stop: Stopper::default() })
+        Self::writing_to(Destination::resumed, config)
+    }
+
+    fn writing_to(choose: fn(&Config) -> Result<Destination>, config: &Config) -> Result<Self> {
+        let ranks = Ranks::join(&config.loader)?;
+        // A missing GPU is reported before the data is waited for.
+        config.train.device.open()?;
+        let destination = ranks.is_first().then(|| choose(config)).transpose()?;
+        let mut settings = config.train.clone();
+        settings.out = None;
+        ensure!(
+            ranks.count_alike(&format!("{settings:?}"))? == ranks.shard().world_size(),
+            "the ranks were given different `train` settings"
+        );
+        Ok(Self { destination, ranks, stop: Stopper::default() })
+    }
+
+    /// The processes that train together.
+    pub fn ranks(&self) -> &Ranks {
+        &self.ranks
+    }
+
+    /// As [`Job::new`], but its loaders give this rank's shard, and the ranks share one partition.
+    pub fn job(&self, config: Config) -> Result<Job> {
+        Ok(Job::new(config)?.among(self.ranks.clone()))
     }
 
     /// A handle that makes [`fit`](Self::fit) save a checkpoint and return early.
@@ -49,47 +76,57 @@ impl Trainer {
     pub fn fit<M: Module>(
         self,
         job: &Job,
-        task: impl Task<M>,
+        mut task: impl Task<M>,
         model: M,
         mut loader: Loader,
     ) -> Result<(M, Report)> {
         job.require_direction()?;
-        let (config, started) = (&job.config().train, Instant::now());
-        let (mut learner, mut history) = (Learner::new(model, config)?, History::default());
-        let mut best = learner.model.valid();
-        let folder = self.destination.claim(job)?;
-        match folder.checkpoint()? {
-            Some(saved) => {
-                loader.restore(&saved.loader)?;
-                learner = learner.restored(saved.weights, saved.optimizer, saved.losses)?;
-                (best, history) = (with_weights(best, saved.best)?, saved.history);
-                tracing::info!("resuming in epoch {}", history.epochs() + 1);
-            }
-            None => loader.seek(Default::default()),
-        }
-        folder.describe(job)?;
+        let (config, started, ranks) = (&job.config().train, Instant::now(), self.ranks);
+        ensure!(
+            loader.shard() == ranks.shard(),
+            "the loader does not give this rank's shard: make the job with `Trainer::job`"
+        );
+        task.divide_scoring(&ranks);
+        let learner = Learner::new(model, config, ranks.clone())?;
+        let folder = self.destination.map(|destination| destination.claim(job)).transpose()?;
+        let out = shared_path(folder.as_ref(), &ranks)?;
         let mut run = Run {
             config,
-            earlier_seconds: history.seconds,
+            task,
+            best: learner.model.valid(),
+            learner,
+            history: History::default(),
+            out,
+            folder,
+            ranks,
+            stop: self.stop,
+            earlier_seconds: 0.0,
             started,
             saved: started,
             published: started,
-            stop: self.stop,
-            task,
-            learner,
-            best,
-            history,
-            folder,
         };
+        run.start(job, &mut loader)?;
         run.stop.set_training(true);
-        let outcome = run.epochs(&mut loader);
+        let feed = Feed::new(&mut loader, job, &run.learner.device);
+        let outcome = feed.and_then(|feed| run.epochs(feed));
         let wait_seconds = loader.statistics().wait_share * loader.statistics().seconds;
         drop(loader);
         run.publish()?;
         run.stop.set_training(false);
-        outcome.map_err(|error| run.explain(error))?;
-        run.report(job, wait_seconds)
+        let outcome = outcome.map_err(|error| run.explain(error));
+        let outcome = outcome.and_then(|()| run.report(job, wait_seconds));
+        // All ranks reach these ends together. Any other is one rank's, and must end the job.
+        if let Ok(_) | Err(Error::Diverged { .. } | Error::Interrupted(_)) = outcome {
+            run.ranks.part();
+        }
+        Ok((run.best, outcome?))
     }
+}
+
+fn shared_path(folder: Option<&RunFolder>, ranks: &Ranks) -> Result<PathBuf> {
+    let own = folder.map(|folder| folder.path().to_owned());
+    let text = ranks.once(|| Ok(own.clone().unwrap_or_default().display().to_string().into()))?;
+    Ok(own.unwrap_or_else(|| String::from_utf8_lossy(&text).as_ref().into()))
 }
 
 struct Run<'a, M, T> {
@@ -98,7 +135,10 @@ struct Run<'a, M, T> {
     learner: Learner<M>,
     best: M,
     history: History,
-    folder: RunFolder,
+    /// Rank 0 alone has the folder; the others know only its path.
+    folder: Option<RunFolder>,
+    out: PathBuf,
+    ranks: Ranks,
     stop: Stopper,
     earlier_seconds: f64,
     started: Instant,
@@ -107,29 +147,63 @@ struct Run<'a, M, T> {
 }
 
 impl<M: Module, T: Task<M>> Run<'_, M, T> {
-    fn epochs(&mut self, loader: &mut Loader) -> Result<()> {
-        let (epochs, steps, at) = (self.config.epochs, loader.steps_per_epoch(), loader.position());
+    /// Rank 0 goes on from its checkpoint, if it has one, and the others from where it then stands.
+    fn start(&mut self, job: &Job, loader: &mut Loader) -> Result<()> {
+        loader.seek(Default::default());
+        if let Some(saved) = self.folder.as_ref().map_or(Ok(None), RunFolder::checkpoint)? {
+            let (then, now) = (saved.ranks, self.ranks.shard().world_size());
+            ensure!(
+                then == now,
+                "{} cannot be resumed: the number of ranks was {then}, and is now {now}",
+                self.out.display()
+            );
+            self.restore(saved, loader)?;
+            tracing::info!("resuming in epoch {}", self.history.epochs() + 1);
+        }
+        self.folder.iter().try_for_each(|folder| folder.describe(job))?;
+        if !self.ranks.is_alone() {
+            let bytes = self.ranks.clone().once(|| self.checkpoint(loader.state())?.to_bytes())?;
+            if !self.ranks.is_first() {
+                self.restore(Checkpoint::from_bytes(&bytes)?, loader)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, saved: Checkpoint, loader: &mut Loader) -> Result<()> {
+        loader.restore(&saved.loader)?;
+        self.learner.restore(saved.weights, saved.optimizer, saved.losses)?;
+        self.best = with_weights(self.best.clone(), saved.best)?;
+        (self.earlier_seconds, self.history) = (saved.history.seconds, saved.history);
+        Ok(())
+    }
+
+    fn epochs(&mut self, mut feed: Feed) -> Result<()> {
+        let (epochs, steps) = (self.config.epochs, feed.loader.steps_per_epoch());
+        let at = feed.state().position;
         let done = at.epoch * steps as u64 + at.step;
         let mut progress = Progress::new(epochs, steps, done, self.task.metric());
+        if !self.ranks.is_first() {
+            progress.hide_bar();
+        }
         while self.history.epochs() < epochs && !self.history.has_stalled(self.config.patience) {
-            let mut batches = loader.rest_of_epoch();
-            while batches.len() > 0 {
-                self.save_or_stop(batches.state())?;
-                let Some(batch) = batches.next() else { break };
-                self.learner.step(&self.task, batch?)?;
-                progress.step();
+            let first = feed.state().position.step as usize;
+            for step in (first..steps).step_by(self.config.accumulate) {
+                self.save_or_stop(feed.state())?;
+                let batches = feed.take(self.config.accumulate.min(steps - step));
+                self.learner.step(&self.task, batches.inspect(|_| progress.step()))?;
             }
             let epoch = self.end_epoch()?;
             progress.epoch(self.history.epochs(), &epoch);
         }
-        self.save(loader.state())
+        self.save(feed.state())
     }
 
     fn end_epoch(&mut self) -> Result<Epoch> {
         let (loss, number) = (self.learner.take_losses()?.mean(), self.history.epochs() + 1);
-        let (model, device) = (self.learner.model.valid(), self.learner.device.clone().inner());
+        let model = self.learner.model.valid();
         let is_due = number.is_multiple_of(self.config.eval_every) || number == self.config.epochs;
-        let val = if is_due { self.task.score(&model, Split::Val, &device)? } else { None };
+        let val = if is_due { self.score(&model, Split::Val)? } else { None };
         let epoch = Epoch { loss, val, seconds: self.seconds() };
         if self.history.push(epoch) {
             self.best = model;
@@ -140,31 +214,45 @@ impl<M: Module, T: Task<M>> Run<'_, M, T> {
         Ok(epoch)
     }
 
+    /// Rank 0's score counts, so that all ranks choose the same best epoch, and stop together.
+    fn score(&mut self, model: &M, split: Split) -> Result<Option<f64>> {
+        let score = self.task.score(model, split, &self.learner.device.clone().inner())?;
+        Ok(self.ranks.once(|| Ok(Vec::from_iter(score)))?.pop())
+    }
+
     fn save_or_stop(&mut self, next: LoaderState) -> Result<()> {
-        let stop = self.stop.is_requested();
+        let stop = self.ranks.any(self.stop.is_requested())?;
         if stop || self.saved.elapsed().as_secs_f64() >= self.config.checkpoint_seconds {
             self.save(next)?;
         }
-        if stop { Err(Error::Interrupted(self.folder.path().into())) } else { Ok(()) }
+        if stop { Err(Error::Interrupted(self.out.clone())) } else { Ok(()) }
     }
 
-    fn save(&mut self, loader: LoaderState) -> Result<()> {
+    fn checkpoint(&mut self, loader: LoaderState) -> Result<Checkpoint> {
         self.history.seconds = self.seconds();
-        self.folder.save(&Checkpoint {
+        Ok(Checkpoint {
             loader,
+            ranks: self.ranks.shard().world_size(),
             losses: self.learner.losses()?,
             history: self.history.clone(),
             weights: weights_of(&self.learner.model)?,
             optimizer: self.learner.optimizer_bytes()?,
             best: weights_of(&self.best)?,
-        })?;
+        })
+    }
+
+    fn save(&mut self, loader: LoaderState) -> Result<()> {
+        if self.folder.is_some() {
+            let checkpoint = self.checkpoint(loader)?;
+            self.folder.iter().try_for_each(|folder| folder.save(&checkpoint))?;
+        }
         self.saved = Instant::now();
         Ok(())
     }
 
     fn publish(&mut self) -> Result<()> {
-        if self.history.epochs() > 0 {
-            self.folder.publish(&self.history, self.task.metric(), &weights_of(&self.best)?)?;
+        if let Some(folder) = self.folder.as_ref().filter(|_| self.history.epochs() > 0) {
+            folder.publish(&self.history, self.task.metric(), &weights_of(&self.best)?)?;
         }
         self.published = Instant::now();
         Ok(())
@@ -172,7 +260,7 @@ impl<M: Module, T: Task<M>> Run<'_, M, T> {
 
     fn explain(&self, error: Error) -> Error {
         let Error::NotFinite(_) = error else { return error };
-        let best = self.history.best().map(|(number, _)| (number, self.folder.weights_path()));
+        let best = self.history.best().map(|(number, _)| (number, self.out.join(WEIGHTS)));
         Error::Diverged { epoch: self.history.epochs() + 1, cause: error.to_string(), best }
     }
 
@@ -180,10 +268,9 @@ impl<M: Module, T: Task<M>> Run<'_, M, T> {
         self.earlier_seconds + self.started.elapsed().as_secs_f64()
     }
 
-    fn report(mut self, job: &Job, wait_seconds: f64) -> Result<(M, Report)> {
+    fn report(&mut self, job: &Job, wait_seconds: f64) -> Result<Report> {
         let wait_share = wait_seconds / self.started.elapsed().as_secs_f64();
-        let test =
-            self.task.score(&self.best, Split::Test, &self.learner.device.clone().inner())?;
+        let test = self.score(&self.best.clone(), Split::Test)?;
         let (best_epoch, val) = self.history.best().unwrap_or_default();
         let report = Report {
             data: job.source().into(),
@@ -194,58 +281,12 @@ impl<M: Module, T: Task<M>> Run<'_, M, T> {
             epochs: self.history.epochs(),
             seconds: self.seconds(),
             wait_share,
+            ranks: self.ranks.shard().world_size(),
             parameters: self.best.num_params(),
             peak_rss_mib: peak_rss_mib(),
-            out: self.folder.path().into(),
+            out: self.out.clone(),
         };
-        self.folder.conclude(&report)?;
-        Ok((self.best, report))
-    }
-}
-
-/// How a run ended. It prints as a summary.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Report {
-    /// Where the data came from.
-    pub data: String,
-    /// The name of the score.
-    pub metric: &'static str,
-    /// The best validation score, if there is a validation split.
-    pub val: Option<f64>,
-    /// The test score with that epoch's weights, if there is a test split.
-    pub test: Option<f64>,
-    /// That epoch, counted from 1; without a validation split, the last.
-    pub best_epoch: usize,
-    /// The epochs that were run.
-    pub epochs: usize,
-    /// The time taken to train and evaluate, before an interruption too.
-    pub seconds: f64,
-    /// The share of the time that training waited for a batch.
-    pub wait_share: f64,
-    /// The number of the model's parameters.
-    pub parameters: usize,
-    /// The most memory that the process has held, where the system tells.
-    pub peak_rss_mib: Option<f64>,
-    /// The run's folder.
-    pub out: PathBuf,
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { data, metric, best_epoch, epochs, seconds, parameters, .. } = self;
-        let waited = 100.0 * self.wait_share;
-        writeln!(f, "Data: {data}")?;
-        writeln!(
-            f,
-            "Trained {parameters} parameters for {epochs} epochs in {seconds:.1} s, {waited:.0}% of it waiting for data"
-        )?;
-        for (split, score) in [("Validation", self.val), ("Test", self.test)] {
-            match score {
-                Some(score) => writeln!(f, "{split} {metric}: {score:.4} (epoch {best_epoch})")?,
-                None => writeln!(f, "{split} {metric}: none, as that split is empty")?,
-            }
-        }
-        write!(f, "Saved in {}", self.out.display())
+        self.folder.iter().try_for_each(|folder| folder.conclude(&report))?;
+        Ok(report)
     }
 }

@@ -1,6 +1,8 @@
 //! The operations, layers and adapters, against plain versions and finite differences.
 
 mod dense;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod gradients;
 mod loading;
 mod sparse;

@@ -4,7 +4,7 @@ use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 
 use super::within;
-use crate::{Result, error::ensure};
+use crate::{Error, Result, error::ensure, ranks::Launch};
 
 const MOST_EPOCHS: usize = 1_000_000;
 
@@ -24,12 +24,25 @@ pub enum TaskKind {
 pub enum DeviceKind {
     /// The processor's cores.
     Cpu,
+    /// A GPU, in a build with the `vulkan` or `cuda` feature.
+    Gpu,
 }
 
 impl DeviceKind {
     /// The burn device, without autodiff.
+    ///
+    /// The GPU is the one that `GRAPHFEED_GPU` numbers. Unset, the ranks on a host take them in turn.
     pub fn open(self) -> Result<Device> {
-        Ok(Device::flex())
+        if self == Self::Cpu {
+            return Ok(Device::flex());
+        }
+        let turn = match std::env::var("GRAPHFEED_GPU") {
+            Ok(number) if !number.is_empty() => number.parse().map_err(|_| {
+                Error::Invalid(format!("GRAPHFEED_GPU is `{number}`, but must be a whole number"))
+            })?,
+            _ => Launch::from_env()?.rank_on_host,
+        };
+        Ok(graphfeed_burn::open_gpu(turn)?)
     }
 }
 
@@ -46,6 +59,8 @@ pub struct TrainConfig {
     pub learning_rate: f64,
     /// Adam's L2 penalty.
     pub weight_decay: f64,
+    /// The batches, on each rank, whose gradients are averaged for one step.
+    pub accumulate: usize,
     /// The epochs between two validations. The last epoch is always validated.
     pub eval_every: usize,
     /// Stops once this many epochs have passed without a better validation score.
@@ -54,6 +69,8 @@ pub struct TrainConfig {
     pub checkpoint_seconds: f64,
     /// Where the model computes.
     pub device: DeviceKind,
+    /// Keeps the features on a GPU if they fit, and gathers each batch's there.
+    pub resident_features: bool,
     /// The run's folder; unset, a new one in `runs`, named after the model.
     pub out: Option<PathBuf>,
 }
@@ -65,10 +82,12 @@ impl Default for TrainConfig {
             epochs: 50,
             learning_rate: 0.003,
             weight_decay: 0.0,
+            accumulate: 1,
             eval_every: 1,
             patience: None,
             checkpoint_seconds: 5.0,
             device: DeviceKind::Cpu,
+            resident_features: true,
             out: None,
         }
     }
@@ -77,6 +96,7 @@ impl Default for TrainConfig {
 impl TrainConfig {
     pub(super) fn check(&self) -> Result<()> {
         within("train.epochs", self.epochs, 1..=MOST_EPOCHS)?;
+        within("train.accumulate", self.accumulate, 1..=1 << 30)?;
         within("train.eval_every", self.eval_every, 1..=MOST_EPOCHS)?;
         within("train.patience", self.patience, 1..=MOST_EPOCHS)?;
         within("train.weight_decay", self.weight_decay, 0.0..=1e6)?;

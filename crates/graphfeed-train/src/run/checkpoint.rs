@@ -1,16 +1,13 @@
 //! All that a run needs to go on, in one zip file, so that its parts always belong together.
 
-use std::{
-    fs::File,
-    io::{self, BufReader, Read, Seek, Write},
-};
+use std::io::{self, BufReader, Cursor, Read, Seek, Write};
 
 use graphfeed_loader::LoaderState;
 use serde::{Deserialize, Serialize};
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 use super::{FORMAT_VERSION, History, saved::parse_versioned};
-use crate::learner::LossSum;
+use crate::{Error, Result, learner::LossSum};
 
 const STATE: &str = "state.json";
 const RECORDS: [&str; 3] = ["model.bpk", "optimizer.bpk", "best.bpk"];
@@ -18,6 +15,7 @@ const RECORDS: [&str; 3] = ["model.bpk", "optimizer.bpk", "best.bpk"];
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
     pub loader: LoaderState,
+    pub ranks: usize,
     pub losses: LossSum,
     pub history: History,
     #[serde(skip)]
@@ -28,7 +26,21 @@ pub(crate) struct Checkpoint {
     pub best: Vec<u8>,
 }
 
+fn unsendable(cause: io::Error) -> Error {
+    Error::Invalid(format!("rank 0 could not pass its state on: {cause}"))
+}
+
 impl Checkpoint {
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.write(Cursor::new(&mut bytes)).map_err(unsendable)?;
+        Ok(bytes)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::read(Cursor::new(bytes)).map_err(unsendable)
+    }
+
     pub(super) fn write(&self, out: impl Write + Seek) -> io::Result<()> {
         let mut state = serde_json::to_value(self)?;
         state["version"] = FORMAT_VERSION.into();
@@ -46,7 +58,7 @@ impl Checkpoint {
         Ok(())
     }
 
-    pub(super) fn read(file: File) -> io::Result<Self> {
+    pub(super) fn read(file: impl Read + Seek) -> io::Result<Self> {
         let mut zip = ZipArchive::new(BufReader::new(file))?;
         let mut entry = |name: &str| -> io::Result<Vec<u8>> {
             let mut bytes = Vec::new();

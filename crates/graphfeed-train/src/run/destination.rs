@@ -14,10 +14,12 @@ use crate::{Config, Error, Job, Result, error::ensure};
 const DEFAULT_PARENT: &str = "runs";
 
 /// Keys that do not change the weights after a given step. The data and the partition are compared
-/// by their content instead, so their files may move.
-const FREE_ON_RESUME: [&str; 10] = [
+/// by their content instead, so their files may move; the checkpoint has the number of ranks.
+const FREE_ON_RESUME: &[&str] = &[
     "dataset",
     "partition.file",
+    "loader.rank",
+    "loader.world_size",
     "loader.workers",
     "loader.prefetch",
     "loader.memory_mib",
@@ -25,6 +27,7 @@ const FREE_ON_RESUME: [&str; 10] = [
     "train.patience",
     "train.checkpoint_seconds",
     "train.device",
+    "train.resident_features",
     "train.out",
 ];
 

@@ -45,10 +45,6 @@ impl RunFolder {
         &self.path
     }
 
-    pub fn weights_path(&self) -> PathBuf {
-        self.path.join(WEIGHTS)
-    }
-
     pub fn checkpoint(&self) -> Result<Option<Checkpoint>> {
         let path = self.path.join(CHECKPOINT);
         match File::open(&path) {

@@ -5,6 +5,7 @@ use std::{
     io::{self, Write},
     path::{Path, PathBuf},
     process,
+    sync::atomic::Ordering::Relaxed,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -25,6 +26,9 @@ pub(super) struct Options {
 
 impl Options {
     pub fn print(&self, report: &(impl Serialize + Display)) -> Result<()> {
+        if super::IS_LATER_RANK.load(Relaxed) {
+            return Ok(());
+        }
         let text = if self.json { serde_json::to_string(report)? } else { report.to_string() };
         writeln!(io::stdout(), "{text}").context("standard output")
     }
@@ -75,6 +79,7 @@ impl Resume {
     /// A trainer that Ctrl-C stops: with a checkpoint once it trains, and else, or if pressed twice, at once.
     pub fn trainer(&self, config: &Config) -> Result<Trainer> {
         let trainer = if self.resume { Trainer::resuming(config) } else { Trainer::new(config) }?;
+        super::IS_LATER_RANK.store(!trainer.ranks().is_first(), Relaxed);
         let stop = trainer.stopper();
         ctrlc::set_handler(move || {
             if !stop.request() {

@@ -14,6 +14,7 @@ mod walk;
 use std::{
     io::{self, IsTerminal},
     process::ExitCode,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 pub use args::ExampleArgs;
@@ -21,13 +22,16 @@ use clap::Parser;
 use graphfeed_train::Error;
 use tracing_subscriber::{
     EnvFilter,
-    filter::LevelFilter,
+    filter::{LevelFilter, dynamic_filter_fn},
     fmt::{self, format::FmtSpan},
     prelude::*,
 };
 
 /// What a shell reports for a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
+
+/// Rank 0 speaks for all. The others report only their own failures.
+static IS_LATER_RANK: AtomicBool = AtomicBool::new(false);
 
 /// Loads, samples and trains on graphs. SOURCE is a TOML config, or a data file or folder.
 #[derive(Parser)]
@@ -73,7 +77,8 @@ pub fn run(body: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
         .with_ansi(io::stderr().is_terminal())
         .with_span_events(FmtSpan::CLOSE)
         .event_format(fmt::format().with_target(false).without_time());
-    let log = log.with_filter(filter.from_env_lossy());
+    let is_heard = dynamic_filter_fn(|_, _| !IS_LATER_RANK.load(Relaxed));
+    let log = log.with_filter(filter.from_env_lossy()).with_filter(is_heard);
     tracing_subscriber::registry().with(log).with(trace::layer()).init();
     let Err(error) = body() else { return ExitCode::SUCCESS };
     if let Some(Error::Interrupted(_)) = error.downcast_ref() {

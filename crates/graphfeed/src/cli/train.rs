@@ -1,6 +1,5 @@
 use anyhow::Result;
 use clap::Args;
-use graphfeed_train::Job;
 
 use super::args::{Resume, Source};
 
@@ -16,6 +15,6 @@ impl Train {
     pub fn run(self) -> Result<()> {
         let config = self.source.config()?;
         let trainer = self.resume.trainer(&config)?;
-        self.source.options.print(&graphfeed_train::train(&Job::new(config)?, trainer)?)
+        self.source.options.print(&graphfeed_train::train(&trainer.job(config)?, trainer)?)
     }
 }

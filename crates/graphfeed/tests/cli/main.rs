@@ -2,8 +2,10 @@
 
 mod bad_input;
 mod commands;
+mod gpu;
 mod memory;
 mod profiling;
+mod ranks;
 #[cfg(unix)]
 mod signals;
 mod support;

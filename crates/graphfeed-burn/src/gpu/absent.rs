@@ -1,0 +1,40 @@
+//! What stands for the GPU in a build without one: types that have no values.
+
+use burn::{Tensor, tensor::Device};
+use graphfeed_graph::{Features, NodeId};
+
+use crate::{Adjacency, Error, Result};
+
+pub(crate) fn open(_: usize) -> Result<Device> {
+    Err(Error::Invalid(
+        "a GPU was asked for, but graphfeed was built for the CPU alone: build with `--features vulkan` or `--features cuda`, or set `train.device = \"cpu\"`".into(),
+    ))
+}
+
+pub(crate) enum Gpu {}
+
+impl Gpu {
+    pub fn of(_: &Device) -> Option<Self> {
+        None
+    }
+
+    pub fn upload_edges(&self, _: &Adjacency, _: bool) {
+        match *self {}
+    }
+}
+
+pub(crate) enum Table {}
+
+impl Table {
+    pub fn fits(_: &dyn Features, gpu: &Gpu) -> bool {
+        match *gpu {}
+    }
+
+    pub fn upload(_: &dyn Features, gpu: &Gpu) -> Result<Self> {
+        match *gpu {}
+    }
+
+    pub fn gather(&self, _: &[NodeId]) -> Result<Tensor<2>> {
+        match *self {}
+    }
+}

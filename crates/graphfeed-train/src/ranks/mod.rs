@@ -1,0 +1,187 @@
+//! The processes that train one model together.
+
+mod launcher;
+#[cfg(feature = "mpi")]
+mod mpi;
+
+use std::{fs, num::NonZero, sync::Arc, thread};
+
+use bytemuck::Pod;
+use graphfeed_graph::{NodeId, Storage, random};
+use graphfeed_loader::Shard;
+use graphfeed_sample::View;
+pub(crate) use launcher::Launch;
+#[cfg(feature = "mpi")]
+use mpi::connect;
+
+use crate::{Result, config::LoaderConfig, error::ensure};
+
+/// Rows are exchanged after this many nodes, which bounds the memory that they take.
+const NODES_PER_ROUND: usize = 1 << 17;
+
+/// Takes some nodes with a row for each.
+pub(crate) type Visit<'a> = &'a mut dyn FnMut(&[NodeId], View) -> Result<()>;
+
+/// Collective operations: each returns once every rank has called it.
+trait World: Send + Sync {
+    fn host(&self) -> Result<String>;
+    fn sum_f32(&self, values: &mut [f32]) -> Result<()>;
+    fn sum_f64(&self, values: &mut [f64]) -> Result<()>;
+    fn broadcast(&self, from: usize, bytes: &mut [u8]) -> Result<()>;
+    fn part(&self);
+}
+
+#[cfg(not(feature = "mpi"))]
+fn connect(shard: Shard) -> Result<Arc<dyn World>> {
+    Err(crate::Error::Invalid(format!(
+        "this is one of {} ranks, but graphfeed was built without MPI, so each would fit a model to its own shard: build with `--features mpi`, or set `loader.world_size = 1` to have each process train alone on all the data",
+        shard.world_size()
+    )))
+}
+
+/// The processes that train one model together, as one of them sees them. By default it is alone.
+#[derive(Clone)]
+pub struct Ranks {
+    shard: Shard,
+    world: Option<Arc<dyn World>>,
+    cores: Option<usize>,
+}
+
+impl Default for Ranks {
+    fn default() -> Self {
+        Self { shard: Shard::WHOLE, world: None, cores: None }
+    }
+}
+
+impl Ranks {
+    /// Meets the other ranks, if the config or else the launcher says that there are any.
+    pub(crate) fn join(config: &LoaderConfig) -> Result<Self> {
+        let launched = Launch::from_env()?.shard;
+        let size = config.world_size.unwrap_or(launched.world_size());
+        let rank = config.rank.unwrap_or(if size > 1 { launched.rank() } else { 0 });
+        let shard = Shard::new(rank, size)?;
+        if size == 1 {
+            if launched != shard {
+                tracing::warn!(
+                    "`loader.world_size` is 1, so each process trains a model of its own"
+                );
+            }
+            return Ok(Self::default());
+        }
+        let mut ranks = Self { shard, world: Some(connect(shard)?), cores: None };
+        ranks.cores = Some(ranks.divide_cores()?);
+        Ok(ranks)
+    }
+
+    /// Ranks that may run on the same cores of one host each take an equal number of them.
+    fn divide_cores(&self) -> Result<usize> {
+        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let allowed = status.lines().find(|line| line.starts_with("Cpus_allowed:"));
+        let host = self.world.as_ref().map(|world| world.host()).transpose()?;
+        let sharers = self.count_alike(&format!("{host:?} {allowed:?}"))?;
+        let cores = (thread::available_parallelism().map_or(1, NonZero::get) / sharers).max(1);
+        if std::env::var_os("RAYON_NUM_THREADS").is_none() {
+            // This fails only if the program has set up the pool itself.
+            let _ = rayon::ThreadPoolBuilder::new().num_threads(cores).build_global();
+        }
+        if self.is_first() {
+            tracing::info!("{} ranks; cores for this one: {cores}", self.shard.world_size());
+        }
+        Ok(cores)
+    }
+
+    /// This process's rank, and the number of them.
+    pub fn shard(&self) -> Shard {
+        self.shard
+    }
+
+    /// Whether this is rank 0, which alone writes the run.
+    pub fn is_first(&self) -> bool {
+        self.shard.rank() == 0
+    }
+
+    pub(crate) fn is_alone(&self) -> bool {
+        self.world.is_none()
+    }
+
+    /// This rank's share of its host's cores, unless it is alone.
+    pub(crate) fn cores(&self) -> Option<usize> {
+        self.cores
+    }
+
+    /// Replaces each value by its sum over the ranks.
+    pub(crate) fn sum_f32(&self, values: &mut [f32]) -> Result<()> {
+        self.world.as_ref().map_or(Ok(()), |world| world.sum_f32(values))
+    }
+
+    pub(crate) fn sum_f64(&self, values: &mut [f64]) -> Result<()> {
+        self.world.as_ref().map_or(Ok(()), |world| world.sum_f64(values))
+    }
+
+    /// Whether `holds` is true on any rank.
+    pub(crate) fn any(&self, holds: bool) -> Result<bool> {
+        let mut count = [f64::from(holds)];
+        self.sum_f64(&mut count)?;
+        Ok(count[0] > 0.0)
+    }
+
+    /// The number of ranks, this one included, that pass the same `text`.
+    pub(crate) fn count_alike(&self, text: &str) -> Result<usize> {
+        let own = (random::digest(text.as_bytes()) >> 11) as f64;
+        let mut all = vec![0.0; self.shard.world_size()];
+        all[self.shard.rank()] = own;
+        self.sum_f64(&mut all)?;
+        Ok(all.iter().filter(|&&digest| digest == own).count())
+    }
+
+    /// Calls `make` on rank 0 alone, and gives every rank its result.
+    pub(crate) fn once<T: Pod>(&self, make: impl FnOnce() -> Result<Vec<T>>) -> Result<Vec<T>> {
+        self.copy_from(0, if self.is_first() { make()? } else { Vec::new() })
+    }
+
+    fn copy_from<T: Pod>(&self, rank: usize, mut values: Vec<T>) -> Result<Vec<T>> {
+        if let Some(world) = &self.world {
+            let mut len = values.len() as u64;
+            world.broadcast(rank, bytemuck::bytes_of_mut(&mut len))?;
+            values.resize(len as usize, T::zeroed());
+            world.broadcast(rank, bytemuck::cast_slice_mut(&mut values))?;
+        }
+        Ok(values)
+    }
+
+    /// Has each rank `compute` the rows of its share of `nodes`, and `visit` those of all, in order.
+    pub(crate) fn divide_rows(
+        &self,
+        nodes: &Storage<NodeId>,
+        compute: impl Fn(Storage<NodeId>, Visit) -> Result<()>,
+        visit: Visit,
+    ) -> Result<()> {
+        if self.is_alone() {
+            return compute(nodes.clone(), visit);
+        }
+        for round in nodes.chunks(NODES_PER_ROUND) {
+            let shares = round.chunks(round.len().div_ceil(self.shard.world_size()));
+            let mut own = Vec::new();
+            if let Some(share) = shares.clone().nth(self.shard.rank()) {
+                compute(share.to_vec().into(), &mut |_, rows| {
+                    (0..rows.rows()).for_each(|row| own.extend_from_slice(rows.row(row)));
+                    Ok(())
+                })?;
+            }
+            for (rank, share) in shares.enumerate() {
+                let sent =
+                    if rank == self.shard.rank() { std::mem::take(&mut own) } else { vec![] };
+                let rows = self.copy_from(rank, sent)?;
+                let width = rows.len() / share.len();
+                ensure!(width * share.len() == rows.len(), "rank {rank} computed other nodes");
+                visit(share, View::new(&rows, share.len(), width, width))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for the others, and leaves. Without this, the launcher takes an exit for a crash.
+    pub(crate) fn part(&self) {
+        self.world.iter().for_each(|world| world.part());
+    }
+}

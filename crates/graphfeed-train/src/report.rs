@@ -1,0 +1,52 @@
+use std::{fmt, path::PathBuf};
+
+use serde::Serialize;
+
+/// How a run ended. It prints as a summary.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Where the data came from.
+    pub data: String,
+    /// The name of the score.
+    pub metric: &'static str,
+    /// The best validation score, if there is a validation split.
+    pub val: Option<f64>,
+    /// The test score with that epoch's weights, if there is a test split.
+    pub test: Option<f64>,
+    /// That epoch, counted from 1; without a validation split, the last.
+    pub best_epoch: usize,
+    /// The epochs that were run.
+    pub epochs: usize,
+    /// The time taken to train and evaluate, before an interruption too.
+    pub seconds: f64,
+    /// The share of the time that training waited for a batch.
+    pub wait_share: f64,
+    /// The processes that trained together.
+    pub ranks: usize,
+    /// The number of the model's parameters.
+    pub parameters: usize,
+    /// The most memory that the process has held, where the system tells.
+    pub peak_rss_mib: Option<f64>,
+    /// The run's folder.
+    pub out: PathBuf,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { data, metric, best_epoch, epochs, seconds, parameters, .. } = self;
+        let waited = 100.0 * self.wait_share;
+        writeln!(f, "Data: {data}")?;
+        writeln!(
+            f,
+            "Trained {parameters} parameters for {epochs} epochs in {seconds:.1} s, {waited:.0}% of it waiting for data"
+        )?;
+        for (split, score) in [("Validation", self.val), ("Test", self.test)] {
+            match score {
+                Some(score) => writeln!(f, "{split} {metric}: {score:.4} (epoch {best_epoch})")?,
+                None => writeln!(f, "{split} {metric}: none, as that split is empty")?,
+            }
+        }
+        write!(f, "Saved in {}", self.out.display())
+    }
+}

@@ -1,0 +1,116 @@
+//! Training with `train.device = "gpu"`. With a GPU feature, a software Vulkan driver is enough.
+
+use crate::support::Desk;
+
+#[cfg(not(any(feature = "vulkan", feature = "cuda")))]
+#[test]
+fn a_build_without_a_gpu_says_how_to_get_one() {
+    let desk = Desk::new();
+    desk.fails("train job.toml --set train.device=gpu", "--features vulkan");
+    assert!(!desk.path("runs").exists());
+}
+
+#[cfg(feature = "vulkan")]
+mod vulkan {
+    use std::{env, fs};
+
+    use super::*;
+
+    /// Batches of about 600 rows, so that they fall on both sides of a block of the matrix product.
+    const NEIGHBORS: &str = "train job.toml --set dataset.generate.nodes=1500 \
+        --set sampler.fanouts=[4,3] --set sampler.batch_size=130";
+
+    fn losses(desk: &Desk, run: &str) -> Vec<f64> {
+        let metrics = desk.text(&format!("{run}/metrics.csv"));
+        metrics
+            .lines()
+            .skip(1)
+            .map(|line| line.split(',').nth(1).unwrap().parse().unwrap())
+            .collect()
+    }
+
+    /// The test scores on the CPU and the GPU, whose losses agree to `tolerance`.
+    #[track_caller]
+    fn on_both(desk: &Desk, job: &str, tolerance: f64) -> [f64; 2] {
+        let scores = ["cpu", "gpu"].map(|device| {
+            let line = format!("{job} --set train.device={device} --set train.out={device}");
+            desk.json(&line)["test"].as_f64().unwrap()
+        });
+        for (cpu, gpu) in losses(desk, "cpu").iter().zip(losses(desk, "gpu")) {
+            assert!((cpu - gpu).abs() < tolerance, "{job}: a loss of {gpu}, not {cpu}");
+        }
+        scores
+    }
+
+    #[test]
+    fn training_follows_the_cpu_wherever_the_features_are() {
+        let clusters = "train job.toml --set sampler.parts_per_batch=2 --set train.accumulate=2";
+        for job in [
+            format!("{NEIGHBORS} --set sampler.inductive=true"),
+            format!("{NEIGHBORS} --set model.kind=gat --set model.heads=2"),
+            format!("{clusters} --set train.resident_features=false"),
+        ] {
+            let [cpu, gpu] = on_both(&Desk::new(), &job, 1e-4);
+            assert!((cpu - gpu).abs() < 0.01, "{job}: {gpu}, not {cpu}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs real data: set GRAPHFEED_DATA"]
+    fn cora_trains_to_the_same_accuracy() {
+        let (desk, data) = (Desk::new(), env::var("GRAPHFEED_DATA").unwrap());
+        desk.write(
+            "cora.toml",
+            format!(
+                "dataset = {{ path = '{data}/cora-npy', normalize = 'row' }}
+                 partition.parts = 10
+                 sampler.parts_per_batch = 5
+                 model = {{ kind = 'gcn', layers = 2, hidden = 64 }}
+                 train = {{ epochs = 40, eval_every = 20, learning_rate = 0.01, weight_decay = 5e-4 }}"
+            ),
+        );
+        let [cpu, gpu] = on_both(&desk, "train cora.toml", 1e-3);
+        println!("Cora: {cpu} on the CPU, {gpu} on the GPU");
+        assert!(cpu > 0.79 && (cpu - gpu).abs() <= 0.003);
+    }
+
+    /// CubeCL's own log has a line for each kernel that it compiles.
+    #[test]
+    fn later_batches_compile_nothing_and_a_resumed_run_is_exact() {
+        let desk = Desk::new();
+        let job = format!("{NEIGHBORS} --set train.device=gpu --set train.checkpoint_seconds=0");
+        let compiled = |options: &str| {
+            desk.write(
+                "cubecl.toml",
+                "[compilation.logger]\nlevel = 'basic'\nfile = 'kernels.log'",
+            );
+            desk.json(&format!("{job} {options}"));
+            let log = desk.text("kernels.log");
+            fs::remove_file(desk.path("kernels.log")).unwrap();
+            log.lines().filter(|line| line.contains("[Compiling")).count()
+        };
+        let first = compiled("--set train.epochs=1 --set train.out=resumed");
+        assert!(first > 10);
+        assert_eq!(compiled("--set train.epochs=8 --set train.out=whole"), first);
+        desk.json(&format!("{job} --set train.epochs=8 --set train.out=resumed --resume"));
+        assert_eq!(losses(&desk, "resumed"), losses(&desk, "whole"));
+        assert!(desk.read("resumed/best.bpk") == desk.read("whole/best.bpk"));
+    }
+
+    #[test]
+    fn a_machine_without_a_gpu_says_so_and_still_trains_and_resumes_on_the_cpu() {
+        let desk = Desk::new();
+        let without_driver = |line: &str| {
+            let output = desk.command(line).env("VK_DRIVER_FILES", "none.json").output().unwrap();
+            (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
+        };
+        if cfg!(not(feature = "cuda")) {
+            let (code, message) = without_driver("train job.toml --set train.device=gpu");
+            assert!(code == Some(1) && message.contains("install your GPU's driver"), "{message}");
+        }
+        for line in ["train job.toml", "train job.toml --resume --set train.epochs=4"] {
+            let (code, message) = without_driver(line);
+            assert_eq!(code, Some(0), "{message}");
+        }
+    }
+}
