@@ -6,9 +6,11 @@ use burn::{
 };
 use graphfeed_graph::{NodeId, NodeType, random};
 use graphfeed_loader::{Batch, Input, LinkTargets, NodeTargets, TargetLabels, Targets};
-use graphfeed_sample::{Buffer, Matrix, Subgraph};
+use graphfeed_sample::{Buffer, LocalEdges, LocalId, Matrix, Subgraph};
 
-use crate::{Adjacency, Error, Noise, Result, TypedAdjacency, ops};
+use crate::{
+    Adjacency, Error, Noise, Result, TypedAdjacency, extension::has_kernels, gpu::Gpu, ops,
+};
 
 /// A matrix as a tensor. On a CPU device nothing is copied, and the buffer goes back to its pool
 /// when the tensor drops.
@@ -36,6 +38,12 @@ pub(crate) fn rows_of(x: Tensor<2>, rows: impl Iterator<Item = u32> + Clone) -> 
         None => Ok(Tensor::zeros([0, width], &x.device())),
         Some(last) if last as usize >= count => {
             Err(Error::Invalid(format!("row {last} is needed, but the model has only {count}")))
+        }
+        // On a GPU, burn's gradient of `select` goes through the rows one after another.
+        Some(_) if Gpu::of(&x.device()).is_some() && has_kernels(&x) => {
+            let sources: Buffer<_> = rows.map(LocalId).collect();
+            let picks = LocalEdges::new((0..=sources.len() as u32).collect(), sources, count)?;
+            Ok(ops::sum(x, &Adjacency::new(picks)))
         }
         Some(_) => {
             let rows = int_tensor(rows, &x.device())?;

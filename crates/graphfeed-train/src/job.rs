@@ -119,7 +119,7 @@ impl Job {
                         if self.config.loader.memory_mib.is_some()
                             && dataset.graph().plain().is_ok() =>
                     {
-                        disk::in_order(&dataset, self.partition(&dataset)?.order())?
+                        disk::in_order(&dataset, self.shared_partition(&dataset)?.order())?
                     }
                     _ => dataset,
                 };
