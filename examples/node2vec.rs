@@ -8,16 +8,19 @@
 mod probe;
 #[path = "node2vec/skip_gram.rs"]
 mod skip_gram;
+#[cfg(test)]
+#[path = "node2vec/tests.rs"]
+mod tests;
 
-use std::{fmt, io::Write, path::PathBuf, process::ExitCode, time::Instant};
+use std::{fmt, path::PathBuf, process::ExitCode, time::Instant};
 
 use anyhow::{Context, Result, ensure};
 use burn::Tensor;
 use graphfeed::{
     cli::{self, ExampleArgs},
-    datasets::{load, npy},
+    datasets::{load, npy, sheet::Sheet},
     graph::{
-        Dataset, Graph, NodeId,
+        Dataset, Graph, Name, NodeId,
         files::{Existing, write_atomically},
         random,
     },
@@ -33,6 +36,7 @@ use skip_gram::{Noise, Pairs, SkipGram};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+const DEFAULT_CONFIG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/configs/node2vec.toml");
 const WALKS_PER_STEP: usize = 16;
 /// A walk's scores grow with the square of its length.
 const MOST_STEPS: usize = 1000;
@@ -53,7 +57,7 @@ fn main() -> ExitCode {
     cli::run(|| {
         let args = ExampleArgs::from_env();
         ensure!(!args.resumes(), "this example saves no checkpoints, so it cannot `--resume`");
-        let config = args.config(concat!(env!("CARGO_MANIFEST_DIR"), "/configs/node2vec.toml"))?;
+        let config = args.config(DEFAULT_CONFIG)?;
         let (out, started) = (new_folder(&config)?, Instant::now());
         let loaded = load(&config.dataset, config.seed)?;
         loaded.require_direction()?;
@@ -66,11 +70,14 @@ fn main() -> ExitCode {
         write_atomically(&out.join("embeddings.npy"), Existing::Refuse, |file| {
             npy::write(file, &embeddings.dims(), &values)
         })?;
-        write_atomically(&out.join("nodes.txt"), Existing::Refuse, |file| {
-            graph.node_sets().iter().try_for_each(|set| {
-                let mut rows = (0..set.count() as u32).map(NodeId);
-                rows.try_for_each(|row| writeln!(file, "{}", set.name_of(row)))
-            })
+        write_atomically(&out.join("nodes.csv"), Existing::Refuse, |file| {
+            let mut sheet = Sheet::new(file, ["type", "id"].map(Name::Text))?;
+            for set in graph.node_sets() {
+                for row in (0..set.count() as u32).map(NodeId) {
+                    sheet.row([Name::Text(set.name()), set.name_of(row)], [])?;
+                }
+            }
+            sheet.finish()
         })?;
 
         let (scores, epochs) = (score(embeddings, &loaded.dataset), config.train.epochs);

@@ -6,6 +6,12 @@ use graphfeed_graph::Name;
 
 use crate::text::cells::FORMULA_STARTS;
 
+/// What to put before `name` so that a spreadsheet does not run it: an apostrophe, or nothing.
+pub fn formula_guard(name: Name) -> &'static str {
+    let is_formula = |text: &str| text.starts_with(FORMULA_STARTS) && text.parse::<i64>().is_err();
+    if matches!(name, Name::Text(text) if is_formula(text)) { "'" } else { "" }
+}
+
 /// Writes CSV in which users' text stays text when a spreadsheet opens it.
 ///
 /// Text that would be run as a formula gets an apostrophe before it, which our readers take off.
@@ -29,10 +35,7 @@ impl<W: Write> Sheet<W> {
         numbers: impl IntoIterator<Item = f32>,
     ) -> io::Result<()> {
         for name in names {
-            let is_formula =
-                |text: &str| text.starts_with(FORMULA_STARTS) && text.parse::<i64>().is_err();
-            let guard = if matches!(name, Name::Text(text) if is_formula(text)) { "'" } else { "" };
-            self.put(format_args!("{guard}{name}"))?;
+            self.put(format_args!("{}{name}", formula_guard(name)))?;
         }
         numbers.into_iter().try_for_each(|number| self.put(format_args!("{number:?}")))?;
         Ok(self.csv.write_record(None::<&[u8]>)?)

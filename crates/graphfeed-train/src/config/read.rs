@@ -39,11 +39,12 @@ impl Config {
         source.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"))
     }
 
-    /// The same job on other data. Its features are normalised alike, and its edges are read alike
+    /// The same job on other data. Its features are normalised alike, and it is read and split alike
     /// unless `data` says how.
     pub fn with_data(self, data: DatasetConfig) -> Self {
         let undirected = data.undirected.or(self.dataset.undirected);
-        let dataset = DatasetConfig { undirected, normalize: self.dataset.normalize, ..data };
+        let (split, normalize) = (data.split.or(self.dataset.split), self.dataset.normalize);
+        let dataset = DatasetConfig { undirected, split, normalize, ..data };
         Self { dataset, ..self }
     }
 

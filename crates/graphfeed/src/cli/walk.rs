@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use graphfeed_datasets::{load, npy};
+use graphfeed_datasets::{load, npy, sheet};
 use graphfeed_graph::{Graph, Name, NodeId, files::write_atomically};
 use graphfeed_loader::Prefetcher;
 use graphfeed_sample::{NO_NODE, Queries, Walker};
@@ -136,10 +136,8 @@ impl Encoding {
                 1 => name.to_string(),
                 _ => format!("{node_type}:{name}"),
             };
-            // A spreadsheet would run it as a formula.
-            let is_formula = word.starts_with(['=', '+', '-', '@']) && word.parse::<f64>().is_err();
-            if is_formula && separator != ' ' {
-                word.insert(0, '\'');
+            if separator != ' ' {
+                word.insert_str(0, sheet::formula_guard(Name::Text(&word)));
             }
             if word.is_empty()
                 || word.contains(|c: char| [separator, '"'].contains(&c) || c.is_whitespace())

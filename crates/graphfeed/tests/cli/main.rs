@@ -9,3 +9,4 @@ mod ranks;
 #[cfg(unix)]
 mod signals;
 mod support;
+mod walk;
