@@ -3,8 +3,11 @@
 //! A walker proposes a first-order step and keeps it in proportion to its bias, which takes at most
 //! one search in the previous node's row. A heavy step back would make all other proposals fail, so
 //! its excess is a separate slice of the draw (as in KnightKing). A walker whose proposals keep
-//! failing weighs its choices outright, at a cost that follows the shorter of the two rows. Which
-//! way a step is made does not change its distribution.
+//! failing weighs its choices outright, at a cost that follows the shorter of the two rows.
+//!
+//! If far nodes have the lowest bias, that much of every edge's bias is a plain step, which never
+//! fails. On a simple undirected graph only the rest is proposed, from the shorter of the two rows.
+//! Which way a step is made does not change its distribution.
 
 use std::{hint::select_unpredictable, ops::Range};
 
@@ -38,9 +41,15 @@ pub(super) struct BiasScratch {
     heights: Vec<f64>,
     /// For each walker, the positions of its row and of the edges back.
     ways_back_at: Vec<(Range<usize>, Range<usize>)>,
+    /// The degrees of the previous nodes, and of the current ones.
+    degrees: [Vec<u32>; 2],
+    /// For each walker, the chance of going back; and that plus the chance of trying for a near node.
+    cuts: Vec<[f64; 2]>,
     pending: Vec<u32>,
     unsure: Vec<u32>,
     proposals: Vec<NodeId>,
+    /// For each proposal from the shorter of two rows, the node with the longer.
+    others: Vec<NodeId>,
     positions: Vec<usize>,
     searches: Searches,
     parts: Vec<(Range<usize>, f64)>,
@@ -56,7 +65,11 @@ impl Bias {
             );
         }
         let mut bias = Self { back: p.recip(), far: q.recip(), mirrored: false };
-        if let (Ok(relation), false, true) = (graph.plain(), weighted, bias.back > bias.ceiling()) {
+        if p == 1.0 && q == 1.0 {
+            return Ok(None);
+        }
+        let would_gain = bias.back > bias.ceiling() || bias.far_is_lowest();
+        if let (Ok(relation), false, true) = (graph.plain(), weighted, would_gain) {
             let (offsets, ids) =
                 (relation.incoming().offsets(), relation.incoming().all_neighbors());
             let has_repeats = |ends: &[u64]| {
@@ -65,7 +78,11 @@ impl Bias {
             };
             bias.mirrored = relation.is_symmetric() && !offsets.par_windows(2).any(has_repeats);
         }
-        Ok((p != 1.0 || q != 1.0).then_some(bias))
+        Ok(Some(bias))
+    }
+
+    fn far_is_lowest(&self) -> bool {
+        self.far <= self.back.min(1.0)
     }
 
     /// The largest bias of any step but the one back.
@@ -82,8 +99,16 @@ impl Bias {
         (key, first): (u64, usize),
         scratch: &mut BiasScratch,
     ) {
-        self.set_heights(hop, previous, current, scratch);
-        scratch.next.resize(current.len(), NO_NODE);
+        let starts_plain = self.mirrored && self.far_is_lowest();
+        scratch.next.clone_from(current);
+        if starts_plain {
+            let key = value_at(key, u64::MAX);
+            let random = |lane| value_at(key, first.wrapping_add(lane) as u64);
+            hop.step(&mut scratch.next, random, &mut scratch.positions);
+            self.set_cuts(hop, [previous, current], scratch);
+        } else {
+            self.set_heights(hop, previous, current, scratch);
+        }
         scratch.unsure.resize(current.len(), 0);
         scratch.pending.clear();
         scratch.pending.extend(0..current.len() as u32);
@@ -93,7 +118,10 @@ impl Bias {
             let random = |draw: usize, lane: u32| {
                 value_at(keys[draw], first.wrapping_add(lane as usize) as u64)
             };
-            self.propose(hop, previous, current, random, scratch);
+            match starts_plain {
+                true => self.propose_nearer(hop, previous, current, random, scratch),
+                false => self.propose(hop, previous, current, random, scratch),
+            }
             round += 1;
             if round >= FREE_ROUNDS {
                 let BiasScratch { pending, next, parts, .. } = scratch;
@@ -182,6 +210,66 @@ impl Bias {
         for (is_near, &lane) in searches.are_edges(hop.rows(), pairs).zip(&unsure[..open]) {
             pending[failed] = lane;
             failed += usize::from(is_near == (self.far > 1.0));
+        }
+        pending.truncate(failed);
+    }
+
+    fn set_cuts(&self, hop: &Hop, nodes: [&[NodeId]; 2], scratch: &mut BiasScratch) {
+        let (BiasScratch { degrees, cuts, .. }, rows) = (scratch, hop.rows());
+        for (degrees, nodes) in degrees.iter_mut().zip(nodes) {
+            degrees.clear();
+            degrees.extend(nodes.iter().map(|&node| rows.of(node).len() as u32));
+        }
+        let (far, back, near) = (self.far, self.back - self.far, 1.0 - self.far);
+        cuts.clear();
+        cuts.extend(degrees[0].iter().zip(&degrees[1]).map(|(&before, &own)| {
+            let nearer = back + near * f64::from(own.min(before));
+            let scale = (nearer + far * f64::from(own)).recip();
+            if own > 0 { [back * scale, nearer * scale] } else { [0.0; 2] }
+        }));
+    }
+
+    /// As [`propose`](Self::propose), for walkers whose `next` is already a plain step.
+    ///
+    /// Each keeps that step, goes back, or tries for a node that both rows hold.
+    #[inline(never)]
+    fn propose_nearer(
+        &self,
+        hop: &Hop,
+        previous: &[NodeId],
+        current: &[NodeId],
+        random: impl Fn(usize, u32) -> u64,
+        scratch: &mut BiasScratch,
+    ) {
+        let BiasScratch { next, pending, unsure, degrees, cuts, .. } = scratch;
+        let BiasScratch { proposals, others, positions, searches, .. } = scratch;
+        let (rows, next, unsure) = (hop.rows(), &mut next[..], &mut unsure[..]);
+        let mut open = 0;
+        for &lane in &*pending {
+            let (level, [back, near]) = (fraction(random(1, lane)), cuts[lane as usize]);
+            let step = &mut next[lane as usize];
+            *step = select_unpredictable(level < back, previous[lane as usize], *step);
+            unsure[open] = lane;
+            open += usize::from((level >= back) & (level < near));
+        }
+        let unsure = &unsure[..open];
+        proposals.resize(open, NO_NODE);
+        others.resize(open, NO_NODE);
+        for ((&lane, shorter), longer) in unsure.iter().zip(&mut *proposals).zip(&mut *others) {
+            let (from, at) = (previous[lane as usize], current[lane as usize]);
+            let is_from = degrees[0][lane as usize] < degrees[1][lane as usize];
+            (*shorter, *longer) = select_unpredictable(is_from, (from, at), (at, from));
+        }
+        hop.step(proposals, |index| random(0, unsure[index]), positions);
+
+        let pairs = others.iter().copied().zip(proposals.iter().copied());
+        let tries = searches.are_edges(rows, pairs).zip(unsure).zip(&*proposals);
+        let (lanes, mut failed) = (&mut pending[..], 0);
+        for ((is_shared, &lane), &proposal) in tries {
+            let is_kept = is_shared & (proposal != previous[lane as usize]);
+            next[lane as usize] = select_unpredictable(is_kept, proposal, next[lane as usize]);
+            lanes[failed] = lane;
+            failed += usize::from(!is_kept);
         }
         pending.truncate(failed);
     }

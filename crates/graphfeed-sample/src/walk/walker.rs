@@ -17,7 +17,7 @@ const MOST_PER_NODE: usize = 1 << 24;
 /// Enough walkers to keep memory busy, and few enough that their cache lines stay in the first level.
 const PLAIN_GROUP: usize = 128;
 /// Rejection thins a group out round by round, so it starts with more.
-const BIASED_GROUP: usize = 1000;
+const BIASED_GROUP: usize = 512;
 /// Steps are held back until they fill a cache line of each walk's row.
 const HELD_STEPS: usize = 16;
 

@@ -102,7 +102,13 @@ fn whole_walks_have_the_defined_chances() {
     // Symmetric, with rows long enough to be searched rather than scanned.
     let hubs = (2..40).flat_map(|leaf| [(0, leaf + 5), (1, leaf)]).chain([(0, 1), (0, 2)]);
     let hubs = hubs.flat_map(|(u, v)| [(u, v, (1 + v % 3) as f32), (v, u, 1.0)]).collect();
+    // Symmetric, with triangles and loops.
+    let looped = [(0, 1), (0, 2), (1, 2), (1, 3), (2, 3), (1, 4), (4, 5)];
+    let looped = looped.into_iter().flat_map(|(u, v)| [(u, v, 1.0), (v, u, 1.0)]);
+    let looped = looped.chain([(0, 0, 1.0), (2, 2, 1.0)]).collect();
     let biases = [
+        (3.0, 8.0),
+        (1.0, 1e9),
         (1.0, 1.0),
         (0.5, 2.0),
         (4.0, 0.25),
@@ -112,7 +118,7 @@ fn whole_walks_have_the_defined_chances() {
         (1e9, 1e9),
         (1e9, 1e-9),
     ];
-    for (edges, length) in [(messy, 4), (hubs, 3)] {
+    for (edges, length) in [(messy, 4), (hubs, 3), (looped, 4)] {
         let graph = plain(45, weighted(&edges));
         for ((p, q), weighted) in biases.into_iter().flat_map(|bias| [(bias, false), (bias, true)])
         {
@@ -171,6 +177,9 @@ fn a_dead_end_pads() {
         let found = queries.walks(&[0, 1, -1], &WalkOptions { q, ..steps(3, 1) }, -7, 0).unwrap();
         assert_eq!(found, array![[0, 1, -7, -7], [1, -7, -7, -7], [-7, -7, -7, -7]]);
     }
+    let pair_and_loner = Queries::new(&directed(3, &[(0, 1), (1, 0)]));
+    let found = pair_and_loner.walks(&[0, 2], &WalkOptions { q: 2.0, ..steps(3, 1) }, -1, 0);
+    assert_eq!(found.unwrap(), array![[0, 1, 0, 1], [2, -1, -1, -1]]);
     assert_eq!(queries.walks(&[2], &steps(0, 2), -1, 0).unwrap(), array![[2], [2]]);
     assert_eq!(queries.walks(&[], &steps(5, 2), -1, 0).unwrap().dim(), (0, 6));
 }
@@ -199,7 +208,7 @@ fn threads_and_pieces_change_nothing() {
         500,
         Edges::from_pairs((0..9000).map(|edge| (edge % 499, edge * edge % 487))).undirected(true),
     );
-    for (p, q) in [(1.0, 1.0), (0.5, 2.0), (100.0, 100.0)] {
+    for (p, q) in [(1.0, 1.0), (0.5, 2.0), (4.0, 0.5), (100.0, 100.0)] {
         let walker = Walker::new(&graph, &WalkOptions { p, q, ..steps(9, 5) }).unwrap();
         let starts = walker.all_starts();
         let whole = on_threads(1, || walker.walks(&starts, 3).unwrap());
