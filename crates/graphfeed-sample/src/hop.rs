@@ -149,6 +149,7 @@ impl Hop {
 /// Picks one of `entries` in each node's row, and replaces the node by what `read` makes of it.
 // Inlined into a caller's loop, these loops run out of registers.
 #[inline(never)]
+#[allow(clippy::needless_range_loop, reason = "`enumerate` checks for overflow, which slows these")]
 fn advance<T>(
     rows: Rows,
     entries: &[T],
@@ -157,14 +158,17 @@ fn advance<T>(
     random: impl Fn(usize) -> u64,
     read: impl Fn(&T, usize) -> NodeId,
 ) {
-    for (index, (&node, position)) in nodes.iter().zip(&mut *positions).enumerate() {
-        let row = rows.of(node);
-        *position = select_unpredictable(row.is_empty(), usize::MAX, within(&row, random(index)));
-        prefetch(entries, *position);
+    let positions = &mut positions[..nodes.len()];
+    for index in 0..nodes.len() {
+        let row = rows.of(nodes[index]);
+        let position =
+            select_unpredictable(row.is_empty(), usize::MAX, within(&row, random(index)));
+        positions[index] = position;
+        prefetch(entries, position);
     }
-    for (index, (node, &position)) in nodes.iter_mut().zip(&*positions).enumerate() {
-        *node = entries.get(position).map_or(NO_NODE, |entry| read(entry, index));
-        rows.prefetch(*node);
+    for index in 0..nodes.len() {
+        nodes[index] = entries.get(positions[index]).map_or(NO_NODE, |entry| read(entry, index));
+        rows.prefetch(nodes[index]);
     }
 }
 
