@@ -19,6 +19,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod async_work;
 mod batch;
 mod bottleneck;
 mod builder;

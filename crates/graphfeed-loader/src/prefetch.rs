@@ -17,12 +17,13 @@ use std::{
 use graphfeed_sample::Scratch;
 use tokio::{
     runtime::Handle,
-    sync::{oneshot, watch},
-    task::coop,
+    sync::oneshot,
+    task::{coop, yield_now},
 };
 
 use crate::{
     Error, Result,
+    async_work::AsyncWork,
     error::panic_message,
     workers::{Queue, Workers},
 };
@@ -70,21 +71,19 @@ pub(crate) struct Ticket<T> {
     pub reply: oneshot::Sender<Result<T>>,
     pub queue: Queue,
     /// Set if the job has async work.
-    pub runtime: Option<AsyncWork>,
-}
-
-/// Where an item's async work runs.
-#[derive(Clone)]
-pub(crate) struct AsyncWork {
-    pub runtime: Handle,
-    /// Closes when the consumer has no more use for the item.
-    pub wanted: watch::Receiver<()>,
+    pub async_work: Option<Arc<AsyncWork>>,
 }
 
 /// An item that is finished or under way. Dropping this cancels it.
 struct Pending<T> {
     reply: oneshot::Receiver<Result<T>>,
-    _wanted: Option<watch::Sender<()>>,
+    async_work: Option<Arc<AsyncWork>>,
+}
+
+impl<T> Drop for Pending<T> {
+    fn drop(&mut self) {
+        self.async_work.iter().for_each(|work| work.cancel());
+    }
 }
 
 /// Makes items `0..len` on worker threads and yields them in order, as an [`Iterator`].
@@ -103,6 +102,8 @@ pub struct Prefetcher<T> {
     len: u64,
     needs_runtime: bool,
     runtime: Option<Handle>,
+    /// Lets the caller's runtime run between two items.
+    turn: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
 }
 
 impl<T: Send + 'static> Prefetcher<T> {
@@ -157,6 +158,7 @@ impl<T: Send + 'static> Prefetcher<T> {
             len,
             needs_runtime,
             runtime: None,
+            turn: None,
         })
     }
 
@@ -192,8 +194,15 @@ impl<T: Send + 'static> Prefetcher<T> {
             return Poll::Ready(Some(self.finish(Err(error))));
         }
         self.fill();
+        // A consumer that computes, and always finds an item ready, would keep a single-threaded
+        // runtime from the async work until the window was empty.
+        if let Some(turn) = &mut self.turn {
+            ready!(turn.as_mut().poll(context));
+            self.turn = None;
+        }
         let Some(front) = self.pending.front_mut() else { return Poll::Ready(None) };
         let reply = ready!(Pin::new(&mut front.reply).poll(context));
+        self.turn = self.needs_runtime.then(|| Box::pin(yield_now()) as _);
         Poll::Ready(Some(self.receive(reply.ok())))
     }
 
@@ -213,15 +222,9 @@ impl<T: Send + 'static> Prefetcher<T> {
         let end = self.len.min(self.next.saturating_add(self.depth as u64));
         for index in self.next + self.pending.len() as u64..end {
             let (reply, receiver) = oneshot::channel();
-            let wanted = self.needs_runtime.then(|| watch::Sender::new(()));
-            let runtime = self.runtime.clone().zip(wanted.as_ref().map(watch::Sender::subscribe));
-            self.pending.push_back(Pending { reply: receiver, _wanted: wanted });
-            (self.start)(Ticket {
-                index,
-                reply,
-                queue: self.workers.queue().clone(),
-                runtime: runtime.map(|(runtime, wanted)| AsyncWork { runtime, wanted }),
-            });
+            let async_work = self.runtime.clone().map(|runtime| Arc::new(AsyncWork::new(runtime)));
+            self.pending.push_back(Pending { reply: receiver, async_work: async_work.clone() });
+            (self.start)(Ticket { index, reply, queue: self.workers.queue().clone(), async_work });
         }
     }
 

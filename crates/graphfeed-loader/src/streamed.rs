@@ -39,13 +39,14 @@ struct Piece {
 
 impl<I: Iterator<Item = Result<Subgraph>>> Streamed<I> {
     pub fn new(subgraphs: I, features: Arc<dyn Features>, budget: Budget) -> Self {
+        // What training or another layer left idle has the wrong sizes.
+        release_idle_buffers();
         Self { subgraphs, features, budget, summed: VecDeque::new() }
     }
 
     fn pass(&mut self) -> Result<VecDeque<Piece>> {
         let (features, width) = (&*self.features, self.features.width());
         let (mut subgraphs, mut bytes) = (Vec::new(), 0);
-        release_idle_buffers();
         for subgraph in &mut self.subgraphs {
             let subgraph = subgraph?;
             let edges = subgraph.blocks()[0].edges();
@@ -85,6 +86,12 @@ impl<I: Iterator<Item = Result<Subgraph>>> Iterator for Streamed<I> {
             };
         }
         Some(self.summed.pop_front()?.finish(&*self.features))
+    }
+}
+
+impl<I> Drop for Streamed<I> {
+    fn drop(&mut self) {
+        release_idle_buffers();
     }
 }
 

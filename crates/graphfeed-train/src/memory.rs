@@ -7,8 +7,10 @@ use graphfeed_loader::{disk, peak_rss_mib};
 use crate::{Config, Result, config::SamplerKind};
 
 const MIB: usize = 1 << 20;
-/// The program's code, its threads and the allocator's reserves.
-const PROGRAM_BYTES: usize = 48 * MIB;
+/// The program's code, and its threads with their heaps.
+const PROGRAM_BYTES: usize = 64 * MIB;
+/// The allocator holds freed memory for a while: about one part in this many of what comes and goes.
+const ALLOCATOR_SHARE: usize = 6;
 /// Labels, splits, the seeds' order, evaluation's plans and the indices of scratch files.
 const BYTES_PER_NODE: usize = 48;
 /// Each worker's table for numbering nodes.
@@ -28,7 +30,8 @@ pub(crate) fn load(config: &Config) -> Result<Loaded> {
 pub(crate) fn within_budget(dataset: Dataset, config: &Config) -> Result<Dataset> {
     let Some(mib) = config.loader.memory_mib else { return Ok(dataset) };
     let (budget, fixed) = (mib.saturating_mul(MIB), fixed_bytes(&dataset, config));
-    let spare = budget.saturating_sub(fixed).max(budget / LEAST_SHARE);
+    let left = budget.saturating_sub(fixed);
+    let spare = (left - left / ALLOCATOR_SHARE).max(budget / LEAST_SHARE);
     if fixed + spare > budget {
         tracing::warn!(
             "`loader.memory_mib` is {mib}, but the graph and the program take about {} MiB before any features, so memory will reach about {} MiB",

@@ -5,7 +5,6 @@
 //! on the workers' queue.
 
 use std::{
-    pin::pin,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -13,7 +12,6 @@ use std::{
     time::Instant,
 };
 
-use futures_util::future::{Either, select};
 use graphfeed_graph::random;
 use graphfeed_sample::Scratch;
 use tokio::sync::oneshot;
@@ -25,8 +23,9 @@ use super::{
 };
 use crate::{
     Batch, BoxError, Error, Position, Result,
+    async_work::AsyncWork,
     error::panic_message,
-    prefetch::{AsyncWork, Ticket, guarded},
+    prefetch::{Ticket, guarded},
     statistics::Histogram,
     workers::Queue,
 };
@@ -48,13 +47,18 @@ impl Engine {
     pub fn start(
         self: &Arc<Self>,
         position: Position,
-        Ticket { reply, queue, runtime, .. }: Ticket<Batch>,
+        Ticket { reply, queue, async_work, .. }: Ticket<Batch>,
     ) {
         let inputs =
             self.topology.stages.iter().map(|stage| vec![None; stage.sources.len()]).collect();
         let state = Mutex::new(State { inputs, reply: Some(reply) });
-        let run =
-            Arc::new(Run { engine: self.clone(), position, queue: queue.clone(), runtime, state });
+        let run = Arc::new(Run {
+            engine: self.clone(),
+            position,
+            queue: queue.clone(),
+            async_work,
+            state,
+        });
         queue.push(move |scratch| run.drive(vec![(0, Vec::new())], scratch));
     }
 }
@@ -67,7 +71,7 @@ struct Run {
     engine: Arc<Engine>,
     position: Position,
     queue: Queue,
-    runtime: Option<AsyncWork>,
+    async_work: Option<Arc<AsyncWork>>,
     state: Mutex<State>,
 }
 
@@ -80,6 +84,8 @@ struct State {
 impl Run {
     fn drive(self: Arc<Self>, mut ready: Vec<Ready>, scratch: &mut Scratch) {
         let stages = &self.engine.topology.stages;
+        // One stage's end is the next one's start, which halves the readings of the clock.
+        let mut started = self.now();
         while !ready.is_empty()
             && self.state().reply.as_ref().is_some_and(|reply| !reply.is_closed())
         {
@@ -92,10 +98,9 @@ impl Run {
                 tracing::debug_span!("stage", name, epoch, step, waits = stages[index].is_async());
             match &stages[index].work {
                 Work::Blocking(work) => {
-                    let started = self.now();
                     let outcome = span
                         .in_scope(|| guarded(scratch, |scratch| work(context, scratch, inputs)));
-                    self.record(index, started);
+                    started = self.record(index, started);
                     ready.extend(
                         self.finish(index, outcome.unwrap_or_else(|panic| Err(panic.into()))),
                     );
@@ -103,6 +108,7 @@ impl Run {
                 Work::Async(work) => {
                     let work = work.clone();
                     self.spawn(index, span, async move { work(context, inputs).await });
+                    started = self.now();
                 }
             }
         }
@@ -114,18 +120,12 @@ impl Run {
         span: Span,
         work: impl Future<Output = Outcome> + Send + 'static,
     ) {
-        let AsyncWork { runtime, mut wanted } =
-            self.runtime.clone().expect("a topology with an async stage is given a runtime");
+        let tasks = self.async_work.as_ref().expect("an async stage is given a runtime");
         let (run, started) = (self.clone(), self.now());
         // The stage is a task of its own, so that tokio catches its panic.
-        let task = runtime.spawn(work.instrument(span));
-        runtime.spawn(async move {
-            let ended = match select(task, pin!(wanted.changed())).await {
-                Either::Left((ended, _)) => ended,
-                // Else stages that are slow, or never end, would pile up as the consumer seeks.
-                Either::Right((_, task)) => return task.abort(),
-            };
-            let outcome = ended.unwrap_or_else(|failure| {
+        let Some(task) = tasks.spawn(work.instrument(span)) else { return };
+        tasks.spawn(async move {
+            let outcome = task.await.unwrap_or_else(|failure| {
                 Err(failure
                     .try_into_panic()
                     .map_or_else(BoxError::from, |panic| panic_message(panic).into()))
@@ -174,10 +174,14 @@ impl Run {
         self.engine.is_timed.load(Relaxed).then(Instant::now)
     }
 
-    fn record(&self, index: usize, started: Option<Instant>) {
-        if let Some(time) = started.map(|started| started.elapsed()) {
-            self.engine.times[index].lock().unwrap_or_else(PoisonError::into_inner).add(time);
-        }
+    /// Returns the time at which the stage ended.
+    fn record(&self, index: usize, started: Option<Instant>) -> Option<Instant> {
+        let (started, ended) = (started?, Instant::now());
+        self.engine.times[index]
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .add(ended - started);
+        Some(ended)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

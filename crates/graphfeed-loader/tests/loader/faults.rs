@@ -159,13 +159,16 @@ fn async_work_for_an_abandoned_batch_is_cancelled() {
             }
         });
         let builder = star_loader().workers(1).stages(|all| _ = all.insert_after("sample", stage));
-        let (mut loader, mode) =
+        let (mut loader, first) =
             (builder.build().unwrap(), Mode { workers: 1, async_stage: true, stream: true });
-        assert!(mode.read(loader.epoch(0), 1).await[0].is_ok());
-        while in_flight.available_permits() > 0 {
-            tokio::time::sleep(Duration::from_millis(1)).await;
+        // An iterator blocks the runtime that the stuck work is on.
+        for then in [first, Mode { stream: false, ..first }] {
+            assert!(first.read(loader.epoch(0), 1).await[0].is_ok());
+            while in_flight.available_permits() > 0 {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+            assert_eq!(then.read(loader.epoch(5), 99).await.iter().flatten().count(), 11);
         }
-        assert_eq!(mode.read(loader.epoch(5), 99).await.iter().flatten().count(), 11);
     });
 }
 
