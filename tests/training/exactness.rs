@@ -30,7 +30,7 @@ fn dataset(width: usize) -> Dataset {
     Dataset::new(graph.features(features(width)).unwrap().build())
 }
 
-fn array<const D: usize>(tensor: Tensor<D>) -> Array2<f64> {
+pub fn array<const D: usize>(tensor: Tensor<D>) -> Array2<f64> {
     let width = tensor.dims()[D - 1];
     let values: Vec<f64> = tensor.into_data().iter::<f32>().map(f64::from).collect();
     Array2::from_shape_vec([values.len() / width, width], values).unwrap()

@@ -26,8 +26,13 @@ impl Decoder {
         if from == to && !links.is_undirected() { Self::Directed } else { Self::Dot }
     }
 
-    /// Which of `width` output columns are read of a source, and which of a destination.
-    pub fn columns(self, width: usize) -> Result<[Range<usize>; 2]> {
+    /// Which output columns are read of a source and of a destination, given how many each has.
+    pub fn columns(self, [width, other]: [usize; 2]) -> Result<[Range<usize>; 2]> {
+        if width != other {
+            return Err(Error::Invalid(format!(
+                "sources have {width} outputs but destinations {other}: they need the same number"
+            )));
+        }
         match self {
             Self::Dot => Ok([0..width, 0..width]),
             Self::Directed if width > 1 => Ok([0..width / 2, width - width / 2..width]),
@@ -39,13 +44,7 @@ impl Decoder {
 
     /// Each pair's score, from the last layer's outputs for the sources' and destinations' types.
     pub fn scores(self, outputs: [Tensor<2>; 2], targets: &LinkTargets) -> Result<Tensor<1>> {
-        let [width, other] = outputs.each_ref().map(|output| output.dims()[1]);
-        if width != other {
-            return Err(Error::Invalid(format!(
-                "sources have {width} outputs but destinations {other}: they need the same number"
-            )));
-        }
-        let columns = self.columns(width)?;
+        let columns = self.columns(outputs.each_ref().map(|output| output.dims()[1]))?;
         let end = |end: usize| -> Result<_> {
             let rows = rows_of(outputs[end].clone(), targets.pairs.iter().map(|pair| pair[end].0))?;
             Ok(if self == Self::Dot { rows } else { rows.slice_dim(1, columns[end].clone()) })

@@ -39,6 +39,14 @@ pub trait GraphModel {
         Ok(features)
     }
 
+    /// What [`embed`](Self::embed) makes of each node type of a batch.
+    fn inputs(&self, batch: &GraphBatch) -> Result<Vec<Tensor<2>>> {
+        batch
+            .node_types()
+            .map(|of| self.embed(of, batch.nodes_of(of), batch.input_of(of)))
+            .collect()
+    }
+
     /// The edge weights that the layers expect.
     fn norm(&self) -> Norm {
         Norm::Mean
@@ -65,9 +73,7 @@ pub trait GraphModel {
     /// All layers in turn: the outputs of each node type.
     fn forward_typed(&self, batch: &GraphBatch) -> Result<Vec<Tensor<2>>> {
         batch.check_layers(self.depth())?;
-        let embed = |of| self.embed(of, batch.nodes_of(of), batch.input_of(of));
-        let inputs = batch.node_types().map(embed).collect::<Result<_>>()?;
-        (0..self.depth()).try_fold(inputs, |xs, index| {
+        (0..self.depth()).try_fold(self.inputs(batch)?, |xs, index| {
             self.typed_layer(index, xs, &batch.typed_adjacency(index), batch.noise(index))
         })
     }

@@ -18,6 +18,11 @@ impl TypedAdjacency {
         Self { destinations: block.destinations, relations }
     }
 
+    /// The number of node types.
+    pub fn node_types(&self) -> usize {
+        self.destinations.len()
+    }
+
     /// The number of rows of one type that the layer computes.
     pub fn destinations(&self, of: NodeType) -> usize {
         self.destinations[of.0]
@@ -38,6 +43,9 @@ impl TypedAdjacency {
 
     /// The destinations' own rows of one type's input.
     pub fn own_rows(&self, of: NodeType, x: Tensor<2>) -> Tensor<2> {
+        if let Some(edges) = self.plain() {
+            return edges.own_rows(x);
+        }
         let destinations = self.destinations(of);
         if destinations == x.dims()[0] { x } else { x.slice_dim(0, 0..destinations) }
     }

@@ -31,7 +31,7 @@ mod text;
 
 pub use config::{
     Column, DEFAULT_SPLIT, DatasetConfig, EdgeTable, FeatureTable, IdList, LabelTable, NodeTable,
-    Parts,
+    Parts, TimeTable,
 };
 pub use generate::Generator;
 pub use graphfeed_graph::{Error, Result};

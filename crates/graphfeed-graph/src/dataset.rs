@@ -43,6 +43,13 @@ impl Dataset {
         Ok(Self { graph: self.graph.undirected()?, ..self })
     }
 
+    /// The same labels and splits on another graph of the same nodes.
+    pub fn with_graph(self, graph: Graph) -> Result<Self> {
+        let nodes = graph.node_sets().get(self.target.0).map_or(0, NodeSet::count);
+        Error::check_len("nodes of the target type", self.target_nodes(), nodes)?;
+        Ok(Self { graph, ..self })
+    }
+
     /// Sets or replaces the input features of any node type.
     pub fn with_features_of(self, of: NodeType, features: Arc<dyn Features>) -> Result<Self> {
         Ok(Self { graph: self.graph.with_feature(of, INPUT_FEATURE, features)?, ..self })

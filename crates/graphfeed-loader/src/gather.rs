@@ -1,5 +1,7 @@
 //! Features into batches.
 
+use std::sync::Arc;
+
 use graphfeed_graph::{Features, Graph, NodeId, NodeType, Table, Values};
 use graphfeed_sample::{Buffer, Matrix, Subgraph, View, product::Sparse};
 
@@ -7,14 +9,22 @@ use crate::{Error, Input, Result, disk::Budget};
 
 /// A row per node of each type, from the feature `name`.
 pub(crate) fn rows(graph: &Graph, name: &str, subgraph: &Subgraph) -> Result<Input> {
-    let of_type = |(index, set): (usize, &graphfeed_graph::NodeSet)| {
+    rows_of(graph.node_sets().iter().map(|set| set.features().find(name)), subgraph)
+}
+
+/// A row per node of each type, from that type's table. A type without one has no columns.
+pub(crate) fn rows_of<'a>(
+    tables: impl Iterator<Item = Option<&'a Arc<dyn Features>>>,
+    subgraph: &Subgraph,
+) -> Result<Input> {
+    let of_type = |(index, table): (usize, Option<&Arc<dyn Features>>)| {
         let nodes = NodeId::rows(subgraph.nodes_of(NodeType(index)));
-        match set.features().find(name) {
+        match table {
             Some(features) => Ok(Matrix::gather(&**features, nodes)?),
             None => Ok(Matrix::stale(nodes.len(), 0)),
         }
     };
-    Ok(Input::Rows(graph.node_sets().iter().enumerate().map(of_type).collect::<Result<_>>()?))
+    Ok(Input::Rows(tables.enumerate().map(of_type).collect::<Result<_>>()?))
 }
 
 /// `[x, Ax]` for the first block's destinations.

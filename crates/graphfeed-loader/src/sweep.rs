@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use graphfeed_graph::{Features, Graph, NodeId, Storage, Table, Values, random};
+use graphfeed_graph::{Features, Graph, NodeId, NodeType, Storage, Table, Values, random};
 use graphfeed_sample::{
-    Fanout, Matrix, NeighborSampler, Norm, Normalization, Sampler, Scratch, Subgraph,
+    Fanout, Matrix, NeighborSampler, Norm, Normalization, Sampler, Scratch, Seeds, Subgraph,
 };
 
 use crate::{
@@ -35,14 +35,14 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// Prepares sweeps over a plain graph.
+    /// Prepares sweeps over a graph.
     pub fn new(graph: &Graph, norm: Norm) -> Result<Self> {
-        graph.plain()?;
         let normalization = Arc::new(Normalization::new(graph, norm)?);
         Ok(Self { graph: graph.clone(), normalization, budget: Budget::of(graph) })
     }
 
-    /// One-block subgraphs whose destinations are the distinct `nodes`, in order, each with its input.
+    /// One-block subgraphs of a plain graph whose destinations are the distinct `nodes`, in order,
+    /// each with its input.
     ///
     /// With `may_aggregate`, inputs come aggregated unless all the rows fit in one piece.
     pub fn pieces(
@@ -55,16 +55,33 @@ impl Sweep {
         self.run(nodes, features, aggregate)
     }
 
-    /// A place for a layer's output, to be the next sweep's features.
-    pub fn writer(&self, width: usize) -> Result<RowWriter> {
-        RowWriter::new(&self.graph, self.graph.nodes(), width)
+    /// As [`pieces`](Self::pieces), for `nodes` of one type in any graph, with each type's rows of
+    /// `tables`. A type without a table gets no columns.
+    pub fn typed_pieces(
+        &self,
+        of: NodeType,
+        nodes: Storage<NodeId>,
+        tables: Vec<Option<Arc<dyn Features>>>,
+    ) -> Result<impl Iterator<Item = Result<(Subgraph, Input)>> + use<>> {
+        // A model makes the rows of a type that has no table.
+        let widths = tables.iter().map(|x| x.as_ref().map_or(VALUES_PER_OUTPUT, |x| x.width()));
+        let bounds = self.bounds(of, &nodes, &Vec::from_iter(widths), VALUES_PER_OUTPUT)?;
+        self.prefetch(of, nodes, bounds, move |subgraph| {
+            let input = gather::rows_of(tables.iter().map(Option::as_ref), &subgraph)?;
+            Ok((subgraph, input))
+        })
+    }
+
+    /// A place for a layer's output for one type, to be the next sweep's features.
+    pub fn writer(&self, of: NodeType, width: usize) -> Result<RowWriter> {
+        RowWriter::new(&self.graph, self.graph.node_set(of).count(), width)
     }
 
     /// Every node's aggregate of `features`: in memory, unless that would break a budget.
     pub fn aggregate_all(&self, features: Arc<dyn Features>) -> Result<Arc<dyn Features>> {
         let (count, width) = (self.graph.nodes(), features.width());
         let mut aggregates = match self.budget.0 {
-            Some(_) => self.writer(width)?,
+            Some(_) => self.writer(NodeType(0), width)?,
             None => RowWriter::in_memory(count, width)?,
         };
         let order = features.paging().and_then(|paging| paging.order);
@@ -92,12 +109,14 @@ impl Sweep {
         let streamed = aggregate && features.paging().is_some();
         let in_place = matches!(features.as_table().map(Table::values), Some(Values::F32(_)));
         let copies_sources = !(streamed || aggregate && in_place);
-        let bounds = self.bounds(&nodes, features.width(), aggregate, copies_sources)?;
+        let (of, width) = (self.graph.plain()?.destination(), features.width());
+        let per_row = VALUES_PER_OUTPUT + if aggregate { 2 * width } else { 0 };
+        let bounds = self.bounds(of, &nodes, &[if copies_sources { width } else { 0 }], per_row)?;
         if streamed {
-            let subgraphs = self.prefetch(nodes, bounds, Ok)?;
+            let subgraphs = self.prefetch(of, nodes, bounds, Ok)?;
             return Ok(Box::new(Streamed::new(subgraphs, features, self.budget)));
         }
-        Ok(Box::new(self.prefetch(nodes, bounds, move |subgraph| {
+        Ok(Box::new(self.prefetch(of, nodes, bounds, move |subgraph| {
             let input = match aggregate {
                 true => Input::Aggregated(gather::aggregated(&*features, &subgraph)?),
                 false => {
@@ -110,6 +129,7 @@ impl Sweep {
 
     fn prefetch<T: Send + 'static, F: Fn(Subgraph) -> Result<T> + Send + Sync + 'static>(
         &self,
+        of: NodeType,
         nodes: Storage<NodeId>,
         bounds: Vec<usize>,
         complete: F,
@@ -124,7 +144,7 @@ impl Sweep {
             let mut unused = random::stream(0, "", &[]);
             let mut subgraph = NeighborSampler::new([Fanout::All]).sample(
                 &sweep.graph,
-                seeds.into(),
+                Seeds::Nodes(of, seeds),
                 &mut unused,
                 scratch,
             )?;
@@ -136,25 +156,37 @@ impl Sweep {
     }
 
     /// Where each piece starts in `nodes`, then where the last ends. One node alone may overfill one.
+    ///
+    /// `copied` has the values that each type's rows take in a piece, and `per_row` a destination's.
     fn bounds(
         &self,
+        of: NodeType,
         nodes: &[NodeId],
-        width: usize,
-        aggregate: bool,
-        copies_sources: bool,
+        copied: &[usize],
+        per_row: usize,
     ) -> Result<Vec<usize>> {
-        let (csr, most) = (self.graph.plain()?.incoming(), self.piece_values());
-        let per_row = VALUES_PER_OUTPUT + if aggregate { 2 * width } else { 0 };
-        let (mut bounds, mut rows, mut edges) = (vec![0], 0, 0);
+        let (sets, most) = (self.graph.node_sets(), self.piece_values());
+        let incoming: Vec<_> =
+            self.graph.relations().iter().filter(|r| r.destination() == of).collect();
+        // Counts the rows of each type that a node reads, and returns its other values.
+        let add = |reads: &mut [usize], node: NodeId| {
+            reads[of.0] += 1;
+            incoming.iter().fold(per_row, |values, relation| {
+                let degree = relation.incoming().degree(node);
+                reads[relation.source().0] += degree;
+                values + degree * VALUES_PER_EDGE
+            })
+        };
+        let (mut bounds, mut reads, mut values) = (vec![0], vec![0; sets.len()], 0);
         for (index, &node) in nodes.iter().enumerate() {
-            let degree = csr.degree(NodeId::checked(node.0, csr.rows(), || {
-                format!("node {index} to compute")
-            })?);
-            (rows, edges) = (rows + 1, edges + degree);
-            let copied = if copies_sources { csr.rows().min(rows + edges) } else { 0 };
-            if rows > 1 && copied * width + rows * per_row + edges * VALUES_PER_EDGE > most {
+            NodeId::checked(node.0, sets[of.0].count(), || format!("node {index} to compute"))?;
+            values += add(&mut reads, node);
+            let rows = reads.iter().zip(sets).map(|(&reads, set)| reads.min(set.count()));
+            let copies: usize = rows.zip(copied).map(|(rows, width)| rows * width).sum();
+            if copies + values > most && index > bounds[bounds.len() - 1] {
                 bounds.push(index);
-                (rows, edges) = (1, degree);
+                reads.fill(0);
+                values = add(&mut reads, node);
             }
         }
         bounds.extend((!nodes.is_empty()).then_some(nodes.len()));

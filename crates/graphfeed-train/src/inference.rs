@@ -1,12 +1,15 @@
 use std::sync::Arc;
 
-use burn::tensor::Device;
+use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{GraphBatch, GraphModel, Noise};
-use graphfeed_graph::{Csr, Dataset, Features, NodeId, Storage};
+use graphfeed_graph::{Dataset, Features, Graph, INPUT_FEATURE, NodeId, NodeType, Storage};
 use graphfeed_loader::Sweep;
 use graphfeed_sample::View;
 
-use crate::{Error, Ranks, Result, error::ensure, ranks::Visit};
+use crate::{Error, Ranks, Result, error::ensure, outputs::has_times, ranks::Visit};
+
+/// For each node type, its rows, if it has any.
+type Tables = Vec<Option<Arc<dyn Features>>>;
 
 /// A model's exact outputs for some nodes, with every neighbour counted and no dropout.
 ///
@@ -15,37 +18,47 @@ use crate::{Error, Ranks, Result, error::ensure, ranks::Visit};
 /// [on disk](graphfeed_loader::disk) and their budget is too small for them.
 pub struct Inference {
     sweep: Sweep,
-    features: Arc<dyn Features>,
-    /// For each layer, the nodes that it computes.
-    levels: Vec<Storage<NodeId>>,
+    is_plain: bool,
+    target: NodeType,
+    features: Tables,
+    /// For each layer and type, the nodes that it computes.
+    levels: Vec<Vec<Storage<NodeId>>>,
     ranks: Ranks,
 }
 
 impl Inference {
-    /// Plans the first `layers` layers of `model`, for the distinct `nodes` of a plain graph.
+    /// Plans the first `layers` layers of `model`, for the distinct `nodes` of the target type.
     ///
-    /// The plan serves any later weights of the model.
+    /// The plan serves any later weights of the model. Nodes with times are refused, as each has a
+    /// past of its own: use a loader.
     pub fn new(
         dataset: &Dataset,
         model: &impl GraphModel,
         layers: usize,
         nodes: impl Into<Storage<NodeId>>,
     ) -> Result<Self> {
-        let (csr, nodes, depth) =
-            (dataset.graph().plain()?.incoming(), nodes.into(), model.depth());
+        let (graph, target, nodes, depth) =
+            (dataset.graph(), dataset.target(), nodes.into(), model.depth());
         ensure!((1..=depth).contains(&layers), "the model has 1 to {depth} layers, not {layers}");
-        let features = dataset.features().cloned();
-        let features = features.ok_or_else(|| Error::Invalid("the data has no features".into()))?;
+        ensure!(graph.nodes() > 0, "the graph has no nodes");
+        ensure!(
+            !has_times(dataset),
+            "the nodes have times, so every neighbour would include the future"
+        );
         for node in nodes.iter() {
-            NodeId::checked(node.0, csr.rows(), || "a node to compute".into())?;
+            NodeId::checked(node.0, dataset.target_nodes(), || "a node to compute".into())?;
         }
-        let mut levels = vec![nodes];
+        let mut levels = vec![vec![Storage::default(); graph.node_sets().len()]];
+        levels[0][target.0] = nodes;
         while levels.len() < layers {
-            levels.insert(0, with_sources(csr, &levels[0]));
+            levels.insert(0, with_sources(graph, &levels[0]));
         }
+        let sets = graph.node_sets().iter();
         Ok(Self {
-            sweep: Sweep::new(dataset.graph(), model.norm())?,
-            features,
+            sweep: Sweep::new(graph, model.norm())?,
+            is_plain: graph.plain().is_ok(),
+            target,
+            features: sets.map(|set| set.features().find(INPUT_FEATURE).cloned()).collect(),
             levels,
             ranks: Ranks::default(),
         })
@@ -68,71 +81,94 @@ impl Inference {
     ) -> Result<()> {
         let (mut input, last) = (self.features.clone(), self.levels.len() - 1);
         for layer in 0..last {
-            let mut hidden = None;
-            self.layer(model, layer, input.clone(), device, &mut |nodes, output| {
-                let writer = match &mut hidden {
-                    Some(writer) => writer,
-                    unmade => unmade.insert(self.sweep.writer(output.width())?),
-                };
-                Ok(writer.push(nodes, output)?)
-            })?;
-            // No row was computed, so no node was asked for.
-            let Some(hidden) = hidden else { return Ok(()) };
-            input = hidden.finish()?;
+            let table = |of: NodeType| {
+                let mut hidden = None;
+                self.layer(model, (layer, of), &input, device, &mut |nodes, output| {
+                    let writer = match &mut hidden {
+                        Some(writer) => writer,
+                        unmade => unmade.insert(self.sweep.writer(of, output.width())?),
+                    };
+                    Ok(writer.push(nodes, output)?)
+                })?;
+                Ok(hidden.map(|writer| writer.finish()).transpose()?)
+            };
+            input = (0..input.len()).map(NodeType).map(table).collect::<Result<_>>()?;
         }
-        self.layer(model, last, input, device, &mut |nodes, output| match output
-            .span()
-            .iter()
-            .fold(true, |finite, value| finite & value.is_finite())
-        {
-            true => visit(nodes, output),
-            false => Err(Error::NotFinite("the model's output")),
+        self.layer(model, (last, self.target), &input, device, &mut |nodes, output| {
+            visit(nodes, finite(output)?)
         })
     }
 
     fn layer(
         &self,
         model: &impl GraphModel,
-        layer: usize,
-        input: Arc<dyn Features>,
+        (layer, of): (usize, NodeType),
+        input: &Tables,
         device: &Device,
         visit: Visit,
     ) -> Result<()> {
-        let compute =
-            |nodes, visit: Visit| self.rows(model, layer, nodes, input.clone(), device, visit);
-        self.ranks.divide_rows(&self.levels[layer], compute, visit)
-    }
-
-    fn rows(
-        &self,
-        model: &impl GraphModel,
-        layer: usize,
-        nodes: Storage<NodeId>,
-        input: Arc<dyn Features>,
-        device: &Device,
-        visit: Visit,
-    ) -> Result<()> {
-        for piece in self.sweep.pieces(nodes, input, model.starts_by_aggregating(layer))? {
-            let (subgraph, input) = piece?;
-            let batch = GraphBatch::without_targets(subgraph, input, device)?;
-            let adjacency = batch.adjacency(0);
-            let output = model.layer(layer, batch.input(), &adjacency, Noise::NONE);
-            let ([rows, width], expected) = (output.dims(), adjacency.destinations());
-            ensure!(rows == expected, "layer {layer} gave {rows} rows for {expected} destinations");
-            let data = output.into_data().convert::<f32>();
-            let values = data.as_slice().map_err(|cause| Error::Invalid(cause.to_string()))?;
-            visit(&batch.nodes()[..rows], View::new(values, rows, width, width))?;
-        }
-        Ok(())
+        let compute = |nodes, visit: Visit| {
+            let pieces: Box<dyn Iterator<Item = _>> = match &input[..] {
+                [Some(x)] if self.is_plain => Box::new(self.sweep.pieces(
+                    nodes,
+                    x.clone(),
+                    model.starts_by_aggregating(layer),
+                )?),
+                _ => Box::new(self.sweep.typed_pieces(of, nodes, input.clone())?),
+            };
+            for piece in pieces {
+                let (subgraph, input) = piece?;
+                let batch = GraphBatch::without_targets(subgraph, input, device)?;
+                let xs = match layer {
+                    0 => model.inputs(&batch)?,
+                    _ => batch.node_types().map(|of| batch.input_of(of)).collect(),
+                };
+                let adjacency = batch.typed_adjacency(0);
+                let output =
+                    model.typed_layer(layer, xs, &adjacency, Noise::NONE)?.swap_remove(of.0);
+                let (rows, expected) = (output.dims()[0], adjacency.destinations(of));
+                ensure!(
+                    rows == expected,
+                    "layer {layer} gave {rows} rows for {expected} destinations"
+                );
+                visit_rows(&batch.nodes_of(of)[..rows], output, visit)?;
+            }
+            Ok(())
+        };
+        self.ranks.divide_rows(&self.levels[layer][of.0], compute, visit)
     }
 }
 
-/// `nodes` and all that send to them, ascending.
-fn with_sources(csr: &Csr, nodes: &[NodeId]) -> Storage<NodeId> {
-    let mut needed = vec![false; csr.rows()];
-    for &node in nodes {
-        needed[node.index()] = true;
-        csr.neighbors(node).iter().for_each(|source| needed[source.index()] = true);
+/// For each type, `nodes` and all that send to them, ascending.
+fn with_sources(graph: &Graph, nodes: &[Storage<NodeId>]) -> Vec<Storage<NodeId>> {
+    let mut needed: Vec<_> = graph.node_sets().iter().map(|set| vec![false; set.count()]).collect();
+    for (needed, nodes) in needed.iter_mut().zip(nodes) {
+        nodes.iter().for_each(|node| needed[node.index()] = true);
     }
-    (0..).map(NodeId).zip(needed).filter_map(|(node, needed)| needed.then_some(node)).collect()
+    for relation in graph.relations() {
+        let (csr, needed) = (relation.incoming(), &mut needed[relation.source().0]);
+        for &node in nodes[relation.destination().0].iter() {
+            csr.neighbors(node).iter().for_each(|source| needed[source.index()] = true);
+        }
+    }
+    needed.iter().map(|needed| marked(needed)).collect()
+}
+
+pub(crate) fn finite(output: View) -> Result<View> {
+    match output.span().iter().fold(true, |finite, value| finite & value.is_finite()) {
+        true => Ok(output),
+        false => Err(Error::NotFinite("the model's output")),
+    }
+}
+
+/// The nodes whose flag is set.
+pub(crate) fn marked(flags: &[bool]) -> Storage<NodeId> {
+    (0..).map(NodeId).zip(flags).filter_map(|(node, flag)| flag.then_some(node)).collect()
+}
+
+/// Fetches `output`, which has a row for each of `nodes`, from its device.
+pub(crate) fn visit_rows(nodes: &[NodeId], output: Tensor<2>, visit: Visit) -> Result<()> {
+    let ([rows, width], data) = (output.dims(), output.into_data().convert::<f32>());
+    let values = data.as_slice().map_err(|cause| Error::Invalid(cause.to_string()))?;
+    visit(nodes, View::new(values, rows, width, width))
 }

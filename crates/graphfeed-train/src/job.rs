@@ -3,16 +3,18 @@ use std::sync::{Arc, OnceLock};
 use burn::tensor::Device;
 use graphfeed_burn::Uploader;
 use graphfeed_datasets::npy;
-use graphfeed_graph::{Dataset, Error as FileError, Normalizer, files};
+use graphfeed_graph::{Dataset, Error as FileError, Graph, NodeType, Normalizer, files};
 use graphfeed_loader::{InputKind, Loader, LoaderBuilder, disk};
 use graphfeed_partition::Partition;
-use graphfeed_sample::{ClusterSampler, NeighborSampler, SaintSampler, Sampler};
+use graphfeed_sample::{ClusterSampler, LinkSplit, SaintSampler, Sampler};
 
 use crate::{
-    Config, Ranks, Result,
+    Config, Ranks, Result, Schema,
     config::{SamplerKind, TaskKind},
     error::ensure,
-    memory, pinsage,
+    features, link, memory,
+    outputs::has_times,
+    pinsage,
     run::Description,
 };
 
@@ -21,7 +23,9 @@ pub struct Job {
     config: Config,
     source: String,
     dataset: Dataset,
-    normalizer: Normalizer,
+    /// One for each node type.
+    pub(crate) normalizers: Vec<Normalizer>,
+    links: OnceLock<LinkSplit>,
     /// Whether the data has no features, and was given random ones.
     pub(crate) random_features: bool,
     /// Why the edges cannot be learnt from, if their direction was left open.
@@ -43,27 +47,31 @@ impl Job {
         config.check()?;
         let mut loaded = memory::load(&config)?;
         let can_train = loaded.dataset.labels().is_some() || config.train.task != TaskKind::Node;
-        let random_features = loaded.dataset.features().is_none()
+        let random_features = features::needs_random(&config, &loaded.dataset)
             && earlier.map_or(can_train && config.loader.features, |run| run.random_features);
         if random_features {
             loaded.fill_features(config.seed)?;
         }
         loaded.dataset = memory::within_budget(loaded.dataset, &config)?;
         let open_direction = loaded.require_direction().err().map(|error| error.to_string());
+        if config.sampler.reverse {
+            loaded.dataset =
+                loaded.dataset.clone().with_graph(loaded.dataset.graph().with_reverses())?;
+        }
         let (dataset, graph) = (&loaded.dataset, loaded.dataset.graph());
         tracing::info!("{}: {} nodes, {} edges", loaded.source, graph.nodes(), graph.edges());
         loaded.notes.iter().for_each(|note| tracing::warn!("{note}"));
-        let normalizer = match (earlier, dataset.features()) {
-            (Some(run), _) => run.normalizer.clone(),
-            (None, Some(raw)) => config.dataset.normalize.fit(&**raw, &dataset.splits().train)?,
-            (None, None) => Normalizer::None,
+        let normalizers = match earlier {
+            Some(run) => run.normalizers.clone(),
+            None => features::fit(&config, dataset)?,
         };
-        let dataset = loaded.dataset.normalized(&normalizer)?;
+        let dataset = features::normalized(loaded.dataset, &normalizers)?;
         Ok(Self {
             config,
             source: loaded.source,
             dataset,
-            normalizer,
+            normalizers,
+            links: OnceLock::new(),
             random_features,
             open_direction,
             ranks: None,
@@ -102,37 +110,76 @@ impl Job {
         &self.dataset
     }
 
-    pub(crate) fn normalizer(&self) -> &Normalizer {
-        &self.normalizer
+    /// The node types and relations that a model of this job reads.
+    pub fn schema(&self) -> Schema {
+        match self.config.sampler.kind() {
+            SamplerKind::Pinsage => Schema::plain(self.dataset.features().map_or(0, |x| x.width())),
+            _ => Schema::of(self.dataset.graph()),
+        }
+    }
+
+    /// The split of the relation that the config predicts, with each side's negatives.
+    pub fn links(&self) -> Result<&LinkSplit> {
+        if let Some(split) = self.links.get() {
+            return Ok(split);
+        }
+        let split = link::split(&self.config, self.dataset.graph())?;
+        link::announce(&split);
+        Ok(self.links.get_or_init(|| split))
+    }
+
+    /// The sampler that the config describes, made for the [training set](Self::training_set).
+    pub fn sampler(&self) -> Result<Arc<dyn Sampler>> {
+        Ok(self.training()?.1.clone())
+    }
+
+    /// Whether the seeds have query times.
+    pub(crate) fn is_timed(&self) -> Result<bool> {
+        Ok(match self.config.train.task {
+            TaskKind::Link => self.links()?.train.times().is_some(),
+            TaskKind::Node => has_times(&self.dataset),
+        })
+    }
+
+    fn training(&self) -> Result<&(Dataset, Arc<dyn Sampler>)> {
+        if let Some(made) = self.training.get() {
+            return Ok(made);
+        }
+        let dataset = self.training_set()?;
+        let read = match self.config.train.task {
+            TaskKind::Link => self.links()?.train.ends(),
+            TaskKind::Node => [dataset.target(); 2],
+        };
+        let sampler = self.sampler_for(&dataset, self.is_timed()?)?;
+        let dataset = match self.config.sampler.kind() {
+            SamplerKind::Pinsage => pinsage::loaded_set(&self.config, &self.dataset)?,
+            SamplerKind::Cluster
+                if self.config.loader.memory_mib.is_some() && dataset.graph().plain().is_ok() =>
+            {
+                disk::in_order(&dataset, self.shared_partition(&dataset)?.order())?
+            }
+            _ => {
+                warn_if_unreached(dataset.graph(), &read);
+                dataset
+            }
+        };
+        Ok(self.training.get_or_init(|| (dataset, sampler)))
     }
 
     /// The training loader that the config describes, still open to changes.
     pub fn loader(&self) -> Result<LoaderBuilder> {
-        let (dataset, sampler) = match self.training.get() {
-            Some(made) => made,
-            None => {
-                let dataset = self.training_set()?;
-                let sampler = self.sampler(&dataset)?;
-                let dataset = match self.config.sampler.kind() {
-                    SamplerKind::Pinsage => pinsage::loaded_set(&self.config, &self.dataset)?,
-                    SamplerKind::Cluster
-                        if self.config.loader.memory_mib.is_some()
-                            && dataset.graph().plain().is_ok() =>
-                    {
-                        disk::in_order(&dataset, self.shared_partition(&dataset)?.order())?
-                    }
-                    _ => dataset,
-                };
-                self.training.get_or_init(|| (dataset, sampler))
-            }
-        };
+        let (dataset, sampler) = self.training()?;
         let Config { seed, loader: options, sampler: sampling, .. } = &self.config;
         let batch_size = match sampling.kind() {
             SamplerKind::Cluster => sampling.parts_per_batch,
             SamplerKind::Saint => 1,
             _ => sampling.batch_size,
         };
-        let mut loader = Loader::builder(dataset, sampler.clone())
+        let loader = match self.config.train.task {
+            TaskKind::Link => Loader::for_links(&self.links()?.train, sampler.clone()),
+            TaskKind::Node => Loader::builder(dataset, sampler.clone()),
+        };
+        let mut loader = loader
             .seed(*seed)
             .batch_size(batch_size)
             .drop_last(options.drop_last)
@@ -163,9 +210,13 @@ impl Job {
         Uploader::keeping_features(&self.dataset, device).filter(|_| is_wanted)
     }
 
-    /// What training may see: the training nodes' subgraph if `sampler.inductive`, else everything.
+    /// What training may see: the graph without held-out links, or the training nodes' subgraph if
+    /// `sampler.inductive`, or else everything.
     pub fn training_set(&self) -> Result<Dataset> {
         match self.config.sampler.inductive {
+            _ if self.config.train.task == TaskKind::Link => {
+                Ok(Dataset::new(self.links()?.train.graph().clone()))
+            }
             true => Ok(self.dataset.training_subgraph()?),
             false => Ok(self.dataset.clone()),
         }
@@ -180,20 +231,19 @@ impl Job {
         }
     }
 
-    fn sampler(&self, dataset: &Dataset) -> Result<Arc<dyn Sampler>> {
+    pub(crate) fn sampler_for(&self, dataset: &Dataset, timed: bool) -> Result<Arc<dyn Sampler>> {
         let (options, graph, fanouts) =
             (&self.config.sampler, dataset.graph(), self.config.fanouts());
+        ensure!(
+            !timed || matches!(options.kind(), SamplerKind::Neighbor | SamplerKind::Labor),
+            "the nodes have times, which only `sampler.kind = \"neighbor\"` and `\"labor\"` heed"
+        );
         Ok(match options.kind() {
             SamplerKind::Cluster => {
                 Arc::new(ClusterSampler::new(graph, self.shared_partition(dataset)?)?)
             }
-            SamplerKind::Labor => Arc::new(NeighborSampler::labor(fanouts)),
-            SamplerKind::Neighbor => {
-                let sampler = match options.replace {
-                    true => NeighborSampler::with_replacement(fanouts),
-                    false => NeighborSampler::new(fanouts),
-                };
-                Arc::new(if options.weighted { sampler.by_weight(graph)? } else { sampler })
+            SamplerKind::Neighbor | SamplerKind::Labor => {
+                Arc::new(options.neighbors(fanouts, graph, timed)?)
             }
             SamplerKind::Pinsage => Arc::new(pinsage::sampler(&self.config, dataset)?),
             SamplerKind::Saint => {
@@ -225,8 +275,21 @@ impl Job {
             file.display()
         );
         if let Some(kept) = dataset.origin() {
-            parts = kept.iter().map(|node| parts[node.index()]).collect();
+            let set = self.dataset.graph().node_set(dataset.target());
+            let own: Vec<_> = kept.iter().map(|node| parts[set.offset() + node.index()]).collect();
+            parts.splice(set.offset()..set.offset() + set.count(), own);
         }
         Ok(Partition::from_assignment(parts).map_err(|cause| FileError::content(file, cause))?)
+    }
+}
+
+/// A one-way relation between two types leaves its sources without messages, which is easily missed.
+fn warn_if_unreached(graph: &Graph, types: &[NodeType]) {
+    let is_reached = |of: NodeType| graph.relations().iter().any(|edges| edges.destination() == of);
+    if let Some(&of) = types.iter().find(|&&of| !is_reached(of)) {
+        let name = graph.node_set(of).name();
+        tracing::warn!(
+            "no relation leads to `{name}`, so it gets no messages: set `sampler.reverse = true`"
+        );
     }
 }

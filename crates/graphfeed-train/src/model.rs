@@ -1,12 +1,17 @@
 use burn::{Tensor, module::Module, tensor::Device};
 use graphfeed_burn::{
-    Activation, Adjacency, GraphModel, Noise,
-    layers::{ClusterGcn, Gat, Gcn, Init, Layer, Sage},
+    Activation, Adjacency, GraphModel, Noise, TypedAdjacency,
+    layers::{ClusterGcn, Embedding, Gat, Gcn, Init, Layer, Rgcn, Sage},
 };
-use graphfeed_graph::Dataset;
+use graphfeed_graph::{NodeId, NodeType};
 use graphfeed_sample::Norm;
 
-use crate::{Config, Error, Job, Result, config::ModelKind, error::ensure};
+use crate::{
+    Config, Job, Result, Schema,
+    config::{ModelKind, TaskKind},
+    error::ensure,
+    schema::NodeInput,
+};
 
 /// With gradients and Adam's moments, these take 16 GiB.
 const MOST_PARAMETERS: usize = 1 << 30;
@@ -17,11 +22,16 @@ enum AnyLayer {
     Gcn(Gcn),
     Sage(Sage),
     Gat(Gat),
+    Typed(Rgcn),
 }
 
 /// The network that a config's `[model]` table describes: graph layers, with ReLU and dropout between.
+///
+/// On a typed graph every kind but `gat` has [`Rgcn`] layers, and differs only in its norm.
 #[derive(Module, Debug)]
 pub struct Gnn {
+    /// For each node type without features.
+    embeddings: Vec<Option<Embedding>>,
     layers: Vec<AnyLayer>,
     dropout: f64,
     precompute: bool,
@@ -29,43 +39,81 @@ pub struct Gnn {
     norm: Norm,
 }
 
-/// The number of features that a model of `dataset` reads, and of classes that it scores.
-pub(crate) fn widths_of(dataset: &Dataset) -> Result<[usize; 2]> {
-    let missing = |what| Error::Invalid(format!("the data has no {what}: set `dataset.{what}`"));
-    let features = dataset.features().ok_or_else(|| missing("features"))?;
-    let labels = dataset.labels().filter(|labels| labels.classes() > 0);
-    Ok([features.width(), labels.ok_or_else(|| missing("labels"))?.classes()])
+/// The number of classes that a job's model scores or, for links, the width of its embeddings.
+pub(crate) fn outputs_of(job: &Job) -> usize {
+    match job.config().train.task {
+        TaskKind::Link => job.config().model.hidden,
+        TaskKind::Node => job.dataset().labels().map_or(0, |labels| labels.classes()),
+    }
 }
 
 impl Gnn {
-    /// A model from the job's features to its classes, with first weights drawn from its seed.
+    /// A model from the job's features to its classes or embeddings, with first weights drawn from
+    /// its seed.
     pub fn for_job(job: &Job, device: &Device) -> Result<Self> {
         ensure!(job.config().loader.features, "a model needs `loader.features = true`");
-        let [inputs, outputs] = widths_of(job.dataset())?;
-        Self::new(job.config(), inputs, outputs, device)
+        ensure!(outputs_of(job) > 0, "the data has no labels: set `dataset.labels`");
+        Self::for_schema(job.config(), &job.schema(), outputs_of(job), device)
     }
 
-    /// A model that reads `inputs` columns and gives `outputs`.
+    /// A model of a plain graph that reads `inputs` columns and gives `outputs`.
     pub fn new(config: &Config, inputs: usize, outputs: usize, device: &Device) -> Result<Self> {
+        Self::for_schema(config, &Schema::plain(inputs), outputs, device)
+    }
+
+    /// A model of any graph, which gives `outputs` columns for each node type.
+    pub fn for_schema(
+        config: &Config,
+        schema: &Schema,
+        outputs: usize,
+        device: &Device,
+    ) -> Result<Self> {
         config.check()?;
-        let (options, depth) = (&config.model, config.layers());
+        let (options, depth, ends) = (&config.model, config.layers(), schema.ends()?);
+        ensure!(
+            schema.is_plain() || config.model_kind() != ModelKind::Gat && !options.precompute,
+            "`gat` and `model.precompute` need a plain graph, but this one is typed: use `rgcn`"
+        );
+        let (mut inputs, mut learned) = (Vec::new(), Vec::new());
+        for (name, input) in &schema.node_types {
+            let (width, rows) = match *input {
+                NodeInput::Features(width) => (width, None),
+                NodeInput::Learned { nodes, .. } => (options.embedding, Some(nodes)),
+            };
+            ensure!(
+                rows.is_none() || width > 0,
+                "`{name}` has no features: set `dataset.features` or `model.embedding`"
+            );
+            inputs.push(width);
+            learned.push(rows);
+        }
         let mut widths = vec![options.hidden; depth + 1];
-        (widths[0], widths[depth]) = (inputs, outputs);
-        let weights: usize = widths.windows(2).map(|pair| 2 * pair[0] * pair[1]).sum();
+        (widths[0], widths[depth]) = (inputs.iter().copied().max().unwrap_or(0), outputs);
+        let per_matrix: usize = widths.windows(2).map(|pair| pair[0] * pair[1]).sum();
+        let embedded = learned.iter().flatten().map(|rows| rows.saturating_mul(options.embedding));
+        let weights = embedded
+            .fold(per_matrix.saturating_mul(inputs.len() + ends.len()), usize::saturating_add);
         ensure!(
             weights <= MOST_PARAMETERS,
-            "the model would have about {weights} parameters, over the limit of {MOST_PARAMETERS}: lower `model.hidden`"
+            "the model would have about {weights} parameters, over the limit of {MOST_PARAMETERS}: lower `model.hidden` or `model.embedding`"
         );
         let init = &mut Init::new(config.seed, device);
+        let embedding =
+            |rows: &Option<usize>| rows.map(|rows| Embedding::new(rows, options.embedding, init));
+        let embeddings = learned.iter().map(embedding).collect();
         let layer = |index: usize| {
             let (from, to, is_last) = (widths[index], widths[index + 1], index + 1 == depth);
             match config.model_kind() {
+                _ if !schema.is_plain() => {
+                    let from = if index == 0 { inputs.clone() } else { vec![from; inputs.len()] };
+                    AnyLayer::Typed(Rgcn::new(&from, &ends, to, init))
+                }
                 ModelKind::ClusterGcn if is_last => {
                     AnyLayer::ClusterGcn(ClusterGcn::without_layer_norm(from, to, init))
                 }
                 ModelKind::ClusterGcn => AnyLayer::ClusterGcn(ClusterGcn::new(from, to, init)),
                 ModelKind::Gcn => AnyLayer::Gcn(Gcn::new(from, to, init)),
-                ModelKind::Sage => AnyLayer::Sage(Sage::new(from, to, init)),
+                ModelKind::Sage | ModelKind::Rgcn => AnyLayer::Sage(Sage::new(from, to, init)),
                 ModelKind::Gat => {
                     AnyLayer::Gat(Gat::new(from, to, if is_last { 1 } else { options.heads }, init))
                 }
@@ -73,11 +121,19 @@ impl Gnn {
         };
         let (dropout, precompute) = (options.dropout, options.precompute);
         Ok(Self {
+            embeddings,
             layers: (0..depth).map(layer).collect(),
             dropout,
             precompute,
             norm: config.norm(),
         })
+    }
+
+    fn activation(&self, index: usize, noise: Noise) -> Activation {
+        match index + 1 == self.depth() {
+            true => Activation::NONE,
+            false => Activation::RELU.with_dropout(self.dropout, noise),
+        }
     }
 }
 
@@ -92,12 +148,39 @@ impl GraphModel for Gnn {
             AnyLayer::Gcn(layer) => layer,
             AnyLayer::Sage(layer) => layer,
             AnyLayer::Gat(layer) => layer,
+            AnyLayer::Typed(layer) => layer,
         };
-        let activation = match index + 1 == self.depth() {
-            true => Activation::NONE,
-            false => Activation::RELU.with_dropout(self.dropout, noise),
-        };
-        layer.forward(x, adjacency, activation)
+        layer.forward(x, adjacency, self.activation(index, noise))
+    }
+
+    fn typed_layer(
+        &self,
+        index: usize,
+        mut xs: Vec<Tensor<2>>,
+        adjacency: &TypedAdjacency,
+        noise: Noise,
+    ) -> graphfeed_burn::Result<Vec<Tensor<2>>> {
+        match (&self.layers[index], adjacency.plain()) {
+            (AnyLayer::Typed(layer), _) if layer.fits(adjacency) => {
+                Ok(layer.forward_typed(xs, adjacency, self.activation(index, noise)))
+            }
+            (AnyLayer::Typed(_), _) | (_, None) => Err(graphfeed_burn::Error::Invalid(
+                "the model was made for other node types or relations than the batch has".into(),
+            )),
+            (_, Some(edges)) => Ok(vec![self.layer(index, xs.swap_remove(0), edges, noise)]),
+        }
+    }
+
+    fn embed(
+        &self,
+        of: NodeType,
+        nodes: &[NodeId],
+        features: Tensor<2>,
+    ) -> graphfeed_burn::Result<Tensor<2>> {
+        match self.embeddings.get(of.0) {
+            Some(Some(embedding)) => embedding.forward(nodes),
+            _ => Ok(features),
+        }
     }
 
     fn norm(&self) -> Norm {
@@ -105,7 +188,7 @@ impl GraphModel for Gnn {
     }
 
     fn starts_by_aggregating(&self, index: usize) -> bool {
-        !matches!(self.layers[index], AnyLayer::Gat(_))
+        !matches!(self.layers[index], AnyLayer::Gat(_) | AnyLayer::Typed(_))
     }
 
     fn precomputes(&self) -> bool {

@@ -5,6 +5,7 @@ use std::{
     path::Path,
 };
 
+use burn::tensor::Device;
 use graphfeed_burn::GraphModel;
 use graphfeed_datasets::{npy, sheet::Sheet};
 use graphfeed_graph::{
@@ -14,9 +15,11 @@ use graphfeed_graph::{
 use graphfeed_sample::View;
 
 use crate::{
-    Error, Inference, Job, Result, SavedRun,
+    Error, Gnn, Job, Result, SavedRun,
+    config::TaskKind,
     error::ensure,
     metric::{best_class, is_flagged},
+    outputs::{Outputs, timed_sampler},
 };
 
 /// What [`predict`] writes for each node.
@@ -38,10 +41,8 @@ pub fn predict(
     path: &Path,
     existing: Existing,
 ) -> Result<usize> {
-    let is_csv = match path.extension().and_then(|end| end.to_str()).map(str::to_lowercase) {
-        Some(end) if end == "csv" || end == "npy" => end == "csv",
-        _ => return Err(Error::Invalid(format!("{} must end in .npy or .csv", path.display()))),
-    };
+    ensure!(run.config().train.task == TaskKind::Node, "the run predicts links, not classes");
+    is_csv(path)?;
     let (dataset, device) = (job.dataset(), job.config().train.device.open()?);
     let (model, nodes) = (run.model(&device)?, dataset.target_nodes());
     let (layers, width) = match output {
@@ -50,7 +51,8 @@ pub fn predict(
     };
     ensure!(layers > 0, "a model of one layer has no hidden layer to take embeddings from");
     let all: Storage<_> = (0..nodes as u32).map(NodeId).collect();
-    let inference = Inference::new(&job.evaluation_set()?, &model, layers, all)?;
+    let plan =
+        Outputs::new(&job.evaluation_set()?, &model, layers, all, timed_sampler(job)?.as_ref())?;
     let rows = Rows {
         output,
         width,
@@ -58,11 +60,29 @@ pub fn predict(
         class_names: run.description.class_names.as_deref(),
         nodes: dataset.graph().node_set(dataset.target()),
     };
-    let mut failure = None;
+    write_outputs(&plan, (&model, &device), &rows, path, existing)?;
+    Ok(nodes)
+}
+
+pub(crate) fn is_csv(path: &Path) -> Result<bool> {
+    match path.extension().and_then(|end| end.to_str()).map(str::to_lowercase) {
+        Some(end) if end == "csv" || end == "npy" => Ok(end == "csv"),
+        _ => Err(Error::Invalid(format!("{} must end in .npy or .csv", path.display()))),
+    }
+}
+
+pub(crate) fn write_outputs(
+    plan: &Outputs,
+    (model, device): (&Gnn, &Device),
+    rows: &Rows,
+    path: &Path,
+    existing: Existing,
+) -> Result<()> {
+    let (is_csv, mut failure) = (is_csv(path)?, None);
     let written = write_atomically(path, existing, |out| {
         let mut file = if is_csv { rows.start_csv(out)? } else { rows.start_npy(out)? };
         let mut written = Ok(());
-        let outcome = inference.run(&model, &device, |nodes, values| {
+        let outcome = plan.run(model, device, |nodes, values| {
             written = match &mut file {
                 Started::Csv(sheet) => rows.csv(nodes, values, sheet),
                 Started::Npy(out) => rows.npy(values, out),
@@ -74,7 +94,7 @@ pub fn predict(
         outcome.map_err(|error| io::Error::other(failure.insert(error).to_string()))?;
         if let Started::Csv(sheet) = file { sheet.finish() } else { Ok(()) }
     });
-    failure.map_or(written.map(|()| nodes).map_err(Error::from), Err)
+    failure.map_or(written.map_err(Error::from), Err)
 }
 
 /// A file whose header is written.
@@ -84,7 +104,7 @@ enum Started<W: Write> {
 }
 
 /// Turns the model's rows into those of the file.
-struct Rows<'a> {
+pub(crate) struct Rows<'a> {
     output: Output,
     width: usize,
     multi_label: bool,
@@ -92,7 +112,11 @@ struct Rows<'a> {
     nodes: &'a NodeSet,
 }
 
-impl Rows<'_> {
+impl<'a> Rows<'a> {
+    pub fn embeddings(nodes: &'a NodeSet, width: usize) -> Self {
+        Self { output: Output::Embeddings, width, multi_label: false, class_names: None, nodes }
+    }
+
     fn is_one_class(&self) -> bool {
         self.output == Output::Classes && !self.multi_label
     }

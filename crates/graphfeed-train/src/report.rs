@@ -1,4 +1,4 @@
-use std::{fmt, path::PathBuf};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use serde::Serialize;
 
@@ -14,6 +14,9 @@ pub struct Report {
     pub val: Option<f64>,
     /// The test score with that epoch's weights, if there is a test split.
     pub test: Option<f64>,
+    /// The task's other measures on the test split, such as MRR.
+    #[serde(flatten)]
+    pub details: BTreeMap<String, f64>,
     /// That epoch, counted from 1; without a validation split, the last.
     pub best_epoch: usize,
     /// The epochs that were run.
@@ -47,6 +50,7 @@ impl fmt::Display for Report {
                 None => writeln!(f, "{split} {metric}: none, as that split is empty")?,
             }
         }
+        self.details.iter().try_for_each(|(name, value)| writeln!(f, "Test {name}: {value:.4}"))?;
         write!(f, "Saved in {}", self.out.display())
     }
 }

@@ -5,10 +5,16 @@ use std::time::Duration;
 use graphfeed_burn::GraphModel;
 use graphfeed_loader::Loader;
 
-use crate::{Gnn, Job, NodeTask, Profile, Report, Result, Trainer, memory, profile_training};
+use crate::{
+    Gnn, Job, LinkTask, NodeTask, Profile, Report, Result, Task, Trainer, config::TaskKind, memory,
+    profile_training,
+};
 
-fn assemble(job: &Job) -> Result<(NodeTask, Gnn, Loader)> {
-    let task = NodeTask::new(&job.evaluation_set()?)?;
+fn assemble(job: &Job) -> Result<(Box<dyn Task<Gnn>>, Gnn, Loader)> {
+    let task: Box<dyn Task<Gnn>> = match job.config().train.task {
+        TaskKind::Node => Box::new(NodeTask::for_job(job)?),
+        TaskKind::Link => Box::new(LinkTask::for_job(job)?),
+    };
     let device = job.config().train.device.open()?.autodiff();
     let model = Gnn::for_job(job, &device)?;
     let loader = model.configure(job.loader_for(&device)?).build()?;

@@ -1,8 +1,16 @@
+use std::sync::Arc;
+
 use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{GraphBatch, GraphModel};
 use graphfeed_graph::{Dataset, Labels};
+use graphfeed_sample::Sampler;
 
-use crate::{Error, Inference, Ranks, Result, error::ensure, metric};
+use crate::{
+    Error, Job, Ranks, Result,
+    error::ensure,
+    metric,
+    outputs::{Outputs, timed_sampler},
+};
 
 /// The held-out data that a model is scored on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,19 +35,55 @@ pub trait Task<M> {
     fn score(&mut self, model: &M, split: Split, device: &Device) -> Result<Option<f64>>;
 
     /// Says that all of `ranks` will call [`score`](Self::score) together, so that they can
-    /// [divide](Inference::divided_among) the work. By default each does all of it.
+    /// [divide](crate::Inference::divided_among) the work. By default each does all of it.
     fn divide_scoring(&mut self, _ranks: &Ranks) {}
+
+    /// Other measures of the last [`score`](Self::score), by name.
+    fn details(&self) -> Vec<(String, f64)> {
+        Vec::new()
+    }
+}
+
+impl<M, T: Task<M> + ?Sized> Task<M> for Box<T> {
+    fn metric(&self) -> &'static str {
+        (**self).metric()
+    }
+
+    fn loss(&self, model: &M, batch: &GraphBatch) -> Result<Tensor<1>> {
+        (**self).loss(model, batch)
+    }
+
+    fn score(&mut self, model: &M, split: Split, device: &Device) -> Result<Option<f64>> {
+        (**self).score(model, split, device)
+    }
+
+    fn divide_scoring(&mut self, ranks: &Ranks) {
+        (**self).divide_scoring(ranks)
+    }
+
+    fn details(&self) -> Vec<(String, f64)> {
+        (**self).details()
+    }
 }
 
 /// Node classification, scored exactly on the whole graph: by accuracy, or micro-F1 if multi-label.
+///
+/// A node that has a time is scored on what is strictly earlier.
 pub struct NodeTask {
     dataset: Dataset,
     labels: Labels,
-    plans: [Option<Inference>; 2],
+    plans: [Option<Outputs>; 2],
     ranks: Ranks,
+    /// If nodes have times: what draws their neighbourhoods, and its seed.
+    sampler: Option<(Arc<dyn Sampler>, u64)>,
 }
 
 impl NodeTask {
+    /// The task that the job's config describes. Nodes with times are scored on what its sampler draws.
+    pub fn for_job(job: &Job) -> Result<Self> {
+        Ok(Self { sampler: timed_sampler(job)?, ..Self::new(&job.evaluation_set()?)? })
+    }
+
     /// Fails unless some training node has a label.
     pub fn new(dataset: &Dataset) -> Result<Self> {
         let missing = || Error::Invalid("the data has no labels: set `dataset.labels`".into());
@@ -48,7 +92,13 @@ impl NodeTask {
             dataset.splits().train.iter().any(|&node| labels.is_labelled(node)),
             "the training split has no labelled node"
         );
-        Ok(Self { dataset: dataset.clone(), labels, plans: [None, None], ranks: Ranks::default() })
+        Ok(Self {
+            dataset: dataset.clone(),
+            labels,
+            plans: [None, None],
+            ranks: Ranks::default(),
+            sampler: None,
+        })
     }
 }
 
@@ -71,7 +121,8 @@ impl<M: GraphModel> Task<M> for NodeTask {
                 if nodes.is_empty() {
                     return Ok(None);
                 }
-                let plan = Inference::new(&self.dataset, model, model.depth(), nodes)?;
+                let (layers, sampler) = (model.depth(), self.sampler.as_ref());
+                let plan = Outputs::new(&self.dataset, model, layers, nodes.into(), sampler)?;
                 unplanned.insert(plan.divided_among(&self.ranks))
             }
         };

@@ -277,6 +277,7 @@ impl<M: Module, T: Task<M>> Run<'_, M, T> {
             metric: self.task.metric(),
             val,
             test,
+            details: self.task.details().into_iter().collect(),
             best_epoch,
             epochs: self.history.epochs(),
             seconds: self.seconds(),

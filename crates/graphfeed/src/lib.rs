@@ -31,14 +31,17 @@ pub use graphfeed_train as train;
 pub mod prelude {
     #[cfg(feature = "burn")]
     pub use crate::nn::{
-        Activation, Adjacency, BurnLoader, GraphBatch, GraphModel, Noise,
-        layers::{ClusterGcn, Gat, Gcn, Init, Layer, Sage},
+        Activation, Adjacency, BurnLoader, Decoder, GraphBatch, GraphModel, Noise, TypedAdjacency,
+        layers::{ClusterGcn, Embedding, Gat, Gcn, Init, Layer, Rgcn, Sage},
     };
     pub use crate::{
         datasets::{DatasetConfig, Generator, load},
         graph::{Dataset, Edges, Graph, GraphBuilder, Labels, NodeId, Splits},
         loader::{Batch, Loader},
         partition::{PartitionOptions, partition},
-        sample::{ClusterSampler, NeighborSampler, Norm, SaintDraw, SaintSampler, Sampler},
+        sample::{
+            ClusterSampler, LinkSplit, Links, NegativeDraw, NeighborSampler, Norm, SaintDraw,
+            SaintSampler, Sampler,
+        },
     };
 }

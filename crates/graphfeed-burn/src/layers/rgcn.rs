@@ -4,8 +4,8 @@ use burn::{
 };
 use graphfeed_graph::NodeType;
 
-use super::{Init, linear::multiplies_first};
-use crate::{Activation, TypedAdjacency, ops};
+use super::{Init, Layer, linear::multiplies_first};
+use crate::{Activation, Adjacency, TypedAdjacency, ops};
 
 /// `x W_type + sum over relations of A x W_relation + b_type` (R-GCN, Schlichtkrull et al.).
 ///
@@ -35,21 +35,22 @@ impl Rgcn {
         Self { own, relations, biases, ends: ends.to_vec() }
     }
 
+    /// Whether the edges have as many node types and relations as the layer.
+    pub fn fits(&self, adjacency: &TypedAdjacency) -> bool {
+        (adjacency.node_types(), adjacency.relations().len()) == (self.own.len(), self.ends.len())
+    }
+
     /// For each node type, from a row per source to a row per destination, then `activation`.
     ///
-    /// Panics if the batch has other types or relations than the layer.
+    /// Panics unless the layer [`fits`](Self::fits).
     #[track_caller]
-    pub fn forward(
+    pub fn forward_typed(
         &self,
         xs: Vec<Tensor<2>>,
         adjacency: &TypedAdjacency,
         activation: Activation,
     ) -> Vec<Tensor<2>> {
-        let (types, relations) = (xs.len(), adjacency.relations().len());
-        assert!(
-            (types, relations) == (self.own.len(), self.ends.len()),
-            "the layer was not made for a graph of {types} node types and {relations} relations"
-        );
+        assert!(self.fits(adjacency), "the layer was made for other node types or relations");
         let output = |of: NodeType| {
             let (x, own) = (xs[of.0].clone(), self.own[of.0].val());
             if adjacency.destinations(of) == 0 {
@@ -73,7 +74,14 @@ impl Rgcn {
             }
             ops::activate(sum, Some(self.biases[of.0].val()), activation.for_part(of.0))
         };
-        (0..types).map(NodeType).map(output).collect()
+        (0..xs.len()).map(NodeType).map(output).collect()
+    }
+}
+
+/// For a plain graph.
+impl Layer for Rgcn {
+    fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
+        self.forward_typed(vec![x], &adjacency.clone().into(), activation).swap_remove(0)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use graphfeed_graph::Normalize;
 pub(crate) use parts::Part;
-pub use parts::{Column, EdgeTable, FeatureTable, IdList, LabelTable, NodeTable, Parts};
+pub use parts::{Column, EdgeTable, FeatureTable, IdList, LabelTable, NodeTable, Parts, TimeTable};
 use serde::{Deserialize, Serialize};
 
 use crate::Generator;
@@ -48,6 +48,9 @@ pub struct DatasetConfig {
     /// The labels: one file.
     #[serde(skip_serializing_if = "Parts::is_empty")]
     pub labels: Parts<LabelTable>,
+    /// The nodes' times: one file, or one for each node type.
+    #[serde(skip_serializing_if = "Parts::is_empty")]
+    pub times: Parts<TimeTable>,
     /// The training nodes.
     #[serde(skip_serializing_if = "Parts::is_empty")]
     pub train: Parts<IdList>,
@@ -75,6 +78,7 @@ impl DatasetConfig {
         paths.extend(self.nodes.0.iter_mut().map(|part| &mut part.path));
         paths.extend(self.features.0.iter_mut().flat_map(|part| [&mut part.path, &mut part.ids]));
         paths.extend(self.labels.0.iter_mut().flat_map(|part| [&mut part.path, &mut part.ids]));
+        paths.extend(self.times.0.iter_mut().map(|part| &mut part.path));
         let splits = [&mut self.train, &mut self.val, &mut self.test];
         paths.extend(splits.into_iter().flat_map(|split| &mut split.0).map(|part| &mut part.path));
         paths.into_iter().flatten().collect()

@@ -232,6 +232,20 @@ part! {
 }
 
 part! {
+    /// A time for each node of one type: a table or an array.
+    TimeTable, "dataset.times" {
+        /// The column of ids.
+        id: Column,
+        /// The column of times, as numbers or dates. Unset, the only other one.
+        column: Column,
+        /// How dates are spelt, such as `%d/%m/%Y %H:%M`. ISO 8601 needs none.
+        time_format: String,
+        /// In a typed graph, the node type.
+        node_type: String,
+    }
+}
+
+part! {
     /// The nodes of a split: a table or array of their ids, or an array that is a mask.
     IdList, "dataset.SPLIT" {
         /// The column of ids.

@@ -10,6 +10,7 @@ mod labels;
 mod lists;
 mod relations;
 mod rows;
+pub(crate) mod times;
 
 use graphfeed_graph::{Dataset, GraphBuilder, Splits};
 use indexmap::IndexMap;

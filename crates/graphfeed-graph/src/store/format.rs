@@ -53,6 +53,7 @@ pub struct StoredNodes {
     pub name: String,
     pub count: usize,
     pub names: Option<StoredNames>,
+    pub times: Option<Section>,
     pub features: Vec<StoredFeature>,
 }
 

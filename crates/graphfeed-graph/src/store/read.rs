@@ -155,7 +155,13 @@ impl Sections {
         for relation in &manifest.relations {
             builder = builder.relation(self.relation(manifest, relation)?)?;
         }
-        let mut dataset = Dataset::about(builder.build(), &nodes(manifest, manifest.target)?.name)?;
+        let mut graph = builder.build();
+        for (index, set) in manifest.node_types.iter().enumerate() {
+            if let Some(times) = &set.times {
+                graph = graph.with_node_times(NodeType(index), self.checked("times", times)?)?;
+            }
+        }
+        let mut dataset = Dataset::about(graph, &nodes(manifest, manifest.target)?.name)?;
         if let Some(labels) = &manifest.labels {
             dataset = dataset.with_labels(self.labels(labels)?)?;
         }

@@ -147,6 +147,7 @@ impl Writer<'_> {
             name: set.name().into(),
             count: set.count(),
             names: self.names(set.names())?,
+            times: self.optional(set.times())?,
             features: self.columns(set.features())?,
         })
     }

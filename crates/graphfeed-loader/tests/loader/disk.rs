@@ -115,7 +115,7 @@ fn a_sweep_gives_the_plain_mean_and_spills_what_does_not_fit() {
         assert!(error.iter().all(|error| error.abs() < 1e-5), "node {node}");
     }
 
-    let (mut writer, row) = (sweep.writer(19).unwrap(), rows(&**features, &[4]));
+    let (mut writer, row) = (sweep.writer(dataset.target(), 19).unwrap(), rows(&**features, &[4]));
     writer.push(&[NodeId(9)], row.view()).unwrap();
     assert_fails(writer.push(&[NodeId(1), NodeId(2)], row.view()), "shape [1, 19], not [2, 19]");
     let written = writer.finish().unwrap();

@@ -3,6 +3,7 @@
 mod batches;
 mod disk;
 mod faults;
+mod leaks;
 mod order;
 mod shards;
 mod support;

@@ -53,19 +53,25 @@ impl Links {
     /// Your own (source, destination) pairs of the relation with this index. They need not be edges.
     pub fn new(graph: &Graph, relation: usize, pairs: Vec<[NodeId; 2]>) -> Result<Self> {
         ensure!(relation < graph.relations().len(), "the graph has no relation {relation}");
-        let links = Self::none(graph, relation, Mirrors::found(graph, relation));
+        Self::none(graph, relation, Mirrors::found(graph, relation)).with_pairs(pairs)
+    }
+
+    /// Other pairs on the same graph, so far without times or negatives.
+    pub fn with_pairs(&self, pairs: Vec<[NodeId; 2]>) -> Result<Self> {
         for (index, pair) in pairs.iter().enumerate() {
-            for (node, of) in pair.iter().zip(links.ends()) {
-                NodeId::checked(node.0, graph.node_set(of).count(), || format!("pair {index}"))?;
+            for (node, of) in pair.iter().zip(self.ends()) {
+                let count = self.graph.node_set(of).count();
+                NodeId::checked(node.0, count, || format!("a node of pair {index}"))?;
             }
         }
-        Ok(Self { pairs: pairs.into(), ..links })
+        Ok(Self { pairs: pairs.into(), times: None, negatives: None, ..self.clone() })
     }
 
     fn none(graph: &Graph, relation: usize, mirrors: Mirrors) -> Self {
+        let graph = split::dated_by_nodes(graph, relation, &mirrors);
         let known = graph.relations()[relation].clone();
         Self {
-            graph: graph.clone(),
+            graph,
             relation,
             pairs: Storage::default(),
             times: None,
@@ -136,6 +142,18 @@ impl Links {
     /// Each pair's query time, if they have times.
     pub fn times(&self) -> Option<&[f64]> {
         self.times.as_deref()
+    }
+
+    /// The names of the other relations that repeat the predicted one, and are hidden with it.
+    pub fn mirrors(&self) -> Vec<&str> {
+        let relations = self.graph.relations().iter().enumerate();
+        let is_mirror = |index| index != self.relation && self.mirrors.ways(index).next().is_some();
+        relations.filter(|(index, _)| is_mirror(*index)).map(|(_, edges)| edges.name()).collect()
+    }
+
+    /// The negatives that follow each link.
+    pub fn negatives(&self) -> usize {
+        self.negatives.as_ref().map_or(0, |(_, count)| *count)
     }
 
     /// The number of pairs.

@@ -45,7 +45,7 @@ impl LinkSplit {
             Some(names) => Mirrors::named(graph, relation, names)?,
             None => Mirrors::found(graph, relation),
         };
-        let all = Links::none(&dated_by_nodes(graph, relation, &mirrors), relation, mirrors);
+        let all = Links::none(graph, relation, mirrors);
         let (name, is_timed) = (all.known.name(), all.known.times().is_some());
         let [train, val, test] =
             if is_timed { by_time(&all, shares)? } else { by_pair(&all, shares, seed) };
@@ -59,7 +59,7 @@ impl LinkSplit {
 }
 
 /// If the links' ends have times, no link is earlier than either end.
-fn dated_by_nodes(graph: &Graph, relation: usize, mirrors: &Mirrors) -> Graph {
+pub(super) fn dated_by_nodes(graph: &Graph, relation: usize, mirrors: &Mirrors) -> Graph {
     let (links, times) = (&graph.relations()[relation], |of: NodeType| graph.node_set(of).times());
     if times(links.source()).or(times(links.destination())).is_none() {
         return graph.clone();

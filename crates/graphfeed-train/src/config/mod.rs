@@ -1,5 +1,6 @@
 //! The tables of a TOML config. Every key has a default.
 
+mod links;
 mod loader;
 mod model;
 mod partition;
@@ -13,6 +14,7 @@ use std::{fmt::Display, ops::RangeInclusive, path::PathBuf};
 pub use graphfeed_datasets::DatasetConfig;
 use graphfeed_sample::Norm;
 pub use graphfeed_sample::WalkOptions;
+pub use links::LinksConfig;
 pub use loader::LoaderConfig;
 pub use model::{ModelConfig, ModelKind};
 pub use partition::PartitionConfig;
@@ -41,6 +43,8 @@ pub struct Config {
     pub sampler: SamplerConfig,
     /// What random walks to make.
     pub walk: WalkOptions,
+    /// Which links are predicted, and against which negatives.
+    pub links: LinksConfig,
     /// How batches are made.
     pub loader: LoaderConfig,
     /// The network.
@@ -58,10 +62,12 @@ impl Config {
         })
     }
 
-    /// The model's depth: one layer for each fan-out where the sampler has them, else 3.
+    /// The model's depth: one layer for each fan-out where the sampler has them, else 3, or 2 for links.
     pub fn layers(&self) -> usize {
-        let hops = self.sampler.fanouts.as_ref().filter(|_| self.sampler.kind().has_hops());
-        self.model.layers.or(hops.map(Vec::len)).unwrap_or(DEFAULT_FANOUTS.len())
+        let hops = self.sampler.fanouts.iter().chain(self.sampler.relation_fanouts.values()).next();
+        let hops = hops.filter(|_| self.sampler.kind().has_hops()).map(Vec::len);
+        let default = if self.train.task == TaskKind::Link { 2 } else { DEFAULT_FANOUTS.len() };
+        self.model.layers.or(hops).unwrap_or(default)
     }
 
     /// The fan-outs, from the seeds outward: 15, 10, then 5 for each further layer.
@@ -100,6 +106,7 @@ impl Config {
     /// Fails on the first value that is out of range, or that contradicts another.
     pub fn check(&self) -> Result<()> {
         self.sampler.check()?;
+        self.links.check()?;
         self.loader.check()?;
         self.model.check(self.model_kind())?;
         self.train.check()?;
@@ -108,6 +115,17 @@ impl Config {
             self.sampler.kind() != SamplerKind::Pinsage || is_mean && !self.model.precompute,
             "`pinsage` averages by visit counts, so it needs `sampler.norm = \"mean\"`, and suits neither `gat` nor `model.precompute`"
         );
+        if self.train.task == TaskKind::Link {
+            ensure!(
+                matches!(self.sampler.kind(), SamplerKind::Neighbor | SamplerKind::Labor),
+                "`train.task = \"link\"` needs `sampler.kind = \"neighbor\"` or `\"labor\"`"
+            );
+            ensure!(
+                !self.sampler.inductive,
+                "`sampler.inductive` holds out nodes, so it does not suit links"
+            );
+            ensure!(!self.model.precompute, "`model.precompute` would show the links to predict");
+        }
         let (layers, hops) = (self.layers(), self.fanouts().len());
         ensure!(
             layers == hops || !self.sampler.kind().has_hops(),

@@ -18,6 +18,8 @@ pub enum ModelKind {
     Sage,
     /// Graph attention.
     Gat,
+    /// GraphSAGE with weights for each relation (R-GCN).
+    Rgcn,
 }
 
 impl ModelKind {
@@ -28,6 +30,7 @@ impl ModelKind {
             Self::Gcn => "gcn",
             Self::Sage => "sage",
             Self::Gat => "gat",
+            Self::Rgcn => "rgcn",
         }
     }
 
@@ -35,7 +38,7 @@ impl ModelKind {
         match self {
             Self::ClusterGcn => NormKind::Diagonal,
             Self::Gcn => NormKind::Symmetric,
-            Self::Sage => NormKind::Mean,
+            Self::Sage | Self::Rgcn => NormKind::Mean,
             Self::Gat => NormKind::None,
         }
     }
@@ -58,11 +61,22 @@ pub struct ModelConfig {
     pub heads: usize,
     /// Computes the first layer's aggregation once, over each node's whole neighbourhood.
     pub precompute: bool,
+    /// For links and typed graphs: the width of the rows learned for nodes without features. With
+    /// 0, they get fixed random ones.
+    pub embedding: usize,
 }
 
 impl Default for ModelConfig {
     fn default() -> Self {
-        Self { kind: None, layers: None, hidden: 256, dropout: 0.5, heads: 4, precompute: false }
+        Self {
+            kind: None,
+            layers: None,
+            hidden: 256,
+            dropout: 0.5,
+            heads: 4,
+            precompute: false,
+            embedding: 64,
+        }
     }
 }
 
@@ -71,6 +85,7 @@ impl ModelConfig {
         let Self { hidden, heads, dropout, .. } = *self;
         within("model.layers", self.layers, 1..=MOST_LAYERS)?;
         within("model.hidden", hidden, 1..=16384)?;
+        within("model.embedding", self.embedding, 0..=16384)?;
         within("model.heads", heads, 1..=1024)?;
         ensure!(
             (0.0..1.0).contains(&dropout),

@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use graphfeed_graph::Error as FileError;
 use toml::{Table, Value};
 
-use super::{Config, DatasetConfig, spelling};
+use super::{Config, DatasetConfig, SamplerKind, TaskKind, spelling};
 use crate::{Error, Result, error::ensure};
 
 /// Far above any config, so that a data file named `.toml` is refused at once.
@@ -54,6 +54,9 @@ impl Config {
         for setting in settings.iter().map(AsRef::as_ref) {
             let in_setting = |problem| Error::Invalid(format!("--set {setting}: {problem}"));
             config = set(config.to_table()?, setting).map_err(in_setting)?;
+        }
+        if config.train.task == TaskKind::Link {
+            config.sampler.kind.get_or_insert(SamplerKind::Neighbor);
         }
         config.anchor(Path::new(""))?;
         config.check()?;

@@ -1,8 +1,11 @@
-use graphfeed_sample::SaintDraw;
+use std::collections::BTreeMap;
+
+use graphfeed_graph::Graph;
+use graphfeed_sample::{NeighborSampler, SaintDraw};
 use serde::{Deserialize, Serialize};
 
 use super::{model::MOST_LAYERS, within};
-use crate::{Result, error::ensure};
+use crate::{Error, Result, error::ensure};
 
 const MOST_SEEDS: usize = u32::MAX as usize;
 
@@ -69,6 +72,14 @@ pub struct SamplerConfig {
     pub parts_per_batch: usize,
     /// See [`Config::fanouts`](super::Config::fanouts). -1 takes all neighbours.
     pub fanouts: Option<Vec<i32>>,
+    /// Neighbour, LABOR: fan-outs for single relations, in place of `fanouts`.
+    pub relation_fanouts: BTreeMap<String, Vec<i32>>,
+    /// Adds a `rev_` relation for each relation that leads one way only.
+    pub reverse: bool,
+    /// Neighbour, with times: takes the latest edges instead of drawing.
+    pub recent: bool,
+    /// With times: the relations without any, which every query time may see.
+    pub timeless: Vec<String>,
     /// Neighbour, LABOR, PinSAGE: the seeds in a batch.
     pub batch_size: usize,
     /// Neighbour: draws with replacement.
@@ -104,6 +115,10 @@ impl Default for SamplerConfig {
             inductive: false,
             parts_per_batch: 20,
             fanouts: None,
+            relation_fanouts: BTreeMap::new(),
+            reverse: false,
+            recent: false,
+            timeless: Vec::new(),
             batch_size: 1024,
             replace: false,
             weighted: false,
@@ -124,8 +139,31 @@ impl Default for SamplerConfig {
 impl SamplerConfig {
     /// The sampler's kind: neighbour sampling if fan-outs are given, else clusters.
     pub fn kind(&self) -> SamplerKind {
-        let has_hops = self.fanouts.is_some();
+        let has_hops = self.fanouts.is_some() || !self.relation_fanouts.is_empty() || self.recent;
         self.kind.unwrap_or(if has_hops { SamplerKind::Neighbor } else { SamplerKind::Cluster })
+    }
+
+    /// The neighbour or LABOR sampler for `graph`, whose seeds have query times if `timed`.
+    pub(crate) fn neighbors(
+        &self,
+        fanouts: Vec<i32>,
+        graph: &Graph,
+        timed: bool,
+    ) -> Result<NeighborSampler> {
+        let mut sampler = match self.kind() {
+            SamplerKind::Labor => NeighborSampler::labor(fanouts),
+            _ if self.recent => NeighborSampler::most_recent(fanouts),
+            _ if self.replace => NeighborSampler::with_replacement(fanouts),
+            _ => NeighborSampler::new(fanouts),
+        };
+        for (relation, fanouts) in &self.relation_fanouts {
+            sampler = sampler.with_fanouts(relation, fanouts.iter().copied());
+        }
+        sampler = self.timeless.iter().fold(sampler, |sampler, name| sampler.with_timeless(name));
+        sampler
+            .check(graph, timed)
+            .map_err(|cause| Error::Invalid(format!("`sampler`: {cause}")))?;
+        Ok(if self.weighted { sampler.by_weight(graph)? } else { sampler })
     }
 
     pub(crate) fn saint_draw(&self) -> SaintDraw {
@@ -146,12 +184,25 @@ impl SamplerConfig {
         within("sampler.restart", self.restart, 0.0..=1.0)?;
         within("sampler.visits", self.visits, 1..=100_000)?;
         within("sampler.lambda", self.lambda, 0.0..=1e6)?;
-        if let Some(fanouts) = &self.fanouts {
+        let own = self
+            .relation_fanouts
+            .iter()
+            .map(|(name, own)| (format!("relation_fanouts.{name}"), own));
+        for (key, fanouts) in self.fanouts.iter().map(|all| ("fanouts".into(), all)).chain(own) {
             ensure!(
                 (1..=MOST_LAYERS).contains(&fanouts.len()) && fanouts.iter().all(|&n| n >= -1),
-                "`sampler.fanouts` is {fanouts:?}, but must have 1 to {MOST_LAYERS} entries, each a count or -1 for all"
+                "`sampler.{key}` is {fanouts:?}, but must have 1 to {MOST_LAYERS} entries, each a count or -1 for all"
             );
         }
+        ensure!(
+            matches!(self.kind(), SamplerKind::Neighbor | SamplerKind::Labor)
+                || self.relation_fanouts.is_empty(),
+            "`sampler.relation_fanouts` needs `sampler.kind = \"neighbor\"` or `\"labor\"`"
+        );
+        ensure!(
+            !self.recent || self.kind() == SamplerKind::Neighbor && !self.replace && !self.weighted,
+            "`sampler.recent` needs `sampler.kind = \"neighbor\"`, without `replace` or `weighted`"
+        );
         ensure!(
             self.kind() == SamplerKind::Neighbor || !self.replace,
             "`sampler.replace` needs `sampler.kind = \"neighbor\"`"

@@ -15,6 +15,8 @@ const MOST_EPOCHS: usize = 1_000_000;
 pub enum TaskKind {
     /// Predicts each node's classes.
     Node,
+    /// Predicts which pairs of nodes are linked.
+    Link,
 }
 
 /// The values of `train.device`.

@@ -4,11 +4,17 @@ use std::{
 };
 
 use burn::{module::Module, tensor::Device};
-use graphfeed_graph::{Dataset, Error as FileError, LabelValues, Labels, Normalizer, random};
+use graphfeed_burn::Decoder;
+use graphfeed_graph::{
+    Dataset, Error as FileError, INPUT_FEATURE, LabelValues, Labels, Normalizer, random,
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{CONFIG, DESCRIPTION, FORMAT_VERSION, WEIGHTS};
-use crate::{Config, Gnn, Job, Result, error::ensure, learner::with_weights};
+use crate::{
+    Config, Gnn, Job, Result, Schema, config::TaskKind, error::ensure, learner::with_weights,
+    model::outputs_of,
+};
 
 /// Reading all features of a large store would take longer than resuming should.
 const DIGESTED_ROWS: usize = 1024;
@@ -17,13 +23,17 @@ const DIGESTED_ROWS: usize = 1024;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Description {
     version: u32,
-    pub inputs: usize,
+    pub schema: Schema,
     pub outputs: usize,
     pub multi_label: bool,
     pub class_names: Option<Vec<String>>,
     pub data: String,
     pub random_features: bool,
-    pub normalizer: Normalizer,
+    pub normalizers: Vec<Normalizer>,
+    /// For links: whether a link and its reverse are scored apart.
+    pub directed: Option<bool>,
+    /// Whether the seeds had query times.
+    pub timed: bool,
 }
 
 impl Description {
@@ -32,13 +42,20 @@ impl Description {
         let names = labels.and_then(Labels::class_names);
         Ok(Self {
             version: FORMAT_VERSION,
-            inputs: dataset.features().map_or(0, |features| features.width()),
-            outputs: labels.map_or(0, Labels::classes),
+            schema: job.schema(),
+            outputs: outputs_of(job),
             multi_label: labels.is_some_and(Labels::is_multi),
             class_names: names.map(|names| names.iter().map(|name| name.to_string()).collect()),
             data: digest_of(dataset)?,
             random_features: job.random_features,
-            normalizer: job.normalizer().clone(),
+            normalizers: job.normalizers.clone(),
+            timed: job.is_timed()?,
+            directed: match job.config().train.task {
+                TaskKind::Link => {
+                    Some(Decoder::for_links(&job.links()?.train) == Decoder::Directed)
+                }
+                TaskKind::Node => None,
+            },
         })
     }
 }
@@ -51,7 +68,8 @@ pub(super) fn digest_of(dataset: &Dataset) -> Result<String> {
         LabelValues::Single(classes) => random::digest(classes),
         LabelValues::Multi { flags, .. } => random::digest(flags),
     }));
-    if let Some(features) = dataset.features() {
+    let sets = dataset.graph().node_sets().iter();
+    for features in sets.filter_map(|set| set.features().find(INPUT_FEATURE)) {
         let mut row = vec![0.0; features.width()];
         for index in (0..features.rows()).step_by(features.rows().div_ceil(DIGESTED_ROWS).max(1)) {
             features.gather(&[index as u32], &mut row)?;
@@ -104,16 +122,24 @@ impl SavedRun {
     pub fn job(&self, config: Config) -> Result<Job> {
         let job = Job::load(config, Some(&self.description))?;
         job.require_direction()?;
-        let found = job.dataset().features().map_or(0, |features| features.width());
-        let expected = self.description.inputs;
-        ensure!(found == expected, "the data has {found} features, but the run had {expected}");
+        self.description.schema.check_serves(&job.schema())?;
+        if job.config().train.task == TaskKind::Node {
+            self.check_timed(job.is_timed()?)?;
+        }
         Ok(job)
+    }
+
+    pub(crate) fn check_timed(&self, timed: bool) -> Result<()> {
+        let [now, then] =
+            [timed, self.description.timed].map(|has| if has { "times" } else { "no times" });
+        ensure!(now == then, "the data has {now}, but the run had {then}");
+        Ok(())
     }
 
     /// The config's model with the best weights.
     pub fn model(&self, device: &Device) -> Result<Gnn> {
-        let Description { inputs, outputs, .. } = self.description;
-        self.load_into(Gnn::new(&self.config, inputs, outputs, device)?)
+        let Description { schema, outputs, .. } = &self.description;
+        self.load_into(Gnn::for_schema(&self.config, schema, *outputs, device)?)
     }
 
     /// Loads the best weights into a model of the shape that was trained, such as one of your own.

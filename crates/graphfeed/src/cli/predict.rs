@@ -1,8 +1,10 @@
 use std::{fmt, path::PathBuf, time::Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use clap::Args;
-use graphfeed_train::{Config, Output, SavedRun, predict};
+use graphfeed_train::{
+    Config, LinkOutput, Output, SavedRun, config::TaskKind, predict, predict_links,
+};
 use serde::Serialize;
 
 use super::args::{Options, Overwrite};
@@ -17,12 +19,24 @@ pub(super) struct Predict {
     /// The .npy or .csv file to write
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// Writes the last hidden layer's values instead of classes
+    /// Writes the last hidden layer's values instead of classes; for links, the last layer's
     #[arg(long)]
     embeddings: bool,
     /// Writes each class's probability instead of classes
     #[arg(long, conflicts_with = "embeddings")]
     probabilities: bool,
+    /// Links: scores the (source, target) pairs in this table or array
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["embeddings", "probabilities"])]
+    pairs: Option<PathBuf>,
+    /// Links: lists each node's K best new links
+    #[arg(long, value_name = "K", conflicts_with_all = ["embeddings", "probabilities", "pairs"])]
+    top: Option<usize>,
+    /// Links: the node type to take embeddings of [default: the sources']
+    #[arg(long, value_name = "NAME", requires = "embeddings")]
+    node_type: Option<String>,
+    /// Links with times: the query time [default: just after the last edge]
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    at: Option<f64>,
     #[command(flatten)]
     overwrite: Overwrite,
     #[command(flatten)]
@@ -32,6 +46,8 @@ pub(super) struct Predict {
 #[derive(Serialize)]
 struct Report {
     nodes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pairs: Option<usize>,
     seconds: f64,
     out: PathBuf,
 }
@@ -48,10 +64,35 @@ impl Predict {
             (_, true) => Output::Probabilities,
             _ => Output::Classes,
         };
+        let links = match (run.config().train.task, &self.pairs, self.top) {
+            (TaskKind::Link, Some(file), _) => Some(LinkOutput::Pairs(file)),
+            (TaskKind::Link, _, Some(count)) => Some(LinkOutput::Top(count)),
+            (TaskKind::Link, ..) if self.embeddings => {
+                Some(LinkOutput::Embeddings(self.node_type.as_deref()))
+            }
+            (TaskKind::Link, ..) => {
+                bail!("the run predicts links: pass `--pairs FILE`, `--top K` or `--embeddings`")
+            }
+            (_, pairs, top) => {
+                ensure!(
+                    pairs.is_none()
+                        && top.is_none()
+                        && self.at.is_none()
+                        && self.node_type.is_none(),
+                    "the run predicts classes, so `--pairs`, `--top`, `--at` and `--node-type` do not apply"
+                );
+                None
+            }
+        };
         let (job, started) = (run.job(config.with(&self.options.set)?)?, Instant::now());
-        let nodes = predict(&run, &job, output, &self.out, existing)?;
+        let written = match links {
+            Some(links) => predict_links(&run, &job, (links, self.at), &self.out, existing)?,
+            None => predict(&run, &job, output, &self.out, existing)?,
+        };
+        let pairs = self.pairs.is_some().then_some(written);
         self.options.print(&Report {
-            nodes,
+            nodes: if pairs.is_some() { job.dataset().graph().nodes() } else { written },
+            pairs,
             seconds: started.elapsed().as_secs_f64(),
             out: self.out,
         })
@@ -60,6 +101,7 @@ impl Predict {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Wrote {} nodes to {} in {:.2} s", self.nodes, self.out.display(), self.seconds)
+        let (count, what) = self.pairs.map_or((self.nodes, "nodes"), |pairs| (pairs, "pairs"));
+        write!(f, "Wrote {count} {what} to {} in {:.2} s", self.out.display(), self.seconds)
     }
 }

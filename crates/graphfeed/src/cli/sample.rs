@@ -33,10 +33,13 @@ impl Sample {
         ensure!(!self.out.is_file(), "{} is a file, not a folder", self.out.display());
         let paths = (0..self.batches).map(|index| self.out.join(format!("batch_{index:05}.npz")));
         paths.clone().try_for_each(|path| self.overwrite.check(&path).map(drop))?;
-        let mut loader = Job::new(self.source.config()?)?.loader()?.build()?;
+        let job = Job::new(self.source.config()?)?;
+        let (mut loader, graph) = (job.loader()?.build()?, job.dataset().graph());
         for (batch, path) in loader.take(self.batches as usize).zip(paths) {
             let batch = batch?;
-            write_atomically(&path, self.overwrite.check(&path)?, |out| write_batch(&batch, out))?;
+            write_atomically(&path, self.overwrite.check(&path)?, |out| {
+                write_batch(&batch, graph, out)
+            })?;
         }
         self.source.options.print(&Report { batches: self.batches, out: self.out })
     }

@@ -3,10 +3,11 @@
 mod bad_input;
 mod commands;
 mod gpu;
+#[cfg(unix)]
+mod links;
 mod memory;
 mod profiling;
 mod ranks;
-#[cfg(unix)]
 mod signals;
 mod support;
 mod walk;
