@@ -85,7 +85,8 @@ pub fn partition_with_progress(
     let mut assignment = fast::assign(&graph, &goal, seed, &mut report);
     repair(&graph, &mut assignment, parts);
     // With more to balance than sizes, the cut alone does not tell the better result.
-    let is_contest = parts <= CONTEST_PARTS && graph.size() <= CONTEST_SIZE && !goal.has_others();
+    let is_contest =
+        parts <= CONTEST_PARTS && graph.size() <= CONTEST_SIZE && !goal.mean.has_others();
     if options.method == Method::Auto && is_contest {
         let rival = by_metis(&graph, &goal, seed)?;
         if graph.cut(&rival) < graph.cut(&assignment) {
@@ -100,7 +101,7 @@ fn by_metis(graph: &Weighted, goal: &Goal, seed: u64) -> Result<Vec<u32>> {
     let mut blocks = Blocks { of: assignment, quotas: vec![1; goal.parts] };
     repair(graph, &mut blocks.of, goal.parts);
     // METIS bounds the other loads only from above, and the repair knows nothing of them.
-    if goal.has_others() {
+    if goal.mean.has_others() {
         refine(graph, &mut blocks, goal, graph.work(), random::key(seed, "refine", &[]));
         repair(graph, &mut blocks.of, goal.parts);
     }

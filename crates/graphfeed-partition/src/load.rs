@@ -2,7 +2,7 @@
 
 use std::{
     array,
-    ops::{Add, AddAssign, Mul, Sub, SubAssign},
+    ops::{Add, AddAssign, Mul, Sub},
 };
 
 /// Part sizes stay within these percentages of the mean. The upper one is METIS's default.
@@ -24,6 +24,16 @@ impl Load {
     #[inline]
     pub fn nodes(self) -> f32 {
         self.0[0]
+    }
+
+    /// Whether it holds more than nodes.
+    pub fn has_others(self) -> bool {
+        self.used_lanes().any(|lane| lane > 0)
+    }
+
+    /// The lanes that hold anything.
+    pub fn used_lanes(self) -> impl Iterator<Item = usize> {
+        (0..self.0.len()).filter(move |&lane| self.0[lane] > 0.0)
     }
 
     #[inline]
@@ -63,13 +73,6 @@ impl AddAssign for Load {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
-    }
-}
-
-impl SubAssign for Load {
-    #[inline]
-    fn sub_assign(&mut self, other: Self) {
-        *self = *self - other;
     }
 }
 
@@ -122,11 +125,6 @@ impl Goal {
         Self { nodes, parts, mean, shift, slack }
     }
 
-    /// Whether more than sizes are balanced.
-    pub fn has_others(&self) -> bool {
-        self.mean.0[1..].iter().any(|&mean| mean > 0.0)
-    }
-
     /// How a block that holds `load`, and is to become `quota` parts, stands.
     pub fn fill(&self, load: Load, quota: u32) -> Fill {
         let over = load - self.mean * quota as f32 - self.shift;
@@ -153,9 +151,7 @@ impl Fill {
     #[inline]
     pub fn penalty(self, knee: f32) -> f32 {
         let excess = self.over.zip(self.slack, |over, slack| (over.abs() - slack).max(0.0));
-        let [nodes, training, edges, _] = excess.0.map(|excess| excess + excess * excess / knee);
-        // Sizes must fit in the end; the others may not be able to.
-        nodes + 0.25 * (training + edges)
+        excess.0.iter().map(|excess| excess + excess * excess / knee).sum()
     }
 
     /// How the penalty changes if `load` is added.

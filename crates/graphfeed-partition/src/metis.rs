@@ -8,12 +8,7 @@ use metis::{
     option::{No2Hop, Seed},
 };
 
-use crate::{
-    Error, Result,
-    groups::Groups,
-    load::{Goal, Load},
-    weighted::Weighted,
-};
+use crate::{Error, Result, groups::Groups, load::Goal, weighted::Weighted};
 
 /// METIS prints to standard output when a bisection leaves one side empty, which takes parts of
 /// only a few vertices. Smaller parts than this are carved out of its parts afterwards.
@@ -30,7 +25,7 @@ static RAND: Mutex<()> = Mutex::new(());
 pub(crate) fn assign(graph: &Weighted, goal: &Goal, seed: u64) -> Result<Vec<u32>> {
     check_size(graph.vertices(), graph.edges())?;
     let seed = (random::key(seed, "metis", &[]) >> 33) as Idx;
-    if goal.has_others() {
+    if goal.mean.has_others() {
         return by_halves(graph, goal.parts as u32, seed);
     }
     let parts = goal.parts.min(graph.vertices() / SMALLEST_PART);
@@ -46,7 +41,7 @@ fn by_halves(graph: &Weighted, parts: u32, seed: Idx) -> Result<Vec<u32>> {
         return Ok(vec![0; vertices]);
     }
     let quotas = [parts - parts / 2, parts / 2];
-    let constraints = used_lanes(graph.total_load()).count();
+    let constraints = graph.total_load().used_lanes().count();
     let shares = quotas.map(|quota| vec![quota as Real / parts as Real; constraints]).concat();
     let halve =
         |input: metis::Graph, found: &mut [Idx]| input.set_tpwgts(&shares).part_recursive(found);
@@ -136,15 +131,11 @@ impl Rows {
     }
 }
 
-fn used_lanes(total: Load) -> impl Iterator<Item = usize> {
-    (0..total.0.len()).filter(move |&lane| total.0[lane] > 0.0)
-}
-
 /// The number of things to balance, and each vertex's amounts of them.
 fn whole_loads(graph: &Weighted) -> (Idx, Vec<Idx>) {
     let (vertices, total) = (graph.vertices(), graph.total_load());
     let scaled = |lane: usize| (lane, scale_for(vertices, total.0[lane]));
-    let others: Vec<_> = used_lanes(total).skip(1).map(scaled).collect();
+    let others: Vec<_> = total.used_lanes().skip(1).map(scaled).collect();
     let mut loads = Vec::new();
     for load in (0..vertices).map(|vertex| graph.load(vertex)) {
         loads.push(1);

@@ -25,6 +25,7 @@ const ROUNDS: f32 = 40.0;
 const CLOSING_ROUNDS: usize = 3;
 /// The budget, in passes over a graph's edges. Smaller graphs than the input get more passes.
 const PASSES: f32 = 4.0;
+const TASK_VERTICES: usize = 4096;
 
 /// Each vertex's block, and the number of parts that each block is to become.
 ///
@@ -45,6 +46,15 @@ struct Outlook {
     drift: f32,
 }
 
+#[derive(Clone, Copy)]
+enum Way {
+    Leaving,
+    Arriving,
+}
+
+/// The sign that each [`Way`] gives a load.
+const SIGNS: [f32; 2] = [-1.0, 1.0];
+
 struct Plan {
     outlook: Outlook,
     /// Where to go, and the weight of the edges that lead there.
@@ -55,11 +65,16 @@ struct Refiner<'a> {
     graph: &'a Weighted<'a>,
     blocks: &'a mut [u32],
     fills: Vec<Fill>,
+    /// How each block's penalty changes if one plain node leaves or arrives. Working that out for
+    /// each edge would be most of the time on the input graph.
+    node_costs: Vec<[f32; 2]>,
     outlooks: Vec<Outlook>,
-    /// The emptiest quarter of the blocks, which any vertex may go to though it has no edge there.
+    /// The emptiest quarter of the blocks in each lane. Any vertex may go there, without an edge.
     roomy: Vec<u32>,
     /// See [`Fill::penalty`].
     knee: f32,
+    /// What a part should hold, to tell which lanes count.
+    mean: Load,
     mean_weight: f32,
     price: f32,
     heat: f32,
@@ -91,7 +106,9 @@ pub(crate) fn refine(graph: &Weighted, blocks: &mut Blocks, goal: &Goal, work: u
         graph,
         blocks: &mut blocks.of,
         knee: 2.0 * fills[0].slack.nodes().max(1.0),
+        node_costs: vec![[0.0; 2]; goal.parts],
         fills,
+        mean: goal.mean,
         outlooks: vec![Outlook { drift: f32::INFINITY, ..Outlook::default() }; vertices],
         roomy: Vec::new(),
         mean_weight: total_weight / graph.edges().max(1) as f32,
@@ -100,15 +117,16 @@ pub(crate) fn refine(graph: &Weighted, blocks: &mut Blocks, goal: &Goal, work: u
         key,
         cut_change: 0.0,
     };
+    names.iter().for_each(|&block| refiner.update_node_costs(block));
     let start_penalty = refiner.penalty(&names);
 
-    let (first_price, mut last_price) = PRICES;
+    let (mut first_price, mut last_price) = PRICES;
     if is_coarse {
         last_price /= 2.0;
     }
-    if goal.has_others() {
-        // No repair follows for these, so the price alone must bring them into range.
-        last_price *= 8.0;
+    if goal.mean.has_others() {
+        // No repair follows for these, and single moves cannot win back much of their balance.
+        (first_price, last_price) = (8.0 * first_price, 4.0 * last_price);
     }
     let budget = PASSES * (work as f32).sqrt() * (graph.size() as f32).sqrt();
     let (mut progress, mut closing) = (0.0f32, 0);
@@ -134,22 +152,38 @@ impl Refiner<'_> {
     /// Returns the number of edges that it looked at.
     fn round(&mut self, names: &[u32]) -> usize {
         self.key = random::value_at(self.key, u64::MAX);
-        self.roomy = names.to_vec();
-        self.roomy.sort_by(|&a, &b| {
-            let over = |block: u32| self.fills[block as usize].over.0.iter().sum::<f32>();
-            over(a).total_cmp(&over(b))
-        });
-        self.roomy.truncate(names.len().div_ceil(4));
+        self.roomy.clear();
+        for lane in self.mean.used_lanes() {
+            let over = |block: u32| self.fills[block as usize].over.0[lane];
+            let mut names = names.to_vec();
+            names.sort_by(|&a, &b| over(a).total_cmp(&over(b)));
+            self.roomy.extend(&names[..names.len().div_ceil(4)]);
+        }
 
-        let all = (0..self.graph.vertices() as u32).into_par_iter().with_min_len(4096);
-        let restless: Vec<_> = all.filter(|&vertex| self.may_move(vertex as usize)).collect();
+        let restless = self.restless();
         let order = scatter(&restless, !self.key, 1, |_| 0);
         sweep(self.graph, &order, self);
         restless.iter().map(|&vertex| self.graph.degree(vertex as usize) + 1).sum()
     }
 
+    /// The vertices that may want to move, ascending.
+    fn restless(&self) -> Vec<u32> {
+        let vertices = self.graph.vertices();
+        let task = |start: usize| {
+            // Without a branch, which could not be predicted.
+            let (mut found, mut count) = (vec![0; TASK_VERTICES], 0);
+            for vertex in start..vertices.min(start + TASK_VERTICES) {
+                found[count] = vertex as u32;
+                count += usize::from(self.may_move(vertex));
+            }
+            found.truncate(count);
+            found
+        };
+        (0..vertices).into_par_iter().step_by(TASK_VERTICES).map(task).collect::<Vec<_>>().concat()
+    }
+
     /// This round's random choices for a vertex: the loss that it accepts, and a block with room.
-    #[inline]
+    #[inline(always)]
     fn draw(&self, vertex: usize, own: f32) -> (f32, u32) {
         let bits = random::value_at(self.key, vertex as u64);
         let uniform = f32::from(bits as u16) / 65536.0;
@@ -159,24 +193,44 @@ impl Refiner<'_> {
     }
 
     #[inline]
-    fn cost_of(&self, block: u32, load: Load) -> f32 {
-        self.price * self.fills[block as usize].cost_of(load, self.knee)
+    fn add(&mut self, block: u32, load: Load) {
+        self.fills[block as usize].over += load;
+        self.update_node_costs(block);
+    }
+
+    #[inline]
+    fn update_node_costs(&mut self, block: u32) {
+        let fill = self.fills[block as usize];
+        self.node_costs[block as usize] =
+            SIGNS.map(|sign| fill.cost_of(Load::NODE * sign, self.knee));
+    }
+
+    #[inline(always)]
+    fn cost_of(&self, vertex: usize, way: Way, block: u32) -> f32 {
+        let change = match self.graph.loads.get(vertex) {
+            None => self.node_costs[block as usize][way as usize],
+            Some(&load) => {
+                self.fills[block as usize].cost_of(load * SIGNS[way as usize], self.knee)
+            }
+        };
+        self.price * change
     }
 
     /// The least that a move must be worth at its target, for the vertex to make it.
-    #[inline]
+    #[inline(always)]
     fn worth_of_staying(&self, vertex: usize, own: f32) -> f32 {
-        let leaving = self.cost_of(self.blocks[vertex], self.graph.load(vertex) * -1.0);
+        let leaving = self.cost_of(vertex, Way::Leaving, self.blocks[vertex]);
         own + leaving - self.draw(vertex, own).0
     }
 
     #[inline]
     fn may_move(&self, vertex: usize) -> bool {
         let Outlook { own, rival, drift } = self.outlooks[vertex];
-        let (load, bar) = (self.graph.load(vertex), self.worth_of_staying(vertex, own) - drift);
+        let bar = self.worth_of_staying(vertex, own) - drift;
+        let arriving = |block| self.cost_of(vertex, Way::Arriving, block);
         let roomy = self.draw(vertex, own).1;
         // A rival that is full counts as free, because the runner-up may be.
-        rival.1 - self.cost_of(rival.0, load).min(0.0) > bar || -self.cost_of(roomy, load) > bar
+        (rival.1 - arriving(rival.0).min(0.0)).max(-arriving(roomy)) > bar
     }
 }
 
@@ -185,11 +239,11 @@ impl Mover for Refiner<'_> {
 
     #[inline]
     fn plan(&self, vertex: usize, tally: &mut Tally) -> Option<Plan> {
-        let (block, load) = (self.blocks[vertex], self.graph.load(vertex));
+        let block = self.blocks[vertex];
         let mut outlook = Outlook { rival: (block, 0.0), ..Outlook::default() };
         let (mut target, mut best) = (None, f32::NEG_INFINITY);
         let mut consider = |other: u32, weight: f32| {
-            let worth = weight - self.cost_of(other, load);
+            let worth = weight - self.cost_of(vertex, Way::Arriving, other);
             if worth > best {
                 (target, best) = (Some((other, weight)), worth);
             }
@@ -217,7 +271,7 @@ impl Mover for Refiner<'_> {
         self.outlooks[vertex] = outlook;
         let Some((to, planned)) = target else { return };
         let (from, load) = (self.blocks[vertex], self.graph.load(vertex));
-        let arriving = self.cost_of(to, load);
+        let arriving = self.cost_of(vertex, Way::Arriving, to);
         if planned - arriving <= self.worth_of_staying(vertex, outlook.own) {
             return;
         }
@@ -232,8 +286,8 @@ impl Mover for Refiner<'_> {
             return;
         }
         self.blocks[vertex] = to;
-        self.fills[from as usize].over -= load;
-        self.fills[to as usize].over += load;
+        self.add(from, load * -1.0);
+        self.add(to, load);
         self.cut_change += f64::from(own - there);
         self.outlooks[vertex] =
             Outlook { own: there, rival: (from, own.max(outlook.rival.1)), drift: 0.0 };

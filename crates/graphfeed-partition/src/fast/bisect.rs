@@ -84,11 +84,13 @@ impl<'a> Search<'a> {
         };
         let kinds: Vec<_> = (0..vertices).map(kind).collect();
         let heaps = 2 * (1 + kinds.iter().max().map_or(0, |&kind| usize::from(kind)));
+        // Later steps can repair sizes, but hardly the other loads.
+        let price = if total.has_others() { 2.0 * PRICE } else { PRICE };
         Self {
             graph,
             empty: Fill { over: target.load * -1.0, slack },
             knee: slack.nodes().max(1.0),
-            price: PRICE * strengths.iter().sum::<f32>().max(1.0) / total.nodes(),
+            price: price * strengths.iter().sum::<f32>().max(1.0) / total.nodes(),
             strengths,
             gains: vec![0.0; vertices],
             kinds,

@@ -8,7 +8,7 @@ use crate::{groups::Groups, load::Goal, refine::Blocks, weighted::Weighted};
 
 /// A block is split once it has this many vertices, or the next number for each of its parts.
 const BLOCK_VERTICES: usize = 1000;
-const PART_VERTICES: usize = 8;
+const PART_VERTICES: usize = 4;
 
 pub(super) struct Splitter<'a> {
     pub goal: &'a Goal,

@@ -2,6 +2,7 @@
 
 mod cache;
 mod quality;
+mod real;
 mod shapes;
 
 use graphfeed_graph::{Edges, Graph, GraphBuilder, NodeId};

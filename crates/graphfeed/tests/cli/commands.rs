@@ -116,6 +116,24 @@ fn a_written_partition_is_what_training_would_use() {
 }
 
 #[test]
+fn partition_reports_the_balances_that_were_asked_for() {
+    let desk = Desk::new();
+    for method in ["fast", "metis"] {
+        let report = desk.json(&format!(
+            "partition job.toml --out parts.npy --overwrite --set partition.method={method} \
+             --set partition.parts=6 --set sampler.parts_per_batch=1 \
+             --set partition.balance_train=true --set partition.balance_edges=true"
+        ));
+        for key in ["node_balance", "edge_balance", "train_balance"] {
+            let [lowest, highest] = ["lowest", "highest"].map(|end| report[key][end].as_f64());
+            assert!(lowest > Some(0.92) && highest < Some(1.08), "{report}");
+        }
+        let [cut, kept] = ["edge_cut", "kept_edges"].map(|key| report[key].as_f64().unwrap());
+        assert_eq!(kept, 1.0 - cut);
+    }
+}
+
+#[test]
 fn profile_counts_the_batch_before_it_is_pruned() {
     let desk = Desk::new();
     let edges = desk.json("info job.toml")["edges"].as_f64();
