@@ -8,6 +8,9 @@ use crate::{
     memory,
 };
 
+/// How many edges ahead a row's place is fetched; its counter is fetched twice as early.
+const AHEAD: usize = 16;
+
 /// Takes a piece of an edge list: its sources, and as many destinations.
 pub type EdgeVisitor<'a> = dyn FnMut(&[NodeId], &[NodeId]) -> Result<()> + 'a;
 
@@ -164,7 +167,8 @@ impl<'a> Edges<'a> {
         let mut seen = 0;
         self.source.read(&mut |from, to| {
             Error::check_len("destinations, one for each source", from.len(), to.len())?;
-            for (&u, &v) in from.iter().zip(to) {
+            for (at, (&u, &v)) in from.iter().zip(to).enumerate() {
+                memory::prefetch(&counts, to.get(at + AHEAD).map_or(0, |later| later.index()));
                 NodeId::checked(u.0, sources, || format!("the source of edge {seen}"))?;
                 NodeId::checked(v.0, destinations, || format!("the destination of edge {seen}"))?;
                 counts[v.index()] += 1;
@@ -190,19 +194,24 @@ impl<'a> Edges<'a> {
         let mut next = offsets[..offsets.len() - 1].to_vec();
         let mut id = 0;
         self.source.read(&mut |from, to| {
-            let mut place = |u: NodeId, v: NodeId, id| {
-                let position = next.get_mut(v.index())?;
-                *entries.get_mut(*position as usize)? = entry(u, id);
-                *position += 1;
+            let mut place = |values: &[NodeId], rows: &[NodeId]| {
+                let (next, entries) = (&mut next[..], &mut entries[..]);
+                for (at, (&value, &row)) in values.iter().zip(rows).enumerate() {
+                    if let Some(later) = rows.get(at + 2 * AHEAD) {
+                        memory::prefetch(next, later.index());
+                        memory::prefetch(entries, *next.get(rows[at + AHEAD].index())? as usize);
+                    }
+                    let position = next.get_mut(row.index())?;
+                    *entries.get_mut(*position as usize)? = entry(value, id + at as u64);
+                    *position += 1;
+                }
                 Some(())
             };
-            for (&u, &v) in from.iter().zip(to) {
-                place(u, v, id).ok_or_else(changed)?;
-                if self.undirected {
-                    place(v, u, id).ok_or_else(changed)?;
-                }
-                id += 1;
+            place(from, to).ok_or_else(changed)?;
+            if self.undirected {
+                place(to, from).ok_or_else(changed)?;
             }
+            id += from.len() as u64;
             Ok(())
         })?;
         if next != offsets[1..] {
