@@ -1,13 +1,13 @@
 //! Labels from arrays, and from names that files assign to rows.
 
-use std::{collections::HashSet, path::Path};
+use std::path::Path;
 
 use graphfeed_graph::{LabelValues, Labels, Name, UNLABELLED, memory};
 use ndarray::ArrayView2;
 
 use crate::{
     Error, Result,
-    ids::{Ids, Numbering, Token},
+    ids::{Ids, Numbering, Token, lookalikes},
     limits,
     npy::Array,
     text::cells,
@@ -50,7 +50,8 @@ pub(crate) fn from_numbers(values: &[f64], width: usize, multi: Option<bool>) ->
     let rows = ArrayView2::from_shape((values.len() / width, width), values);
     let labels = Labels::multi(rows.map_err(|cause| Error::Invalid(cause.to_string()))?)?;
     let ones = |row: &[f64]| row.iter().filter(|&&flag| flag == 1.0).count();
-    let is_one_hot = || values.chunks(width).all(|row| ones(row) == 1 || !(row[0] >= 0.0));
+    let is_one_hot =
+        || values.chunks(width).all(|row| ones(row) == 1 || row[0] < 0.0 || row[0].is_nan());
     if multi.unwrap_or_else(|| !is_one_hot()) {
         return Ok(labels);
     }
@@ -136,11 +137,7 @@ impl Assigned {
         };
         let labels = Labels::new(values, classes.count)?;
         let Some(names) = classes.names else { return Ok(labels) };
-        let mut seen = HashSet::new();
-        if let Some(name) = names.iter().find(|name| !seen.insert(name.to_string().to_lowercase()))
-        {
-            notes.push(format!("the class `{name}` differs from another only in letter case"));
-        }
+        notes.extend(lookalikes(&names, "classes"));
         labels.with_class_names(names)
     }
 }

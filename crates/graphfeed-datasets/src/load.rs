@@ -26,6 +26,8 @@ pub struct Loaded {
     pub notes: Vec<String>,
     /// Whether the split was drawn from the seed, because the data has none.
     pub split_is_ours: bool,
+    /// The headings of the features' columns, in order, if they came from a table that has some.
+    pub feature_names: Vec<String>,
     direction_is_open: bool,
 }
 
@@ -87,8 +89,8 @@ fn load_with(config: &DatasetConfig, seed: u64, mut reading: Reading) -> Result<
             .notes
             .push("the data has its own split of nodes, which `dataset.split` leaves".into());
     }
-    let Reading { notes, direction_is_open, .. } = reading;
-    Ok(Loaded { dataset, source, notes, split_is_ours, direction_is_open })
+    let Reading { notes, feature_names, direction_is_open, .. } = reading;
+    Ok(Loaded { dataset, source, notes, split_is_ours, feature_names, direction_is_open })
 }
 
 /// Writes the data that `config` names as a store in `folder`, and opens that.

@@ -19,6 +19,8 @@ pub(crate) struct Reading<'a> {
     pub direction_is_open: bool,
     /// The shares that an import was given, for data without a split of its own.
     pub shares: Option<[f64; 3]>,
+    /// The headings of the columns that features were read from.
+    pub feature_names: Vec<String>,
 }
 
 impl Reading<'_> {

@@ -20,6 +20,7 @@ struct Record {
     undirected: bool,
     direction_is_open: bool,
     split: Option<[f64; 3]>,
+    feature_names: Vec<String>,
 }
 
 pub(crate) fn write(
@@ -35,6 +36,7 @@ pub(crate) fn write(
         undirected: reading.is_undirected,
         direction_is_open: reading.direction_is_open,
         split: reading.shares,
+        feature_names: reading.feature_names.clone(),
     };
     let record = serde_json::to_string(&record).map_err(|cause| Error::content(folder, cause))?;
     store::write(dataset, folder, precision, Metadata::from([(KEY.into(), record)]))
@@ -53,6 +55,7 @@ pub(crate) fn read(path: &Path, reading: &mut Reading) -> Result<(Dataset, Strin
     reading.is_undirected = record.undirected;
     reading.direction_is_open = record.direction_is_open;
     reading.shares = record.split;
+    reading.feature_names = record.feature_names;
     let origin =
         if record.source.is_empty() { String::new() } else { format!(", of {}", record.source) };
     Ok((store.dataset().clone(), format!("the store {}{origin}", path.display())))

@@ -4,15 +4,16 @@ mod lookup;
 mod numbering;
 
 use std::{
-    hash::{Hash, Hasher},
+    hash::{BuildHasher, Hash, Hasher},
     path::{Path, PathBuf},
 };
 
+use compact_str::CompactString;
 use foldhash::fast::RandomState;
-use graphfeed_graph::{MAX_NODES, Name};
-use indexmap::{Equivalent, IndexSet};
+use graphfeed_graph::{MAX_NODES, Name, memory};
+use indexmap::{Equivalent, IndexMap, map::RawEntryApiV1};
 pub use lookup::Lookup;
-pub(crate) use numbering::Numbering;
+pub(crate) use numbering::{Numbering, lookalikes};
 
 use crate::{Error, Result, text::cells};
 
@@ -22,11 +23,14 @@ pub(crate) type Token = u32;
 /// Numbers below this are their own tokens, and cost a bit each. Other ids are hashed.
 const DIRECT: Token = 1 << 27;
 
+/// Hashed ids are looked up this many in a row, so that their cache misses overlap.
+const LOOKUPS: usize = 128;
+
 /// An id that owns its text.
 #[derive(PartialEq, Eq)]
 enum Key {
     Integer(i64),
-    Text(Box<str>),
+    Text(CompactString),
 }
 
 impl Key {
@@ -107,7 +111,7 @@ impl TokenSet {
 #[derive(Default)]
 pub(crate) struct Ids {
     tokens: TokenSet,
-    hashed: IndexSet<Key, RandomState>,
+    hashed: IndexMap<Key, (), RandomState>,
     /// The first id that is a word, with its file and line.
     first_word: Option<(Token, PathBuf, u64)>,
 }
@@ -118,26 +122,54 @@ pub(crate) struct Pending {
     tokens: Vec<Token>,
     /// Each id that had no token yet, with its place among the tokens and its line.
     new: Vec<(usize, Key, u64)>,
+    /// The same for ids that are still to be looked up.
+    waiting: Vec<(usize, Key, u64)>,
 }
 
 impl Pending {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, ids: &Ids, name: Name, line: u64) {
-        let token = ids.token(name).unwrap_or_else(|| {
-            self.new.push((self.tokens.len(), Key::new(name), line));
-            DIRECT
-        });
-        self.tokens.push(token);
+        match direct(name) {
+            Some(token) => self.tokens.push(token),
+            None => self.push_hashed(ids, name, line),
+        }
+    }
+
+    fn push_hashed(&mut self, ids: &Ids, name: Name, line: u64) {
+        self.waiting.push((self.tokens.len(), Key::new(name), line));
+        self.tokens.push(DIRECT);
+        if self.waiting.len() < LOOKUPS {
+            return;
+        }
+        let hash = |at: usize| ids.hashed.hasher().hash_one(&self.waiting[at].1);
+        // The first entry that the hash suggests is nearly always the one, and is not read yet.
+        let suggest = |hash| ids.hashed.raw_entry_v1().index_from_hash(hash, |_| true);
+        let suggested = std::array::from_fn::<_, LOOKUPS, _>(hash).map(suggest);
+        let entry = |index: &usize| ids.hashed.get_index(*index).map(|(key, ())| key);
+        let keys = suggested.each_ref().map(|index| index.as_ref().and_then(entry));
+        keys.iter().flatten().for_each(|key| memory::prefetch_all(std::slice::from_ref(*key)));
+        for (at, (place, key, line)) in self.waiting.drain(..).enumerate() {
+            let is_right = keys[at] == Some(&key);
+            match if is_right { suggested[at] } else { ids.hashed.get_index_of(&key) } {
+                Some(index) => self.tokens[place] = DIRECT + index as Token,
+                None => self.new.push((place, key, line)),
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn direct(name: Name) -> Option<Token> {
+    match name {
+        Name::Integer(number) if (0..DIRECT.into()).contains(&number) => Some(number as Token),
+        _ => None,
     }
 }
 
 impl Ids {
     #[inline]
     fn token(&self, name: Name) -> Option<Token> {
-        match name {
-            Name::Integer(number) if (0..DIRECT.into()).contains(&number) => Some(number as Token),
-            _ => self.hashed.get_index_of(&name).map(|index| DIRECT + index as Token),
-        }
+        direct(name).or_else(|| Some(DIRECT + self.hashed.get_index_of(&name)? as Token))
     }
 
     pub fn tokens(&self) -> &TokenSet {
@@ -155,7 +187,7 @@ impl Ids {
 
     pub fn name(&self, token: Token) -> Name<'_> {
         match token.checked_sub(DIRECT) {
-            Some(index) => self.hashed[index as usize].name(),
+            Some(index) => self.hashed.get_index(index as usize).expect("a token of ours").0.name(),
             None => Name::Integer(token.into()),
         }
     }
@@ -171,8 +203,8 @@ impl Ids {
 
     /// Adds the ids of some rows, which follow so many `lines` of `path`.
     pub fn absorb(&mut self, pending: Pending, path: &Path, lines: u64) -> Result<Vec<Token>> {
-        let Pending { mut tokens, new } = pending;
-        for (place, key, line) in new {
+        let Pending { mut tokens, new, waiting } = pending;
+        for (place, key, line) in new.into_iter().chain(waiting) {
             tokens[place] = self.insert(key, path, lines + line)?;
         }
         tokens.iter().filter(|&&token| token < DIRECT).for_each(|&t| self.tokens.add_direct(t));
@@ -185,7 +217,7 @@ impl Ids {
             return Err(Error::content(path, "there are too many distinct ids"));
         }
         let is_first_word = self.first_word.is_none() && key.is_word();
-        let token = DIRECT + self.hashed.insert_full(key).0 as Token;
+        let token = DIRECT + self.hashed.insert_full(key, ()).0 as Token;
         self.tokens.hashed = self.hashed.len() as u32;
         if is_first_word {
             self.first_word = Some((token, path.into(), line));
@@ -196,15 +228,17 @@ impl Ids {
     /// Fails if a few words stand among numbers: far more often a bad row than a node.
     pub fn check_unmixed(&self) -> Result<()> {
         let Some((token, path, line)) = &self.first_word else { return Ok(()) };
-        let words = self.hashed.iter().filter(|key| key.is_word()).count();
-        if words * 2 >= self.tokens.len() {
+        let words = self.hashed.keys().filter(|key| key.is_word()).count();
+        let (word, count) = (self.name(*token).to_string(), self.tokens.len());
+        let doubt = if words < count && cells::is_grouped(&word) {
+            "seems to have a mark between its thousands; save ids without one"
+        } else if words * 2 < count {
+            "is no whole number, as most ids are; mend the row"
+        } else {
             return Ok(());
-        }
-        let problem = format!(
-            "the id {} is no whole number, as most ids are; \
-             mend the row, or set `dataset.text_ids = true`",
-            cells::shown(self.name(*token).to_string().as_bytes())
-        );
+        };
+        let id = cells::shown(word.as_bytes());
+        let problem = format!("the id {id} {doubt}, or set `dataset.text_ids = true`");
         Err(Error::Content { path: path.clone(), line: Some(*line).filter(|&n| n > 0), problem })
     }
 }

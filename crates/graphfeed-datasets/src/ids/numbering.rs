@@ -1,4 +1,8 @@
+use std::{collections::HashMap, hash::BuildHasher};
+
+use foldhash::fast::RandomState;
 use graphfeed_graph::{Name, Names};
+use unicode_normalization::UnicodeNormalization;
 
 use super::{DIRECT, Ids, Token};
 
@@ -61,4 +65,17 @@ impl Numbering {
             tokens.iter_mut().for_each(|token| *token = self.row(*token));
         }
     }
+}
+
+/// A note on two names that differ only in letter case, a final point or how Unicode spells them.
+pub(crate) fn lookalikes(names: &Names, what: &str) -> Option<String> {
+    names.as_integers().is_none().then_some(())?;
+    let (hasher, mut seen) = (RandomState::default(), HashMap::<_, _, RandomState>::default());
+    names.iter().enumerate().find_map(|(row, name)| {
+        let Name::Text(text) = name else { return None };
+        let plain = if text.is_ascii() { text.into() } else { String::from_iter(text.nfkc()) };
+        let earlier =
+            seen.insert(hasher.hash_one(plain.to_lowercase().trim_end_matches('.')), row)?;
+        Some(format!("`{}` and `{name}` look alike, but count as two {what}", names.get(earlier)))
+    })
 }

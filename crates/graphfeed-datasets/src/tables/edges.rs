@@ -244,7 +244,7 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn parse(
         &self,
         row: Row,

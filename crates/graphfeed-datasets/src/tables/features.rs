@@ -50,11 +50,10 @@ pub(super) fn read(
             part.id.iter().chain([&part.columns, &part.skip].into_iter().flatten().flatten());
         let is_id = |cell: &str| ids.has_cell(cell);
         let table = Table::open(file, &Hints::new(wanted, &is_id), &mut reading.notes)?;
-        Plan::new(part, &table.columns, labels, &mut reading.notes)?.read(
-            table,
-            ids,
-            reading.scratch,
-        )?
+        let plan = Plan::new(part, &table.columns, labels, &mut reading.notes)?;
+        let headings = plan.values.iter().filter_map(|&at| table.columns.heading(at));
+        reading.feature_names.extend(headings.map(String::from));
+        plan.read(table, ids, reading.scratch)?
     };
     let mut rows =
         RowIds { path: file.path.into(), key: KEY, node_type, count: features.rows(), tokens };

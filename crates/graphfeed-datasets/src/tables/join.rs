@@ -43,6 +43,9 @@ impl NodeFiles {
             }
             _ => return Err(Error::Invalid("`dataset.labels` must be one file".into())),
         }
+        if !config.features.is_empty() {
+            reading.feature_names.clear();
+        }
         for part in &config.features.0 {
             let of = types.find(&part.node_type, "dataset.features")?;
             if files.features.iter().any(|(rows, _)| rows.node_type == of) {

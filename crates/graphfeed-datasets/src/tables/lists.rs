@@ -105,7 +105,7 @@ pub(super) fn split(
     for_each_id(file, column, &|cell| lookup.find(cell).is_some(), notes, |name, _| {
         lookup.need(name).map(|node| members.push(node))
     })?;
-    Ok(members)
+    if members.is_empty() { Err(file.error("it lists no nodes")) } else { Ok(members) }
 }
 
 /// The nodes in a headerless table of ids.

@@ -21,7 +21,7 @@ pub(crate) use lists::{array_nodes, table_nodes};
 use crate::{
     DatasetConfig, Error, Result,
     config::Part,
-    ids::{Ids, Lookup, Numbering},
+    ids::{Ids, Lookup, Numbering, lookalikes},
     reading::Reading,
 };
 
@@ -73,6 +73,7 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Data
     for (name, numbering) in types.0.keys().zip(&numberings) {
         builder = builder.nodes(name, numbering.count)?;
         if let Some(names) = &numbering.names {
+            reading.notes.extend(lookalikes(names, "nodes"));
             builder = builder.node_names(name, names.clone())?;
         }
     }

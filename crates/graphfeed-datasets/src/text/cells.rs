@@ -35,12 +35,14 @@ pub(crate) fn text(cell: &[u8]) -> Result<&str, Problem> {
 }
 
 /// A whole number in the one spelling that prints back the same, so `007` is none.
-#[inline]
+#[inline(always)]
 pub(crate) fn integer(cell: &[u8]) -> Option<i64> {
     match cell {
         [b'1'..=b'9', ..] | [b'0'] if cell.len() <= 18 => {
             cell.iter().try_fold(0i64, |sum, byte| {
-                byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte - b'0'))
+                // Eighteen digits cannot overflow.
+                let digit = byte.wrapping_sub(b'0');
+                (digit < 10).then(|| sum.wrapping_mul(10).wrapping_add(digit.into()))
             })
         }
         [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] => str::from_utf8(cell).ok()?.parse().ok(),
@@ -49,40 +51,71 @@ pub(crate) fn integer(cell: &[u8]) -> Option<i64> {
 }
 
 /// The id of a node, or the name of a class. A whole number that was saved as a float counts as one.
-#[inline]
+#[inline(always)]
 pub(crate) fn name(cell: &[u8]) -> Result<Name<'_>, Problem> {
-    if let Some(number) = integer(cell) {
-        return Ok(Name::Integer(number));
-    }
+    integer(cell).map_or_else(|| other_name(cell), |number| Ok(Name::Integer(number)))
+}
+
+fn other_name(cell: &[u8]) -> Result<Name<'_>, Problem> {
     let text = text(cell)?;
-    if text.contains(['\n', '\0']) {
+    if cell.iter().any(|byte| matches!(byte, b'\n' | 0)) {
         return Err(format!("{} holds a line break or a NUL; is a quote unclosed?", shown(cell)));
     }
-    // The apostrophe that keeps a spreadsheet from running a cell is no part of the id.
-    let text =
-        text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(text);
-    let Some((whole, rest)) = text.split_once(['.', ',']) else { return Ok(Name::Text(text)) };
-    let Some(number) = integer(whole.as_bytes()) else { return Ok(Name::Text(text)) };
-    // `1,000` is a thousand, not one.
-    let is_grouped = rest.len() == 3 && cell[whole.len()] == b',';
-    if !rest.is_empty() && !is_grouped && rest.bytes().all(|byte| byte == b'0') {
-        return Ok(Name::Integer(number));
-    }
-    let Some((digits, exponent)) = rest.split_once("e+").or_else(|| rest.split_once("E+")) else {
-        return Ok(Name::Text(text));
-    };
-    match (text.replace(',', ".").parse::<f64>(), exponent.parse::<usize>()) {
-        (Ok(value), Ok(places)) if places > digits.len() || value.abs() > 9e15 => Err(format!(
-            "{} has lost digits, as when a spreadsheet rounds a long id; export it as text",
-            shown(cell)
-        )),
-        (Ok(value), _) if value.fract() == 0.0 => Ok(Name::Integer(value as i64)),
+    match cell {
+        [b'0'..=b'9' | b'-', ..] => Ok(whole_float(text)?.map_or(Name::Text(text), Name::Integer)),
+        // The apostrophe that keeps a spreadsheet from running a cell is no part of the id.
+        [b'\'', ..] if text[1..].starts_with(FORMULA_STARTS) => Ok(Name::Text(&text[1..])),
+        _ if starts_with_error(cell) => Err(format!("{} is a spreadsheet's error", shown(cell))),
         _ => Ok(Name::Text(text)),
     }
 }
 
+/// The whole number in `7.0`, `7,00` or `1e+05`.
+fn whole_float(text: &str) -> Result<Option<i64>, Problem> {
+    let split = text.split_once("e+").or_else(|| text.split_once("E+"));
+    let mantissa = split.map_or(text, |(mantissa, _)| mantissa);
+    let (whole, digits) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
+    let Some(number) = integer(whole.as_bytes()) else { return Ok(None) };
+    let Some((_, exponent)) = split else {
+        let is_whole = !digits.is_empty() && digits.bytes().all(|byte| byte == b'0');
+        return Ok((is_whole && !is_grouped(text)).then_some(number));
+    };
+    let (Ok(value), Ok(places)) =
+        (text.replace(',', ".").parse::<f64>(), exponent.parse::<usize>())
+    else {
+        return Ok(None);
+    };
+    // R writes 100000 as `1e+05`. Spreadsheets round with a capital E, and C at six digits.
+    let is_exact = places <= digits.len() || (text.contains('e') && digits.len() < 5);
+    if !is_exact || value.abs() > 9e15 {
+        return Err(format!(
+            "{} has lost digits, as when a spreadsheet rounds a long id; export it as text",
+            shown(text.as_bytes())
+        ));
+    }
+    Ok((value.fract() == 0.0).then_some(value as i64))
+}
+
+/// Whether `text` starts as `#N/A`, `#REF!` or `#DIV/0!` do, in any language.
+pub(crate) fn starts_with_error(text: &[u8]) -> bool {
+    let Some(rest) = text.strip_prefix(b"#") else { return false };
+    let len = rest.iter().take_while(|byte| matches!(byte, b'A'..=b'Z' | b'/' | b'0')).count();
+    matches!(rest.split_at(len), (b"N/A" | b"N/D" | b"NV", _) | ([_, _, ..], [b'!' | b'?', ..]))
+}
+
+/// Whether `text` is a whole number like `1,000` or `12.345.678`.
+pub(crate) fn is_grouped(text: &str) -> bool {
+    let mut groups = text.split(|c: char| ",.'".contains(c) || c.is_whitespace());
+    let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
+    let first = groups.next().and_then(|group| integer(group.as_bytes()));
+    let mut rest = groups.peekable();
+    first.is_some_and(|first| (1..1000).contains(&first.unsigned_abs()))
+        && rest.peek().is_some()
+        && rest.all(|group| group.len() == 3 && is_digits(group))
+}
+
 /// The id of a node, which no row may lack.
-#[inline]
+#[inline(always)]
 pub(crate) fn id(cell: &[u8]) -> Result<Name<'_>, Problem> {
     if cell.is_empty() { Err("the row lacks an id".into()) } else { name(cell) }
 }
@@ -123,6 +156,9 @@ pub(crate) fn number(cell: &[u8], decimal_comma: bool) -> Result<f64, Problem> {
     });
     value.filter(|value| value.is_finite()).ok_or_else(|| match text {
         "" => "a cell is empty, but must hold a number".into(),
+        _ if text.rsplit_once(['.', ',']).is_some_and(|(whole, _)| is_grouped(whole)) => {
+            format!("{} has a mark between its thousands; save numbers without one", shown(cell))
+        }
         _ => format!("{} is not a finite number", shown(cell)),
     })
 }
@@ -137,6 +173,9 @@ pub(crate) fn single(cell: &[u8], decimal_comma: bool) -> Result<f32, Problem> {
 /// A date, with or without a time of day, in seconds since 1970. Without an offset it is in UTC.
 pub(crate) fn date(cell: &[u8], format: Option<&str>) -> Result<f64, Problem> {
     let text = text(cell)?;
+    if text.is_empty() {
+        return Err("the row lacks a time".into());
+    }
     let seconds = |time: DateTime, offset: Option<Offset>| {
         let instant = offset.unwrap_or(Offset::UTC).to_timestamp(time).ok()?;
         Some(instant.duration_since(Timestamp::UNIX_EPOCH).as_secs_f64())

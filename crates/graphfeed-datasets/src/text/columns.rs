@@ -150,7 +150,9 @@ impl Columns {
     #[inline]
     fn is_header(&self, row: Row) -> bool {
         let repeats = |header: &Vec<String>| {
-            header.iter().enumerate().all(|(at, heading)| row.get(at) == heading.as_bytes())
+            // Byte by byte, because the first nearly always differs.
+            let is_same = |(at, heading): (_, &String)| row.get(at).iter().eq(heading.as_bytes());
+            header.iter().enumerate().all(is_same)
         };
         self.header.as_ref().is_some_and(repeats)
     }

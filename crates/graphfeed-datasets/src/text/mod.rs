@@ -9,7 +9,7 @@ mod lines;
 mod parquet;
 mod rows;
 
-use std::path::Path;
+use std::{ops::Range, path::Path};
 
 use cells::Problem;
 pub(crate) use columns::Columns;
@@ -104,7 +104,7 @@ impl Table {
     /// Lets all threads `parse` rows into pieces, which `absorb` then gets in order, each with
     /// what must be added to its rows' line numbers.
     ///
-    /// A block with a quote or a bad row is parsed again by one thread.
+    /// A block with a bad row, or a quote that matters, is parsed again by one thread.
     pub fn in_pieces<S: Sync, T: Default + Send>(
         self,
         state: &mut S,
@@ -130,7 +130,7 @@ impl Table {
                     return Ok(());
                 }
                 let parsed: Option<Vec<_>> = (pieces(block).into_par_iter())
-                    .map(|text| parse_unquoted(columns, text, dialect, |r, t| parse(shared, r, t)))
+                    .map(|text| parse_simple(columns, text, dialect, |r, t| parse(shared, r, t)))
                     .collect();
                 if let Some(parsed) = parsed {
                     let mut before = rows.lines.number;
@@ -180,25 +180,38 @@ fn check_is_table(start: &[u8]) -> Result<(), &'static str> {
 }
 
 /// What `parse` makes of whole lines, and their number; `None` if any needs a closer look.
-fn parse_unquoted<T: Default>(
+fn parse_simple<T: Default>(
     columns: &Columns,
     mut text: &[u8],
     dialect: rows::Dialect,
     parse: impl Fn(Row, &mut T) -> Result<(), Problem>,
 ) -> Option<(T, u64)> {
     let (mut piece, mut cells, mut line) = (T::default(), Vec::new(), 0);
-    if memchr::memchr(b'"', text).is_some() {
-        return None;
-    }
+    let has_quotes = memchr::memchr(b'"', text).is_some();
     while !text.is_empty() {
         let content;
         (content, text) = lines::split_line(text);
         line += 1;
         dialect.split(content, &mut cells);
+        if dialect.is_comment(content, cells.len()) {
+            continue;
+        }
+        if has_quotes {
+            cells.iter_mut().try_for_each(|cell| drop_idle_quotes(content, cell))?;
+        }
         let row = Row { text: content, cells: &cells, line };
-        if !dialect.is_comment(content, cells.len()) && row.len() > 0 {
+        if row.len() > 0 {
             columns.pass(row, |row| parse(row, &mut piece)).ok()?;
         }
     }
     Some((piece, line))
+}
+
+/// Leaves out the quotes around a whole cell; `None` if it has any others.
+#[inline]
+fn drop_idle_quotes(line: &[u8], cell: &mut Range<usize>) -> Option<()> {
+    if let [b'"', _, .., b'"'] = line[cell.clone()] {
+        *cell = cell.start + 1..cell.end - 1;
+    }
+    line[cell.clone()].iter().all(|&byte| byte != b'"').then_some(())
 }

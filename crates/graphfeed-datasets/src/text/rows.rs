@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use csv_core::ReadFieldResult;
 
-use super::lines::{Lines, MAX_LINE};
+use super::{
+    cells::starts_with_error,
+    lines::{Lines, MAX_LINE},
+};
 use crate::{Error, Result};
 
 /// As a separator, a space stands for any run of spaces and tabs.
@@ -20,17 +23,17 @@ pub(crate) struct Row<'a> {
 
 impl<'a> Row<'a> {
     /// A cell without the blanks around it. Past the row's end, cells are empty.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, column: usize) -> &'a [u8] {
         let cell = self.cells.get(column).map_or(&[][..], |cell| &self.text[cell.clone()]);
         match cell {
             [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => cell,
-            _ => str::from_utf8(cell).map_or(cell.trim_ascii(), |text| text.trim().as_bytes()),
+            _ => trimmed(cell),
         }
     }
 
     /// The number of cells, without the empty ones at the end.
-    #[inline]
+    #[inline(always)]
     pub fn len(&self) -> usize {
         (0..self.cells.len()).rfind(|&cell| !self.get(cell).is_empty()).map_or(0, |last| last + 1)
     }
@@ -38,6 +41,10 @@ impl<'a> Row<'a> {
     pub fn to_strings(self) -> Vec<String> {
         (0..self.cells.len()).map(|cell| String::from_utf8_lossy(self.get(cell)).into()).collect()
     }
+}
+
+fn trimmed(cell: &[u8]) -> &[u8] {
+    str::from_utf8(cell).map_or(cell.trim_ascii(), |text| text.trim().as_bytes())
 }
 
 /// How a table's lines are cut.
@@ -70,6 +77,7 @@ impl Dialect {
     #[inline]
     pub fn is_comment(&self, line: &[u8], cells: usize) -> bool {
         match line.trim_ascii_start() {
+            line @ [b'#', ..] if starts_with_error(line) => false,
             [b'#' | b'%', b'!'..=b'"' | b'&'..=u8::MAX, ..] => self.marked_width != Some(cells),
             [b'#' | b'%', ..] | [b'/', b'/', ..] => true,
             _ => false,

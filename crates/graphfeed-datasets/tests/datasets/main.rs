@@ -6,6 +6,7 @@ mod importing;
 mod layouts;
 mod mindrecord;
 mod numpy;
+mod parquet;
 mod real;
 mod samples;
 mod spreadsheets;

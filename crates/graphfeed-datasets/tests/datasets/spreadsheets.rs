@@ -53,6 +53,9 @@ fn a_bad_row_is_named_by_its_line_however_far_down() {
         ("5,6,7", "3 cells"),
         ("Total,6", "`Total`"),
         ("1.23457E+11,6", "lost digits"),
+        ("#DIV/0!,6", "a spreadsheet's error"),
+        ("5,#N/A", "a spreadsheet's error"),
+        ("1.000,6", "between its thousands"),
         ("5,\"6", "never closes"),
     ];
     for before in [30, 400_000] {
@@ -63,6 +66,21 @@ fn a_bad_row_is_named_by_its_line_however_far_down() {
             assert_says(&error, &[&format!("e.csv, line {}:", before + 3), cause]);
         }
     }
+}
+
+#[test]
+fn names_that_look_alike_are_pointed_out() {
+    for (one, other) in [("Ann", "ann"), ("Zo\u{eb}", "Zoe\u{308}"), ("Inc", "Inc.")] {
+        let text = format!("from,to\n{one},Bob\n{other},Bob\n");
+        let loaded = read(&[("e.csv", &text)], json!({"path": "e.csv"}));
+        assert_notes(&loaded, &[one, other, "two nodes"]);
+    }
+}
+
+#[test]
+fn an_empty_export_is_no_split() {
+    let files = [("edges.csv", "1,2\n"), ("labels.csv", "1,a\n2,b\n"), ("train.csv", "id\n")];
+    assert_says(&refusal(&files, json!({"path": "."})), &["train.csv", "no nodes"]);
 }
 
 #[test]

@@ -18,11 +18,30 @@ fn ids_are_kept_as_they_are_written() {
         ("-5,9000000000000000001\n3,-5\n", ["-5>9000000000000000001", "3>-5"]),
         ("007,7\n7,08\n", ["007>7", "7>08"]),
         ("1.0,2.0\n2.0,3.0\n", ["1>2", "2>3"]),
+        ("1e+05,2.5e+07\n3.000000000000000000e+00,1E+00\n", ["100000>25000000", "3>1"]),
         ("from,to\n\"Ng, A\",Zoë\nZoë,#x\n", ["Ng, A>Zoë", "Zoë>#x"]),
     ];
     for (text, expected) in cases {
         assert_eq!(edges_of(text, json!({})), expected);
     }
+}
+
+#[test]
+fn many_hashed_ids_keep_their_edges_however_they_are_quoted() {
+    let id = |n: u64| match n % 3 {
+        0 => format!("{}", n << 30),
+        1 => format!("user {n}"),
+        _ => format!("a name that is too long to be kept inline {n}"),
+    };
+    let (mut text, mut expected) = (String::from("source,target\n"), Vec::new());
+    for edge in 0..120_000u64 {
+        let (u, mut v) = (id(edge * 7919 % 30_011), id(edge * edge % 20_011));
+        v.push_str(if edge == 100_000 { ", with a comma" } else { "" });
+        text.push_str(&format!("{u},\"{v}\"\n"));
+        expected.push(format!("{u}>{v}"));
+    }
+    expected.sort();
+    assert!(edges_of(&text, json!({})) == expected);
 }
 
 #[test]
