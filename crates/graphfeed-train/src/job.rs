@@ -28,6 +28,7 @@ pub struct Job {
     links: OnceLock<LinkSplit>,
     /// Whether the data has no features, and was given random ones.
     pub(crate) random_features: bool,
+    pub(crate) feature_names: Vec<String>,
     /// Why the edges cannot be learnt from, if their direction was left open.
     open_direction: Option<String>,
     /// Those that train on it together, if a trainer made it.
@@ -73,6 +74,7 @@ impl Job {
             normalizers,
             links: OnceLock::new(),
             random_features,
+            feature_names: loaded.feature_names,
             open_direction,
             ranks: None,
             training: OnceLock::new(),

@@ -29,6 +29,7 @@ pub(crate) struct Description {
     pub class_names: Option<Vec<String>>,
     pub data: String,
     pub random_features: bool,
+    feature_names: Vec<String>,
     pub normalizers: Vec<Normalizer>,
     /// For links: whether a link and its reverse are scored apart.
     pub directed: Option<bool>,
@@ -48,6 +49,7 @@ impl Description {
             class_names: names.map(|names| names.iter().map(|name| name.to_string()).collect()),
             data: digest_of(dataset)?,
             random_features: job.random_features,
+            feature_names: job.feature_names.clone(),
             normalizers: job.normalizers.clone(),
             timed: job.is_timed()?,
             directed: match job.config().train.task {
@@ -123,6 +125,13 @@ impl SavedRun {
         let job = Job::load(config, Some(&self.description))?;
         job.require_direction()?;
         self.description.schema.check_serves(&job.schema())?;
+        let names = self.description.feature_names.iter().zip(&job.feature_names);
+        for (then, now) in names {
+            ensure!(
+                then.eq_ignore_ascii_case(now),
+                "the data has the feature `{now}` where the run had `{then}`: order the columns with `dataset.features.columns`"
+            );
+        }
         if job.config().train.task == TaskKind::Node {
             self.check_timed(job.is_timed()?)?;
         }

@@ -86,7 +86,10 @@ impl fmt::Display for Report {
             "Classes: {classes}{}",
             if self.multi_label { ", several a node" } else { "" }
         )?;
-        write!(f, "Split: {} train, {} val, {} test", self.train, self.val, self.test)?;
+        match [self.train, self.val, self.test] {
+            [0, 0, 0] => write!(f, "Split: none; training draws one")?,
+            [train, val, test] => write!(f, "Split: {train} train, {val} val, {test} test")?,
+        }
         self.types.to_string().lines().try_for_each(|line| write!(f, "\n{line}"))?;
         self.notes.iter().try_for_each(|note| write!(f, "\nNote: {note}"))
     }

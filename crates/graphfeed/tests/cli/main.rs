@@ -2,12 +2,13 @@
 
 mod bad_input;
 mod commands;
+mod data;
 mod gpu;
-#[cfg(unix)]
 mod links;
 mod memory;
 mod profiling;
 mod ranks;
+#[cfg(unix)]
 mod signals;
 mod support;
 mod walk;
