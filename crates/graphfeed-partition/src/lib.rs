@@ -62,7 +62,7 @@ pub fn partition(graph: &Graph, options: &PartitionOptions) -> Result<Partition>
     partition_with_progress(graph, options, |_| {})
 }
 
-/// As [`partition`], and calls `report` at the start of each stage.
+/// As [`partition()`], and calls `report` at the start of each stage.
 pub fn partition_with_progress(
     graph: &Graph,
     options: &PartitionOptions,

@@ -21,7 +21,7 @@ pub enum Method {
     Fast,
 }
 
-/// What to ask of [`partition`](crate::partition).
+/// What to ask of [`partition`](crate::partition()).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PartitionOptions {
     /// The number of parts; `None` gives about 160 nodes a part.

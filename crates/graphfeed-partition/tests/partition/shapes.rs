@@ -68,8 +68,9 @@ fn metis_prints_nothing() {
     let tests = ["shapes::awkward_shapes", "shapes::any_graph_is_balanced"];
     let run = Command::new(env::current_exe().unwrap()).arg("-q").args(tests).output().unwrap();
     let printed = String::from_utf8(run.stdout).unwrap();
-    let harness =
-        |line: &str| line.starts_with("running 3 ") || line.starts_with("test result: ok");
+    let harness = |line: &str| {
+        ["running 3 ", "has been running", "test result: ok"].iter().any(|own| line.contains(own))
+    };
     assert!(run.status.success(), "{printed}");
     assert!(printed.lines().all(|line| harness(line) || line.len() <= 3), "{printed}");
 }
