@@ -17,27 +17,28 @@ use graphfeed_graph::memory;
 const LINE_WORDS: usize = 8;
 /// The allocator recycles anything smaller well enough by itself.
 const SMALLEST_POOLED_WORDS: usize = 4096;
-/// Idle memory is freed once this many requests have passed it over.
-const IDLE_REQUESTS: u64 = 512;
+/// Idle memory is freed once this many requests of a quarter of its size or more have passed it over.
+/// Smaller ones do not count, as a kernel makes thousands between two uses of a batch's input.
+const IDLE_REQUESTS: u32 = 64;
 const MOST_IDLE_BUFFERS: usize = 256;
 
 struct Pool {
-    /// Oldest first, each with the request count at its return.
-    idle: Vec<(Vec<u64>, u64)>,
-    requests: u64,
+    /// Oldest first, each with the requests that have passed it over.
+    idle: Vec<(Vec<u64>, u32)>,
 }
 
 fn pool() -> MutexGuard<'static, Pool> {
-    static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Vec::new(), requests: 0 });
+    static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Vec::new() });
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Pool {
     /// The smallest idle buffer that fits without wasting much; of equals, the warmest.
     fn take(&mut self, words: usize) -> Option<Vec<u64>> {
-        self.requests += 1;
-        let now = self.requests;
-        self.idle.retain(|(_, returned)| now - returned <= IDLE_REQUESTS);
+        self.idle.retain_mut(|(memory, passed)| {
+            *passed += u32::from(words >= memory.len() / 4);
+            *passed <= IDLE_REQUESTS
+        });
         let sizes = self.idle.iter().map(|(memory, _)| memory.len()).enumerate().rev();
         let fitting = sizes.filter(|(_, size)| (words..=words + words / 2).contains(size));
         let (best, _) = fitting.min_by_key(|&(_, size)| size)?;
@@ -48,7 +49,7 @@ impl Pool {
         if self.idle.len() == MOST_IDLE_BUFFERS {
             self.idle.remove(0);
         }
-        self.idle.push((memory, self.requests));
+        self.idle.push((memory, 0));
     }
 }
 

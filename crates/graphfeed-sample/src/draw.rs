@@ -2,7 +2,7 @@
 //!
 //! Choices are edge positions: each function takes a range of them, and appends to `out`.
 
-use std::{collections::HashSet, ops::Range};
+use std::{collections::HashSet, hint::select_unpredictable, ops::Range};
 
 use graphfeed_graph::{memory, random::Rng};
 use rand::{Rng as _, RngExt};
@@ -37,24 +37,60 @@ pub fn repeated(rng: &mut Rng, range: Range<u64>, count: usize, out: &mut Vec<u6
 }
 
 /// A uniform subset of `count`, or all if there are no more (Floyd's method). Its order is not uniform.
-#[inline]
+#[inline(always)]
 pub fn distinct(rng: &mut Rng, range: Range<u64>, count: usize, out: &mut Vec<u64>) {
     if range.end - range.start <= count as u64 {
         return out.extend(range);
     }
-    let first = out.len();
-    out.extend(range.end - count as u64..range.end);
-    let picks = &mut out[first..];
-    let mut taken = (count > MOST_SCANNED_PICKS).then(|| HashSet::with_capacity(count));
-    for index in 0..count {
-        let last = picks[index];
-        let pick = range.start + below(rng, last - range.start + 1);
-        let is_taken = match &mut taken {
-            None => picks[..index].iter().fold(false, |found, &other| found | (other == pick)),
-            Some(taken) => !taken.insert(pick) && taken.insert(last),
-        };
-        picks[index] = std::hint::select_unpredictable(is_taken, last, pick);
+    let (first, choices) = (out.len(), range.end - range.start);
+    if choices <= 64 {
+        let mut taken = 0u64;
+        return floyd(rng, range, count, out, |drawn, last| {
+            let pick = select_unpredictable(taken >> (drawn % 64) & 1 == 1, last, drawn);
+            taken |= 1 << (pick % 64);
+            pick
+        });
     }
+    if count > MOST_SCANNED_PICKS {
+        let mut taken = HashSet::with_capacity(count);
+        return floyd(rng, range, count, out, |drawn, last| {
+            if !taken.insert(drawn) && taken.insert(last) { last } else { drawn }
+        });
+    }
+    // A long row seldom gives a repeat, and bits for the draws modulo 512 rule most of them out.
+    let (mut bits, mut may_repeat) = ([0u64; 8], false);
+    floyd(rng, range.clone(), count, out, |drawn, _| {
+        let (word, bit) = (&mut bits[drawn as usize / 64 % 8], 1 << (drawn % 64));
+        may_repeat |= *word & bit != 0;
+        *word |= bit;
+        drawn
+    });
+    if may_repeat {
+        let picks = &mut out[first..];
+        for (index, last) in (range.end - count as u64..range.end).enumerate() {
+            let drawn = picks[index];
+            picks[index] = select_unpredictable(picks[..index].contains(&drawn), last, drawn);
+        }
+    }
+}
+
+/// Draws from ever longer starts of `range`. `settle` takes a draw and the last choice it had, both
+/// counted from the start, and returns the latter if the former is taken.
+#[inline(always)]
+fn floyd(
+    rng: &mut Rng,
+    range: Range<u64>,
+    count: usize,
+    out: &mut Vec<u64>,
+    mut settle: impl FnMut(u64, u64) -> u64,
+) {
+    // A copy of the generator stays in registers.
+    let (mut own_rng, choices) = (rng.clone(), range.end - range.start);
+    for last in choices - count as u64..choices {
+        let drawn = below(&mut own_rng, last + 1);
+        out.push(range.start.wrapping_add(settle(drawn, last)));
+    }
+    *rng = own_rng;
 }
 
 /// Weights with their running sums within each row, for draws in proportion to them.

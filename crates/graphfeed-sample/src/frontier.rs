@@ -6,7 +6,7 @@ use crate::{
     Buffer, LocalEdges, LocalId, Result, SeedSet, Sight, numbering::Numbering, pick::Picker,
 };
 
-const PREFETCH_EDGES: usize = 32;
+const PREFETCH_EDGES: usize = 96;
 
 /// A batch's rows so far.
 pub(crate) trait Frontier {

@@ -1,13 +1,15 @@
 //! The edges between a set of nodes.
 
-use graphfeed_graph::{Graph, NodeId, Relation, memory};
+use std::ops::Range;
+
+use graphfeed_graph::{Csr, Graph, NodeId, Relation, memory};
 
 use crate::{
     Block, Buffer, Coverage, LocalEdges, Result, Scratch, Subgraph, error::ensure,
     local_edges::check_edge_count,
 };
 
-const PREFETCH_ROWS: usize = 4;
+const PREFETCH_ROWS: usize = 6;
 /// Enough of a row to start the processor's own prefetcher on the rest.
 const PREFETCH_NEIGHBORS: usize = 96;
 
@@ -52,10 +54,22 @@ impl Members {
     }
 }
 
+/// How the members' rows are read.
+pub(crate) struct Scan<'a, T> {
+    /// For each node, how much of its row's start counts; by default all of it.
+    pub lengths: Option<&'a [u32]>,
+    /// A value for each position. Those of the edges found are prefetched.
+    pub soon_read: &'a [T],
+}
+
+impl Scan<'_, ()> {
+    const ALL: Self = Self { lengths: None, soon_read: &[] };
+}
+
 impl Scratch {
     /// All edges of a plain graph between the distinct `nodes`, which are numbered in their order.
     pub fn induced_edges(&mut self, graph: &Graph, nodes: &[NodeId]) -> Result<LocalEdges> {
-        Ok(self.induced_with_positions(graph, nodes)?.0)
+        Ok(self.induced_with_positions(graph, nodes, Scan::ALL)?.0)
     }
 
     /// All edges between the distinct `nodes` of each type, as a subgraph for every layer.
@@ -66,34 +80,40 @@ impl Scratch {
         for (numbering, nodes) in self.numberings.iter_mut().zip(&nodes) {
             numbering.insert_distinct("member", nodes)?;
         }
-        let relations = graph.relations().iter().map(|edges| Ok(self.between_members(edges)?.0));
+        let relations =
+            graph.relations().iter().map(|edges| Ok(self.between_members(edges, Scan::ALL)?.0));
         let relations = relations.collect::<Result<_>>()?;
         let destinations = nodes.iter().map(|nodes| nodes.len()).collect();
         Ok(Subgraph::new(nodes, vec![Block { destinations, relations }], Coverage::Induced))
     }
 
     /// As [`induced_edges`](Self::induced_edges), with each edge's position in the graph.
-    pub(crate) fn induced_with_positions(
+    pub(crate) fn induced_with_positions<T>(
         &mut self,
         graph: &Graph,
         nodes: &[NodeId],
+        scan: Scan<T>,
     ) -> Result<(LocalEdges, &[u64])> {
         let relation = graph.plain()?;
         self.restart(graph);
         self.numberings[0].insert_distinct("member", nodes)?;
-        self.between_members(relation)
+        self.between_members(relation, scan)
     }
 
     /// A relation's edges between the nodes that have been numbered, with their positions.
-    fn between_members(&mut self, relation: &Relation) -> Result<(LocalEdges, &[u64])> {
+    fn between_members<T>(&mut self, relation: &Relation, scan: Scan<T>) -> Result<(LocalEdges, &[u64])> {
         let csr = relation.incoming();
-        let (starts, neighbors) = (csr.offsets(), csr.all_neighbors());
+        let neighbors = csr.all_neighbors();
         let Self { numberings, members, positions } = self;
         let (senders, nodes) =
             (&numberings[relation.source().0], numberings[relation.destination().0].nodes());
 
-        let row = |node: &NodeId| starts[node.index()] as usize..starts[node.index() + 1] as usize;
-        let rows: Vec<_> = nodes.iter().map(row).collect();
+        let (mut rows, mut sources) = (rows_of(csr, nodes), Vec::new());
+        if let Some(lengths) = scan.lengths {
+            for (row, node) in rows.iter_mut().zip(nodes) {
+                row.end = row.start + lengths[node.index()] as usize;
+            }
+        }
         let mut offsets = Buffer::filled(nodes.len() + 1, 0);
         let edges = members.with(csr.columns(), senders.nodes(), |members| {
             let mut edges = 0;
@@ -104,14 +124,23 @@ impl Scratch {
                     );
                 }
                 edges = members.filter(&neighbors[row.clone()], row.start as u64, positions, edges);
+                for &position in &positions[sources.len()..edges] {
+                    memory::prefetch(scan.soon_read, position as usize);
+                    sources.push(neighbors[position as usize]);
+                }
                 *end = edges as u32;
             }
             edges
         });
         check_edge_count(edges)?;
-        let positions = &positions[..edges];
-        let sources = positions.iter().map(|&position| senders.row(neighbors[position as usize]));
-        let sources = Buffer::from_exact(sources);
-        Ok((LocalEdges::trusted(offsets, sources, senders.nodes().len()), positions))
+        let sources = Buffer::from_exact(sources.iter().map(|&source| senders.row(source)));
+        Ok((LocalEdges::trusted(offsets, sources, nodes.len()), &positions[..edges]))
     }
+}
+
+/// Each node's positions. In a loop of their own, the cache misses overlap.
+pub(crate) fn rows_of(csr: &Csr, nodes: &[NodeId]) -> Vec<Range<usize>> {
+    let starts = csr.offsets();
+    let row = |node: &NodeId| starts[node.index()] as usize..starts[node.index() + 1] as usize;
+    nodes.iter().map(row).collect()
 }

@@ -9,7 +9,7 @@ use crate::{LocalId, Result, error::ensure};
 
 /// 64 MiB a worker. A larger flat table would mostly be memory that no batch touches.
 const MOST_FLAT_NODES: usize = 1 << 24;
-const PREFETCH: usize = 16;
+const PREFETCH: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Numbering {

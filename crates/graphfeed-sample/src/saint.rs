@@ -14,10 +14,12 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use crate::{
-    Buffer, Coverage, Result, Sampler, Scratch, Seeds, Subgraph,
+    Buffer, Coverage, LocalEdges, LocalId, Result, Sampler, Scratch, Seeds, Subgraph,
     draw::{self, WeightTable},
     error::ensure,
     frontier::read_scattered,
+    induced::{Scan, rows_of},
+    local_edges::check_edge_count,
     sampler::MadeFor,
 };
 
@@ -62,6 +64,9 @@ pub struct SaintSampler {
     steps: usize,
     seed: u64,
     trials: usize,
+    /// In a symmetric graph, how many of each node's sources are not above it. Only those edges are
+    /// read and counted, and the rest follow from them.
+    lower_degrees: Option<Vec<u32>>,
     node_hits: Vec<u32>,
     edge_hits: Vec<u32>,
 }
@@ -82,11 +87,20 @@ impl SaintSampler {
         let trials =
             (HITS_PER_NODE * graph.nodes()).div_ceil(draws.min(graph.nodes())).max(cheap_trials);
 
+        let lower_degree = |node| {
+            let sources = relation.incoming().neighbors(NodeId(node));
+            u32::try_from(sources.partition_point(|source| source.0 <= node)).ok()
+        };
+        let all = (0..graph.nodes() as u32).into_par_iter();
+        let lower_degrees: Option<Vec<_>> =
+            relation.is_symmetric().then(|| all.map(lower_degree).collect()).flatten();
+
         let counters = |count| (0..count).map(|_| AtomicU32::new(0)).collect::<Vec<_>>();
         let (node_hits, edge_hits) = (counters(graph.nodes()), counters(graph.edges()));
         let run_trial = |scratch: &mut Scratch, trial: usize| -> Result<()> {
             let nodes = drawer.nodes(relation, &mut random::stream(seed, "saint", &[trial as u64]));
-            let (_, positions) = scratch.induced_with_positions(graph, &nodes)?;
+            let scan = Scan { lengths: lower_degrees.as_deref(), soon_read: &edge_hits };
+            let (_, positions) = scratch.induced_with_positions(graph, &nodes, scan)?;
             count(&node_hits, nodes.iter().map(|node| node.index()));
             count(&edge_hits, positions.iter().map(|&position| position as usize));
             Ok(())
@@ -101,6 +115,7 @@ impl SaintSampler {
             steps: steps_per_epoch,
             seed,
             trials,
+            lower_degrees,
             node_hits,
             edge_hits,
         })
@@ -172,11 +187,36 @@ impl Drawer {
 
 /// One uniform neighbour of each node that has any.
 fn step(csr: &Csr, nodes: &[NodeId], rng: &mut Rng) -> Buffer<NodeId> {
-    let (starts, mut positions) = (csr.offsets(), Vec::with_capacity(nodes.len()));
-    for node in nodes {
-        draw::repeated(rng, starts[node.index()]..starts[node.index() + 1], 1, &mut positions);
+    let mut positions = Vec::with_capacity(nodes.len());
+    for row in rows_of(csr, nodes).into_iter().filter(|row| !row.is_empty()) {
+        positions.push(row.start as u64 + draw::below(rng, row.len() as u64));
     }
     read_scattered(csr.all_neighbors(), &positions)
+}
+
+/// Adds the reverse of each edge but the loops, with the same weight.
+fn mirrored(lower: &LocalEdges, weights: &[f32]) -> Result<(LocalEdges, Buffer<f32>)> {
+    let (rows, destinations) = (lower.destinations(), lower.edge_destinations());
+    let edges = || lower.sources().iter().zip(destinations.iter()).map(|(from, &to)| (from.0, to));
+    check_edge_count(2 * lower.edges())?;
+    let mut offsets = Buffer::filled(rows + 1, 0u32);
+    let (next, mut total) = (&mut offsets[1..], 0);
+    for (from, to) in edges() {
+        next[to as usize] += 1;
+        next[from as usize] += u32::from(from != to);
+    }
+    // Each entry is now where its row starts, and moves on to where it ends.
+    next.iter_mut().for_each(|count| total += std::mem::replace(count, total));
+    let (mut sources, mut both) = (Buffer::stale(total as usize), Buffer::stale(total as usize));
+    let (out, out_weights) = (&mut *sources, &mut *both);
+    for ((from, to), &weight) in edges().zip(weights) {
+        for (from, to) in [(from, to), (to, from)].into_iter().take(1 + usize::from(from != to)) {
+            let slot = next[to as usize] as usize;
+            (out[slot], out_weights[slot]) = (LocalId(from), weight);
+            next[to as usize] += 1;
+        }
+    }
+    Ok((LocalEdges::trusted(offsets, sources, rows), both))
 }
 
 impl Sampler for SaintSampler {
@@ -189,10 +229,14 @@ impl Sampler for SaintSampler {
     ) -> Result<Subgraph> {
         self.graph.check(graph)?;
         let nodes = self.drawer.nodes(graph.plain()?, rng);
-        let (edges, positions) = scratch.induced_with_positions(graph, &nodes)?;
+        let scan = Scan { lengths: self.lower_degrees.as_deref(), soon_read: &self.edge_hits };
+        let (mut edges, positions) = scratch.induced_with_positions(graph, &nodes, scan)?;
         let edge_hits = read_scattered(&self.edge_hits, positions);
         let mut weights =
             Buffer::from_exact(edge_hits.iter().map(|&hits| 1.0 / (hits as f32 + 1.0)));
+        if self.lower_degrees.is_some() {
+            (edges, weights) = mirrored(&edges, &weights)?;
+        }
         let mut loss_weights =
             Buffer::from_exact(nodes.iter().map(|node| self.node_hits[node.index()] as f32 + 1.0));
         for (range, hits) in edges.ranges().zip(loss_weights.iter_mut()) {
