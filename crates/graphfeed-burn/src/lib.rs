@@ -27,6 +27,7 @@ mod upload;
 pub use activation::{Activation, Noise};
 pub use adjacency::Adjacency;
 pub use batch::{GraphBatch, tensor_from};
+pub use burn;
 pub use data_loader::BurnLoader;
 pub use decoder::Decoder;
 pub use graphfeed_loader::{Error, Result};

@@ -162,7 +162,7 @@ impl LoaderBuilder {
         self
     }
 
-    /// The most memory that those batches take. Default: 80 MiB for each batch of `prefetch`, or
+    /// The most memory that those batches take. Default: 56 MiB for each batch of `prefetch`, or
     /// their share of the budget of features [on disk](crate::disk).
     pub fn prefetch_bytes(mut self, bytes: usize) -> Self {
         self.prefetch_bytes = Some(bytes);
@@ -245,7 +245,7 @@ impl LoaderBuilder {
         let mut window = Window::new(self.workers, self.prefetch);
         let disk = DiskUse::of(self.dataset.graph(), &self.options);
         let budgeted = disk.as_ref().and_then(DiskUse::window_bytes);
-        window.bytes = self.prefetch_bytes.or(budgeted).unwrap_or(window.bytes);
+        window = self.prefetch_bytes.or(budgeted).map_or(window, |bytes| window.within(bytes));
         let mut stages =
             standard::stages(&self.dataset, self.sampler, plan, &nodes, &self.options)?;
         self.edits.into_iter().for_each(|edit| edit(&mut stages));

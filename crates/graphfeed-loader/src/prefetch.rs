@@ -30,7 +30,7 @@ use crate::{
 
 const MOST_WORKERS: usize = 1024;
 const MOST_ITEMS: usize = 1 << 16;
-const BYTES_PER_WORKER: usize = 160 << 20;
+const BYTES_PER_WORKER: usize = 112 << 20;
 
 /// How far work runs ahead of the consumer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,8 +39,10 @@ pub struct Window {
     pub workers: usize,
     /// The most items that are finished or under way.
     pub items: usize,
-    /// The most memory that they take, judged by the last item. One item is always allowed.
+    /// The most memory that they take, judged by the last item.
     pub bytes: usize,
+    /// The items that are allowed whatever their size, so that large ones still keep the workers busy.
+    pub least: usize,
 }
 
 impl Window {
@@ -54,7 +56,21 @@ impl Window {
     /// A window that keeps this many workers busy.
     pub fn for_workers(workers: usize) -> Self {
         let busy = workers.clamp(2, MOST_WORKERS);
-        Self { workers, items: 2 * busy, bytes: busy.saturating_mul(BYTES_PER_WORKER) }
+        Self {
+            workers,
+            items: 2 * busy,
+            bytes: busy.saturating_mul(BYTES_PER_WORKER),
+            least: workers,
+        }
+    }
+
+    /// The same window held strictly to `bytes`, except that one item is always allowed.
+    pub fn within(self, bytes: usize) -> Self {
+        Self { bytes, least: 1, ..self }
+    }
+
+    fn depth_for(self, item_bytes: usize) -> usize {
+        (self.bytes / item_bytes.max(1)).max(self.least).clamp(1, self.items)
     }
 }
 
@@ -153,7 +169,7 @@ impl<T: Send + 'static> Prefetcher<T> {
             window,
             size_of,
             // Until an item's size is known, only as many as the default window would allow.
-            depth: window.workers.min(window.bytes / BYTES_PER_WORKER).clamp(1, window.items),
+            depth: window.depth_for(BYTES_PER_WORKER).min(window.workers.max(1)),
             next: 0,
             len,
             needs_runtime,
@@ -238,8 +254,7 @@ impl<T: Send + 'static> Prefetcher<T> {
     fn finish(&mut self, item: Result<T>) -> Result<T> {
         self.seek(self.next.saturating_add(1));
         if let Ok(item) = &item {
-            self.depth =
-                (self.window.bytes / (self.size_of)(item).max(1)).clamp(1, self.window.items);
+            self.depth = self.window.depth_for((self.size_of)(item));
         }
         item
     }

@@ -101,7 +101,11 @@ impl Scratch {
     }
 
     /// A relation's edges between the nodes that have been numbered, with their positions.
-    fn between_members<T>(&mut self, relation: &Relation, scan: Scan<T>) -> Result<(LocalEdges, &[u64])> {
+    fn between_members<T>(
+        &mut self,
+        relation: &Relation,
+        scan: Scan<T>,
+    ) -> Result<(LocalEdges, &[u64])> {
         let csr = relation.incoming();
         let neighbors = csr.all_neighbors();
         let Self { numberings, members, positions } = self;

@@ -12,13 +12,14 @@
 //! | `nn` | Batches as burn tensors, sparse operations and layers (feature `burn`) |
 //! | `train` | Configs, the trainer, inference and profiling (feature `train`) |
 //!
-//! Without default features, burn is not built.
+//! `burn` is the burn crate, in the version and with the features that graphfeed needs. Without
+//! default features, it is not built.
 
 #[cfg(feature = "cli")]
 pub mod cli;
 
 #[cfg(feature = "burn")]
-pub use graphfeed_burn as nn;
+pub use graphfeed_burn::{self as nn, burn};
 pub use graphfeed_datasets as datasets;
 pub use graphfeed_graph as graph;
 pub use graphfeed_loader as loader;
@@ -26,6 +27,10 @@ pub use graphfeed_partition as partition;
 pub use graphfeed_sample as sample;
 #[cfg(feature = "train")]
 pub use graphfeed_train as train;
+
+#[cfg(all(doctest, feature = "cli"))]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+struct Readme;
 
 /// What most programs need, for one `use graphfeed::prelude::*`.
 pub mod prelude {

@@ -119,7 +119,8 @@ fn the_window_is_bounded_in_items_and_bytes() {
         let seen = furthest.clone();
         let job = move |index, _: &mut _| (seen.fetch_max(index, SeqCst), index).1;
         let prefetcher =
-            Prefetcher::new(40, Window { workers: 2, items, bytes }, |_| 100, job).unwrap();
+            Prefetcher::new(40, Window::new(Some(2), Some(items)).within(bytes), |_| 100, job)
+                .unwrap();
         let check = |(expected, item): (u64, Result<u64, _>)| {
             std::thread::sleep(Duration::from_micros(200));
             assert!(

@@ -30,7 +30,17 @@ fn node_sets(graph: &Graph, draw: SaintDraw) -> Vec<Vec<u32>> {
 
 #[test]
 fn weights_make_loss_and_aggregation_estimate_the_whole_graphs() {
-    let graph = directed(8, &PAIRS);
+    check_estimates(&PAIRS);
+}
+
+/// Here only half of each row is read.
+#[test]
+fn so_they_do_in_a_symmetric_graph_with_loops_and_repeats() {
+    check_estimates(&[&PAIRS[..], &[(0, 6), (2, 2), (3, 3), (3, 3), (4, 5), (5, 4)]].concat());
+}
+
+fn check_estimates(pairs: &[(u32, u32)]) {
+    let graph = directed(8, pairs);
     let normalization = Normalization::new(&graph, Norm::Symmetric).unwrap();
     for draw in [SaintDraw::Walks { roots: 2, length: 2 }, SaintDraw::Nodes(8), SaintDraw::Edges(3)]
     {
@@ -48,7 +58,7 @@ fn weights_make_loss_and_aggregation_estimate_the_whole_graphs() {
             }
         }
         assert_close(&loss, &Array2::ones((8, 1)), 0.03);
-        assert_close(&(aggregation / hits), &dense_norm(8, &PAIRS, Norm::Symmetric), 0.02);
+        assert_close(&(aggregation / hits), &dense_norm(8, pairs, Norm::Symmetric), 0.02);
     }
 }
 
