@@ -81,6 +81,13 @@ impl Table {
         }
         let mut rows = Rows::new(lines, dialect);
         (0..start.data).try_for_each(|_| rows.next().map(drop))?;
+        // An empty sample is not yet an empty table: the first row may be bad, or far down.
+        if sample.rows.len() == start.data
+            && let Some(row) = rows.next()?
+        {
+            let problem = "the table must start within the file's first 2 MiB";
+            return Err(Error::at_line(file.path, row.line, problem));
+        }
         let header = start.header.map(|row| sample.rows[row].clone());
         let columns = Columns::new(file.path, header, sample.rows.split_off(start.data));
         Ok(Self { columns, source: Source::Text(Box::new(rows)) })
@@ -196,6 +203,7 @@ fn parse_simple<T: Default>(
         if dialect.is_comment(content, cells.len()) {
             continue;
         }
+        (cells.len() <= rows::MAX_CELLS).then_some(())?;
         if has_quotes {
             cells.iter_mut().try_for_each(|cell| drop_idle_quotes(content, cell))?;
         }

@@ -13,6 +13,9 @@ use crate::{Error, Result};
 /// As a separator, a space stands for any run of spaces and tabs.
 pub(crate) const BLANKS: u8 = b' ';
 
+/// The most cells in a row. Each takes memory, even an empty one.
+pub(super) const MAX_CELLS: usize = 1 << 20;
+
 /// The cells of one row.
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
@@ -56,7 +59,7 @@ pub(crate) struct Dialect {
 }
 
 impl Dialect {
-    /// Cuts a line at every separator, quoted or not.
+    /// Cuts a line at every separator, quoted or not. It stops one cell past [`MAX_CELLS`].
     #[inline]
     pub fn split(&self, line: &[u8], cells: &mut Vec<Range<usize>>) {
         cells.clear();
@@ -65,6 +68,9 @@ impl Dialect {
             if byte == self.separator || (byte == b'\t' && self.separator == BLANKS) {
                 if start < at || self.separator != BLANKS {
                     cells.push(start..at);
+                }
+                if cells.len() > MAX_CELLS {
+                    return;
                 }
                 start = at + 1;
             }
@@ -111,6 +117,10 @@ impl Rows {
             if is_quoted {
                 self.unquote(range.clone())?;
             }
+            if self.cells.len() > MAX_CELLS {
+                let problem = format!("the row has more than {MAX_CELLS} cells");
+                return Err(Error::at_line(&self.lines.path, line, problem));
+            }
             let range = (!is_quoted).then_some(range);
             if self.row(range.clone(), line).len() > 0 {
                 return Ok(Some(self.row(range, line)));
@@ -141,7 +151,7 @@ impl Rows {
                         self.cells.push(start..end);
                     }
                     start = end;
-                    if record_end {
+                    if record_end || self.cells.len() > MAX_CELLS {
                         return Ok(());
                     }
                 }

@@ -69,6 +69,7 @@ fn absurd_sizes_are_refused() {
         (files([("edge_index.npy", pair(4e9))]), "too many"),
         (files([("edge_index.npy", pair(1.)), ("y.npy", list(&[0., 4e9]))]), "must be below"),
         (files([("edges.csv", "0,1"), ("x.json", r#"{"0": [4000000000], "1": []}"#)]), "too many"),
+        (files([("e.csv", "1,2\n".repeat(9) + &",".repeat(1 << 21))]), "line 10: the row has more"),
         (sparse, "too many"),
         (ogb.map(|(name, text)| (format!("raw/{name}.csv"), text.into())).into(), "too many"),
     ];

@@ -69,6 +69,12 @@ fn a_bad_row_is_named_by_its_line_however_far_down() {
 }
 
 #[test]
+fn a_bad_first_row_is_not_taken_for_an_empty_table() {
+    let error = refusal(&[("e.csv", "source,target\n\"1,2\n3,4\n")], json!({"path": "e.csv"}));
+    assert_says(&error, &["line 2", "never closes"]);
+}
+
+#[test]
 fn names_that_look_alike_are_pointed_out() {
     for (one, other) in [("Ann", "ann"), ("Zo\u{eb}", "Zoe\u{308}"), ("Inc", "Inc.")] {
         let text = format!("from,to\n{one},Bob\n{other},Bob\n");
