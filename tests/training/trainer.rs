@@ -1,4 +1,11 @@
-use std::{cell::Cell, fs, path::Path};
+use std::{
+    fs,
+    path::Path,
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 use burn::{Tensor, tensor::Device};
 use graphfeed::{
@@ -11,15 +18,15 @@ use tempfile::tempdir;
 use crate::support::{small, train_into};
 
 /// The node task, with `hook` applied to each step's number and loss.
-struct Hooked<F>(NodeTask, Cell<usize>, F);
+struct Hooked<F>(NodeTask, AtomicUsize, F);
 
-impl<F: Fn(usize, Tensor<1>) -> Tensor<1>> Task<Gnn> for Hooked<F> {
+impl<F: Fn(usize, Tensor<1>) -> Tensor<1> + Sync> Task<Gnn> for Hooked<F> {
     fn metric(&self) -> &'static str {
         Task::<Gnn>::metric(&self.0)
     }
 
     fn loss(&self, model: &Gnn, batch: &GraphBatch) -> Result<Tensor<1>> {
-        Ok((self.2)(self.1.replace(self.1.get() + 1), self.0.loss(model, batch)?))
+        Ok((self.2)(self.1.fetch_add(1, Relaxed), self.0.loss(model, batch)?))
     }
 
     fn score(&mut self, model: &Gnn, split: Split, device: &Device) -> Result<Option<f64>> {
@@ -30,12 +37,12 @@ impl<F: Fn(usize, Tensor<1>) -> Tensor<1>> Task<Gnn> for Hooked<F> {
 fn fit(
     config: &Config,
     trainer: Trainer,
-    hook: impl Fn(usize, Tensor<1>) -> Tensor<1>,
+    hook: impl Fn(usize, Tensor<1>) -> Tensor<1> + Sync,
 ) -> Result<Report> {
     let job = Job::new(config.clone())?;
     let model = Gnn::for_job(&job, &Device::flex().autodiff())?;
     let loader = model.configure(job.loader()?).build()?;
-    let task = Hooked(NodeTask::new(job.dataset())?, Cell::new(0), hook);
+    let task = Hooked(NodeTask::new(job.dataset())?, AtomicUsize::new(0), hook);
     Ok(trainer.fit(&job, task, model, loader)?.1)
 }
 
@@ -211,15 +218,15 @@ fn triangles(folder: &Path, count: i64, labelled: i64) -> Config {
 fn a_batch_without_labels_takes_no_step_and_the_rest_count_by_their_targets() {
     let folder = tempdir().unwrap();
     let config = triangles(folder.path(), 3, 4);
-    let losses = std::cell::RefCell::new(Vec::new());
+    let losses = Mutex::new(Vec::new());
     let record = |_, loss: Tensor<1>| {
-        losses.borrow_mut().push(f64::from(loss.clone().into_scalar::<f32>()));
+        losses.lock().unwrap().push(f64::from(loss.clone().into_scalar::<f32>()));
         loss
     };
     fit(&config, Trainer::new(&config).unwrap(), record).unwrap();
     let mut loader = Job::new(config).unwrap().loader().unwrap().build().unwrap();
     let sizes = loader.epoch(0).map(|batch| batch.unwrap().targets.len()).filter(|&size| size > 0);
-    let losses = losses.into_inner();
+    let losses = losses.into_inner().unwrap();
     assert_eq!(losses.len(), 2);
     let expected: f64 = sizes.zip(losses).map(|(size, loss)| size as f64 * loss / 4.0).sum();
     let found: f64 =

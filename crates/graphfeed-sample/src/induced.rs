@@ -9,7 +9,9 @@ use crate::{
     local_edges::check_edge_count,
 };
 
-const PREFETCH_ROWS: usize = 6;
+const PREFETCH_ROWS: usize = 8;
+/// Hits are read while their rows are in the cache, but not after every row, which mispredicts.
+const HITS_TOGETHER: usize = 12;
 /// Enough of a row to start the processor's own prefetcher on the rest.
 const PREFETCH_NEIGHBORS: usize = 96;
 
@@ -128,9 +130,11 @@ impl Scratch {
                     );
                 }
                 edges = members.filter(&neighbors[row.clone()], row.start as u64, positions, edges);
-                for &position in &positions[sources.len()..edges] {
-                    memory::prefetch(scan.soon_read, position as usize);
-                    sources.push(neighbors[position as usize]);
+                if edges >= sources.len() + HITS_TOGETHER || index + 1 == rows.len() {
+                    for &position in &positions[sources.len()..edges] {
+                        memory::prefetch(scan.soon_read, position as usize);
+                        sources.push(neighbors[position as usize]);
+                    }
                 }
                 *end = edges as u32;
             }

@@ -173,7 +173,23 @@ impl LocalEdges {
 
     /// Each edge's destination.
     pub fn edge_destinations(&self) -> Buffer<u32> {
-        self.per_edge(|destination| destination as u32)
+        // Marking where rows start and summing the marks has no branch for short rows to mispredict.
+        let mut destinations = Buffer::filled(self.edges() + 1, 0u32);
+        let (marks, mut row) = (&mut *destinations, 0u32);
+        self.offsets[1..].iter().for_each(|&end| marks[end as usize] += 1);
+        for mark in marks {
+            row = row.wrapping_add(*mark);
+            *mark = row;
+        }
+        destinations.truncate(self.edges());
+        destinations
+    }
+
+    /// Multiplies each edge's value by its destination's factor.
+    pub(crate) fn scale_by_destination(&self, values: &mut [f32], factors: &[f32]) {
+        let destinations = self.edge_destinations();
+        let pairs = values.iter_mut().zip(destinations.iter());
+        pairs.for_each(|(value, &row)| *value *= factors[row as usize]);
     }
 
     /// The edges' weights.

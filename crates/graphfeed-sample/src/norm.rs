@@ -201,9 +201,7 @@ fn scale_rows(edges: &mut LocalEdges, scales: Buffer<f32>, loop_weights: Option<
     let weights = match edges.weights() {
         Weights::PerEdge(_) => {
             let mut weights = edges.edge_weights();
-            for (range, scale) in edges.ranges().zip(scales.iter()) {
-                weights[range].iter_mut().for_each(|weight| *weight *= scale);
-            }
+            edges.scale_by_destination(&mut weights, &scales);
             Weights::PerEdge(weights)
         }
         _ => Weights::PerDestination(scales),

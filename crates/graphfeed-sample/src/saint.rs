@@ -239,10 +239,8 @@ impl Sampler for SaintSampler {
         }
         let mut loss_weights =
             Buffer::from_exact(nodes.iter().map(|node| self.node_hits[node.index()] as f32 + 1.0));
-        for (range, hits) in edges.ranges().zip(loss_weights.iter_mut()) {
-            weights[range].iter_mut().for_each(|weight| *weight *= *hits);
-            *hits = (self.trials as f32 + 1.0) / *hits;
-        }
+        edges.scale_by_destination(&mut weights, &loss_weights);
+        loss_weights.iter_mut().for_each(|hits| *hits = (self.trials as f32 + 1.0) / *hits);
         let block = edges.with_weights(weights)?.into();
         Ok(Subgraph::new(vec![nodes.into()], vec![block], Coverage::Reweighted { loss_weights }))
     }

@@ -9,6 +9,7 @@ use burn::{
     store::ModuleRecord,
     tensor::{Bytes, Device},
 };
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -43,6 +44,8 @@ pub(crate) struct Learner<M> {
     optimizer: ModuleOptimizer,
     learning_rate: f64,
     ranks: Ranks,
+    /// On a CPU, the threads that compute.
+    pool: Option<ThreadPool>,
     /// Unless each batch is a step of its own.
     gradients: Option<GradientSum>,
     losses: LossSum,
@@ -53,8 +56,13 @@ impl<M: Module> Learner<M> {
     pub fn new(model: M, config: &TrainConfig, ranks: Ranks) -> Result<Self> {
         let device = model.devices().into_iter().next().filter(Device::is_autodiff);
         let needs = "a model to train needs parameters on a device with autodiff";
+        let device = device.ok_or_else(|| Error::Invalid(needs.into()))?;
+        let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
+        let pool = (device == Device::flex()).then(|| pool.build()).transpose();
         Ok(Self {
-            device: device.ok_or_else(|| Error::Invalid(needs.into()))?,
+            device,
+            pool: pool
+                .map_err(|cause| Error::Invalid(format!("no threads to train on: {cause}")))?,
             model: model.map(&mut Renumber::default()),
             optimizer: adam(config.weight_decay),
             learning_rate: config.learning_rate,
@@ -73,8 +81,12 @@ impl<M: Module> Learner<M> {
         for batch in batches {
             let Some(Ready { batch, targets, position }) = batch? else { continue };
             let _span = consuming(position).entered();
-            let loss = task.loss(&self.model, &batch)?;
-            let gradients = GradientsParams::from_grads(loss.backward(), &self.model);
+            let model = &mut self.model;
+            let (loss, gradients) = within(&self.pool, move || -> Result<_> {
+                let loss = task.loss(model, &batch)?;
+                let gradients = GradientsParams::from_grads(loss.backward(), model);
+                Ok((loss, gradients))
+            })?;
             ensure!(!gradients.is_empty(), "the loss depends on none of the model's parameters");
             self.unread.push((loss.inner(), targets));
             match &mut self.gradients {
@@ -86,7 +98,7 @@ impl<M: Module> Learner<M> {
             mean = sum.take_mean(&self.model, &self.ranks, &self.device.clone().inner())?;
         }
         // The all-reduce has waited for the device already, and a CPU is never waited for.
-        let is_free = !self.ranks.is_alone() || self.device == Device::flex();
+        let is_free = !self.ranks.is_alone() || self.pool.is_some();
         if is_free || self.unread.len() >= MOST_UNREAD_LOSSES {
             self.read_losses(&self.ranks.clone())?;
         }
@@ -132,6 +144,14 @@ impl<M: Module> Learner<M> {
         self.optimizer = optimizer.map_err(unreadable)?;
         (self.model, self.losses) = (with_weights(self.model.clone(), weights)?, losses);
         Ok(())
+    }
+}
+
+/// From outside its pool, each parallel kernel would wake a thread and then sleep until it ends.
+fn within<T: Send>(pool: &Option<ThreadPool>, work: impl FnOnce() -> T + Send) -> T {
+    match pool {
+        Some(pool) => pool.install(work),
+        None => work(),
     }
 }
 

@@ -22,7 +22,7 @@ pub enum Split {
 }
 
 /// What a model of type `M` is trained for.
-pub trait Task<M> {
+pub trait Task<M>: Sync {
     /// The name of the score.
     fn metric(&self) -> &'static str;
 
