@@ -122,6 +122,12 @@ impl SavedRun {
 
     /// Loads the data that `config` names, with its features rescaled as the run's were.
     pub fn job(&self, config: Config) -> Result<Job> {
+        ensure!(
+            !self.description.random_features || config.seed == self.config.seed,
+            "`seed` is {}, but the run's random features were drawn with {}",
+            config.seed,
+            self.config.seed
+        );
         let job = Job::load(config, Some(&self.description))?;
         job.require_direction()?;
         self.description.schema.check_serves(&job.schema())?;

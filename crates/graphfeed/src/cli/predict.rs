@@ -84,7 +84,15 @@ impl Predict {
                 None
             }
         };
-        let (job, started) = (run.job(config.with(&self.options.set)?)?, Instant::now());
+        let (config, trained) = (config.with(&self.options.set)?, run.config());
+        ensure!(
+            config.model == trained.model
+                && config.norm() == trained.norm()
+                && config.sampler.kind() == trained.sampler.kind()
+                && config.train.task == trained.train.task,
+            "the run's weights fix `[model]`, `train.task`, and the sampler's kind and norm, so `--set` cannot change them"
+        );
+        let (job, started) = (run.job(config)?, Instant::now());
         let written = match links {
             Some(links) => predict_links(&run, &job, (links, self.at), &self.out, existing)?,
             None => predict(&run, &job, output, &self.out, existing)?,

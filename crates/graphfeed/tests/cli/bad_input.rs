@@ -88,3 +88,20 @@ fn a_damaged_or_newer_run_is_refused() {
     desk.write("run/run.json", "{\"version\": 99}");
     desk.fails("predict --run run --out a.npy", "upgrade graphfeed");
 }
+
+#[test]
+fn predict_refuses_settings_that_the_weights_depend_on() {
+    let desk = Desk::new();
+    desk.ring("bare", [0.0; 6]);
+    std::fs::remove_file(desk.path("bare/x.npy")).unwrap();
+    desk.json("train bare --set train.out=run --set train.epochs=1 --set model.hidden=8");
+    for (setting, cause) in [
+        ("seed=1", "`seed` is 1, but the run's random features were drawn with 0"),
+        ("model.hidden=4", "`--set` cannot change them"),
+        ("sampler.norm=none", "`--set` cannot change them"),
+        ("sampler.kind=saint", "`--set` cannot change them"),
+    ] {
+        desk.fails(&format!("predict --run run --out a.csv --set {setting}"), cause);
+    }
+    assert_eq!(desk.json("predict --run run --out a.csv --set loader.workers=1")["nodes"], 6);
+}
