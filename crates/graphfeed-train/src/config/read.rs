@@ -1,6 +1,7 @@
 //! From a file and `--set` pairs to a checked [`Config`].
 
 use std::{
+    env,
     fs::File,
     io::Read,
     path::{self, Path},
@@ -90,7 +91,11 @@ impl Config {
     fn anchor(&mut self, folder: &Path) -> Result<()> {
         for path in self.paths_mut() {
             ensure!(!path.as_os_str().is_empty(), "a path in the config is empty");
-            *path = path::absolute(folder.join(&*path)).map_err(FileError::io(&*path))?;
+            // A shell does not expand the `~` in `--set train.out=~/run`.
+            let in_home =
+                path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
+            let named = in_home.unwrap_or_else(|| folder.join(&*path));
+            *path = path::absolute(named).map_err(FileError::io(&*path))?;
         }
         Ok(())
     }

@@ -56,6 +56,17 @@ fn paths_in_a_config_count_from_its_folder() {
 }
 
 #[test]
+fn a_tilde_is_the_home_folder() {
+    let desk = Desk::new();
+    desk.ring("home/ring", [0.0; 6]);
+    let mut command =
+        desk.command("train job.toml --set dataset.path=~/ring --set train.out=~/run");
+    let output = command.env("HOME", desk.path("home")).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(desk.path("home/run/best.bpk").exists() && !desk.path("~").exists());
+}
+
+#[test]
 fn bad_arrays_are_named() {
     let desk = Desk::new();
     for name in ["short", "range", "overlap"] {
