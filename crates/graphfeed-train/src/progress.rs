@@ -17,7 +17,8 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub fn new(epochs: usize, steps_per_epoch: usize, done: u64, metric: &'static str) -> Self {
-        let style = ProgressStyle::with_template("{bar:24} {percent:>3}%  {eta} left  {wide_msg}")
+        // A longer bar would push the validation score off a terminal of 80 columns.
+        let style = ProgressStyle::with_template("{bar:12} {percent:>3}%  {eta} left  {wide_msg}")
             .expect("the template is valid");
         let bar = ProgressBar::new(epochs as u64 * steps_per_epoch as u64)
             .with_style(style)
