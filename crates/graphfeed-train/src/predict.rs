@@ -173,6 +173,10 @@ impl<'a> Rows<'a> {
             let (id, row) = (self.nodes.name_of(node), rows.row(row));
             match self.is_one_class() {
                 true => sheet.row([id, Name::Text(&self.class_name(best_class(row)))], []),
+                false if self.output == Output::Classes => {
+                    let flags = row.iter().map(|&logit| Name::Integer(is_flagged(logit).into()));
+                    sheet.row([id].into_iter().chain(flags), [])
+                }
                 false => sheet.row([id], self.values(row)),
             }
         })

@@ -70,6 +70,23 @@ fn predictions_give_the_reported_score() {
 }
 
 #[test]
+fn multi_label_predictions_are_zeros_and_ones() {
+    let desk = Desk::new();
+    desk.json("train job.toml --set dataset.generate.multi_label=true --set train.out=run");
+    desk.json("predict --run run --out flags.csv");
+    desk.json("predict --run run --out chances.csv --probabilities");
+    let [flags, chances] = ["flags.csv", "chances.csv"].map(|name| {
+        let text = desk.text(name);
+        let cells = text.lines().skip(1).flat_map(|line| line.split(',').skip(1));
+        Vec::from_iter(cells.map(String::from))
+    });
+    assert_eq!(flags.len(), 600 * 4);
+    for (flag, chance) in flags.iter().zip(&chances) {
+        assert_eq!(flag.as_str(), if chance.parse::<f32>().unwrap() > 0.5 { "1" } else { "0" });
+    }
+}
+
+#[test]
 fn another_graph_is_normalised_as_the_run_was() {
     let desk = Desk::new();
     desk.ring("ring", [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
