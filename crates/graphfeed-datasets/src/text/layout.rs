@@ -68,17 +68,41 @@ pub(super) fn dialect(file: &TableFile, lines: &mut Lines) -> Result<Dialect> {
                     best = (separator, score);
                 }
             }
-            // Numbers between a mix of tabs and spaces have no blanks inside.
-            let is_spaced = |cell: &String| cell.contains(' ') && cell.split(' ').all(is_numeric);
-            let is_mixed = best.0 == b'\t'
-                && Sample::take(lines, with(b'\t'))?.rows.iter().any(|row| is_spaced(&row[0]));
-            if is_mixed { BLANKS } else { best.0 }
+            or_blanks(file, best.0, &Sample::take(lines, with(best.0))?.rows)?
         }
     };
     let rows = Sample::take(lines, with(separator))?.rows;
     let has_text_ids = rows.last().is_some_and(|row| !is_numeric(&row[0]));
     let marked_width = has_text_ids.then(|| most_common(rows.iter().map(Vec::len)).0);
     Ok(Dialect { separator, marked_width })
+}
+
+/// Blanks in place of `separator`, if the first of the cells that it cuts is really several.
+fn or_blanks(file: &TableFile, separator: u8, rows: &[Vec<String>]) -> Result<u8> {
+    // A date and its time of day are one cell.
+    let holds_numbers = |cell: &str, least: usize| {
+        let words = Vec::from_iter(cell.split(' '));
+        words.len() >= least
+            && words[..2].iter().all(|word| cells::number(word.as_bytes(), false).is_ok())
+            && words.iter().all(|word| is_numeric(word))
+    };
+    let is_mixed = separator == b'\t' && rows.iter().any(|row| holds_numbers(&row[0], 2));
+    // NetworkX ends each edge with a dictionary, which has commas of its own.
+    let with_dictionary = rows.iter().filter(|row| row[0].contains(" {'")).count();
+    if is_mixed || 2 * with_dictionary > rows.len() {
+        return Ok(BLANKS);
+    }
+    let with_decimals = rows
+        .iter()
+        .filter(|row| holds_numbers(&row[0], 3) && row.get(1).is_some_and(|cell| is_numeric(cell)));
+    if separator == b',' && 2 * with_decimals.count() > rows.len() {
+        return Err(file.error(format!(
+            "its commas may stand between columns or before decimals; \
+             set `{}.separator` to \",\" or \" \"",
+            file.key
+        )));
+    }
+    Ok(separator)
 }
 
 fn is_numeric(cell: &str) -> bool {

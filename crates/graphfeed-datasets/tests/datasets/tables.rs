@@ -59,6 +59,20 @@ fn columns_are_chosen_by_name_or_position_and_a_third_is_never_guessed() {
 }
 
 #[test]
+fn blanks_separate_only_where_the_first_cell_is_several() {
+    let networkx = "0 1 {'weight': 3, 'color': 'red'}\n1 2 {'weight': 4, 'color': 'blue'}\n";
+    assert_eq!(edges_of(networkx, json!({})), ["0>1", "1>2"]);
+    assert_eq!(edges_of("0 1\t0.5\n1\t2\t0.5\n", json!({})), ["0>1", "1>2"]);
+    let timed = "2024-02-01 00:00:00\t1\t2\n2024-02-01 00:00:01\t2\t3\n";
+    assert_eq!(edges_of(timed, json!({"time": 0})), ["1>2@1706745600", "2>3@1706745601"]);
+
+    let commas = "0 1 0,5\n1 2 1,5\n";
+    let error = refusal(&[("e.csv", commas)], json!({"path": "e.csv"}));
+    assert_says(&error, &["e.csv", "dataset.edges.separator"]);
+    assert_eq!(edges_of(commas, json!({"separator": " ", "weight": 2})), ["0>1*0.5", "1>2*1.5"]);
+}
+
+#[test]
 fn dates_are_read_only_where_they_are_unambiguous() {
     let at = |date: &str, keys| edges_of(&format!("u,v,t\n1,2,\"{date}\"\n"), keys);
     let spellings =
