@@ -254,6 +254,15 @@ impl Body {
             // A ragged table's header need not fit, but a title has no usual word.
             return if fits || words > 0 { Kind::AboveNumbers } else { Kind::Title };
         }
+        // `gene1, gene2` has digits as ids do, but nothing below it is spelt so.
+        let is_paired = |stem: &&str| row.get(self.first + 1) == Some(&format!("{stem}2"));
+        if !has_numbers
+            && let Some(stem) = lead.strip_suffix('1').filter(is_paired)
+            && !others().flatten().any(|cell| cell.starts_with(stem))
+        {
+            let word = headings::plain(lead);
+            return if headings::SOURCE.contains(&&*word) { Kind::Named } else { Kind::Unclear };
+        }
         let has_digits = |cell: &str| cell.contains(|c: char| c.is_ascii_digit());
         let like_next = others().next().and_then(|next| next.get(self.first));
         match like_next.is_some_and(|next| has_digits(next) && has_digits(lead)) {

@@ -73,6 +73,17 @@ fn blanks_separate_only_where_the_first_cell_is_several() {
 }
 
 #[test]
+fn a_numbered_header_is_no_edge() {
+    for header in ["id_1,id_2", "Node1,Node2"] {
+        assert_eq!(edges_of(&format!("{header}\nu1,u2\nu2,u3\n"), json!({})), ["u1>u2", "u2>u3"]);
+    }
+    assert_eq!(edges_of("node1,node2\nnode3,node4\n", json!({})), ["node1>node2", "node3>node4"]);
+    let error =
+        refusal(&[("e.csv", "gene1,gene2\nTP53,MDM2\nMDM2,RB1\n")], json!({"path": "e.csv"}));
+    assert_says(&error, &["line 1", "dataset.edges.header"]);
+}
+
+#[test]
 fn dates_are_read_only_where_they_are_unambiguous() {
     let at = |date: &str, keys| edges_of(&format!("u,v,t\n1,2,\"{date}\"\n"), keys);
     let spellings =
