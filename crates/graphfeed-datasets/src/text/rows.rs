@@ -84,7 +84,12 @@ impl Dialect {
     pub fn is_comment(&self, line: &[u8], cells: usize) -> bool {
         match line.trim_ascii_start() {
             line @ [b'#', ..] if starts_with_error(line) => false,
-            [b'#' | b'%', b'!'..=b'"' | b'&'..=u8::MAX, ..] => self.marked_width != Some(cells),
+            [b'#' | b'%', b'!'..=b'"' | b'&'..=u8::MAX, ..] | [b'/', b'/', b'!'..=u8::MAX, ..] => {
+                // `cells` also counts the separators between quotes.
+                let is_row =
+                    |width: usize| cells == width || (cells > width && line.contains(&b'"'));
+                !self.marked_width.is_some_and(is_row)
+            }
             [b'#' | b'%', ..] | [b'/', b'/', ..] => true,
             _ => false,
         }

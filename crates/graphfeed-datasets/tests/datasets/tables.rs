@@ -84,6 +84,12 @@ fn a_numbered_header_is_no_edge() {
 }
 
 #[test]
+fn a_text_id_that_starts_like_a_comment_keeps_its_row() {
+    let text = "source,target,note\n# a, b, c\n#rust,go,\"a, b\"\n//cdn,go,x\ngo,c,y\n";
+    assert_eq!(edges_of(text, json!({})), ["#rust>go", "//cdn>go", "go>c"]);
+}
+
+#[test]
 fn dates_are_read_only_where_they_are_unambiguous() {
     let at = |date: &str, keys| edges_of(&format!("u,v,t\n1,2,\"{date}\"\n"), keys);
     let spellings =
