@@ -1,4 +1,7 @@
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use super::{
     Row,
@@ -129,7 +132,29 @@ impl Columns {
         };
         let first = || self.filled(&[]).first().copied().unwrap_or(0);
         let found = self.find_if(given)?.or_else(|| self.headed(headings::ID)).or_else(named_id);
-        Ok(found.unwrap_or_else(first))
+        found.map_or_else(|| self.unless_row_numbers(first()), Ok)
+    }
+
+    /// Fails if `first` may be the row numbers that pandas saves, and the next column the ids.
+    fn unless_row_numbers(&self, first: usize) -> Result<usize> {
+        let may_be_ids = |at: usize| {
+            let numbers = self.cells(at).filter_map(|cell| cells::integer(cell.as_bytes()));
+            numbers.collect::<HashSet<_>>().len() == self.sample.len().max(3)
+        };
+        let headed = self.others(&[]);
+        if let [next, _, ..] = headed[..]
+            && next > first
+            && may_be_ids(first)
+            && may_be_ids(next)
+            && self.cells(first).ne(self.cells(next))
+        {
+            return Err(self.error(format!(
+                "the ids may be in column {first}, which has no heading, or in {}; \
+                 set this file's `id` to one of them",
+                self.list([next])
+            )));
+        }
+        Ok(first)
     }
 
     /// Hands a row of data to `visit`, and gives its problem a file and line.

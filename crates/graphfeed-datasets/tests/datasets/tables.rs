@@ -145,6 +145,17 @@ fn a_join_that_cannot_be_right_is_refused() {
 }
 
 #[test]
+fn the_row_numbers_that_pandas_saves_are_not_taken_for_ids() {
+    let ends = ("edges.csv", "0,1\n1,2\n");
+    let files = [ends, ("labels.csv", ",user,label\n0,2,c\n1,0,a\n2,1,b\n")];
+    assert_says(&refusal(&files, json!({"path": "."})), &["labels.csv", "`user`", "`id`"]);
+    let chosen = read(&files, json!({"path": ".", "labels": {"id": "user"}}));
+    assert_eq!(labels(&chosen.dataset), ["0:a", "1:b", "2:c"]);
+    let indexed = [ends, ("labels.csv", ",age,label\n2,30,c\n0,30,a\n1,40,b\n")];
+    assert_eq!(labels(&read(&indexed, json!({"path": "."})).dataset), ["0:a", "1:b", "2:c"]);
+}
+
+#[test]
 fn labels_never_become_features() {
     let files = [("e.csv", "1,2\n"), ("n.csv", "id,age,churn\n1,30,0\n2,40,1\n")];
     let config = |features| json!({"edges": "e.csv", "features": features, "labels": {"path": "n.csv", "column": "churn"}});
