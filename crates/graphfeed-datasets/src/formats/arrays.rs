@@ -15,10 +15,13 @@ use crate::{
 type Find<'a> = &'a dyn Fn(&str) -> Result<Option<Array>>;
 
 pub(super) fn read_folder(folder: &Folder, reading: &mut Reading) -> Result<Dataset> {
-    let unread = RefCell::new(Vec::from_iter(folder.files.iter().filter(|file| is_numpy(file))));
+    let unread = RefCell::new(Vec::from_iter(folder.files.iter()));
     let take = |name: &str| {
         let mut unread = unread.borrow_mut();
-        unread.iter().position(|file| stem(file) == name).map(|at| unread.remove(at))
+        unread
+            .iter()
+            .position(|file| is_numpy(file) && stem(file) == name)
+            .map(|at| unread.remove(at))
     };
     let x = take("x").map(|path| features::from_numpy(path, reading.scratch)).transpose()?;
     let find = |name: &str| take(name).map(|path| Array::open_either(path, name)).transpose();

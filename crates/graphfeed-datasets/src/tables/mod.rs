@@ -12,7 +12,7 @@ mod relations;
 mod rows;
 pub(crate) mod times;
 
-use graphfeed_graph::{Dataset, GraphBuilder, Splits};
+use graphfeed_graph::{Dataset, GraphBuilder, Name, Splits};
 use indexmap::IndexMap;
 use join::NodeFiles;
 pub use lists::read_pairs;
@@ -23,6 +23,7 @@ use crate::{
     config::Part,
     ids::{Ids, Lookup, Numbering, lookalikes},
     reading::Reading,
+    text::cells::is_missing,
 };
 
 /// The ids of each node type, in the order in which the config names the types.
@@ -74,6 +75,10 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Data
         builder = builder.nodes(name, numbering.count)?;
         if let Some(names) = &numbering.names {
             reading.notes.extend(lookalikes(names, "nodes"));
+            let word = names.iter().find(|id| matches!(id, Name::Text(text) if is_missing(text)));
+            reading.notes.extend(word.map(|word| {
+                format!("`{word}` counts as a node; if it marks a missing id, remove its rows")
+            }));
             builder = builder.node_names(name, names.clone())?;
         }
     }

@@ -49,6 +49,13 @@ fn a_sparse_matrix_leads_from_row_to_column_in_each_format() {
 }
 
 #[test]
+fn a_table_beside_the_arrays_is_named_as_unread() {
+    let pairs = npy("<i8", &[2, 2], &[0., 1., 1., 0.]);
+    let folder = files([("edge_index.npy", pairs), ("y.csv", b"0,a\n1,b\n".to_vec())]);
+    assert_notes(&try_files(&folder, &json!({"path": "."})).unwrap(), &["not read: y.csv"]);
+}
+
+#[test]
 fn bad_values_are_named_by_their_place() {
     let pairs = |ids: [f64; 4]| ("edge_index.npy", npy("<f8", &[2, 2], &ids));
     let good = || pairs([0., 1., 1., 0.]);

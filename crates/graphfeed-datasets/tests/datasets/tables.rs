@@ -156,6 +156,12 @@ fn the_row_numbers_that_pandas_saves_are_not_taken_for_ids() {
 }
 
 #[test]
+fn an_id_that_may_mean_none_is_pointed_out() {
+    let loaded = read(&[("e.csv", "from,to\nann,NULL\nbob,NULL\n")], json!({"path": "e.csv"}));
+    assert_notes(&loaded, &["`NULL` counts as a node"]);
+}
+
+#[test]
 fn labels_never_become_features() {
     let files = [("e.csv", "1,2\n"), ("n.csv", "id,age,churn\n1,30,0\n2,40,1\n")];
     let config = |features| json!({"edges": "e.csv", "features": features, "labels": {"path": "n.csv", "column": "churn"}});
