@@ -19,6 +19,7 @@ mod generate;
 mod ids;
 mod json;
 mod labels;
+mod leak;
 mod limits;
 mod load;
 mod mindrecord;

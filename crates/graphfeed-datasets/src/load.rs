@@ -9,7 +9,7 @@ use crate::{
     DEFAULT_SPLIT, DatasetConfig, Error, Result,
     features::RandomRows,
     formats::{self, stored},
-    named,
+    leak, named,
     reading::Reading,
     tables,
 };
@@ -163,6 +163,9 @@ fn read(config: &DatasetConfig, seed: u64, reading: &mut Reading) -> Result<(Dat
         };
         (tables::extend(base, config, reading)?, source)
     };
+    if reading.took_all_columns {
+        leak::refuse_copied_labels(&dataset, &reading.feature_names)?;
+    }
     if config.undirected == Some(true) && !reading.is_undirected {
         (dataset, reading.is_undirected) = (dataset.undirected()?, true);
     }

@@ -21,6 +21,8 @@ pub(crate) struct Reading<'a> {
     pub shares: Option<[f64; 3]>,
     /// The headings of the columns that features were read from.
     pub feature_names: Vec<String>,
+    /// Whether a table's columns became features without being chosen.
+    pub took_all_columns: bool,
 }
 
 impl Reading<'_> {

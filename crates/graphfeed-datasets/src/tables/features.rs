@@ -53,6 +53,7 @@ pub(super) fn read(
         let plan = Plan::new(part, &table.columns, labels, &mut reading.notes)?;
         let headings = plan.values.iter().filter_map(|&at| table.columns.heading(at));
         reading.feature_names.extend(headings.map(String::from));
+        reading.took_all_columns |= part.columns.is_none();
         plan.read(table, ids, reading.scratch)?
     };
     let mut rows =

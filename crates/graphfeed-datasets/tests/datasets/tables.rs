@@ -232,3 +232,19 @@ fn pairs_are_read_under_the_users_ids() {
     }
     assert_says(&pairs("cy,ann\nann,zed\n").unwrap_err().to_string(), &["line 2", "`zed`"]);
 }
+
+#[test]
+fn a_copy_of_the_labels_among_the_features_is_refused() {
+    let table = |header: &str, row: fn(usize) -> String| {
+        (0..90).fold(format!("{header}\n"), |text, node| format!("{text}{node},{}\n", row(node)))
+    };
+    let features = table("id,age,code", |node| format!("{},{}", node % 7, 9 - node % 3));
+    let labels = table("id,label", |node| ["x", "y", "z"][node % 3].into());
+    let files = [("e.csv", "0,1\n"), ("f.csv", &*features), ("l.csv", &*labels)];
+    let config = |features| json!({"edges": "e.csv", "features": features, "labels": "l.csv"});
+    assert_says(&refusal(&files, config(json!("f.csv"))), &["`code`", "gives every label away"]);
+    for (key, column) in [("skip", "code"), ("columns", "code")] {
+        let loaded = read(&files, config(json!({"path": "f.csv", key: [column]})));
+        assert_eq!(loaded.dataset.features().unwrap().width(), 1);
+    }
+}
