@@ -27,7 +27,8 @@ impl Folder {
         files.retain(|file| {
             let (stem, extension) = (stem(file), extension(file));
             file.is_file()
-                && !(stem.is_empty() || stem.starts_with(['.', '~']))
+                && !stem.is_empty()
+                && !stem.starts_with(['.', '~'])
                 && !["readme", "license", "licence", "citing", "sha256sums", "desktop"]
                     .contains(&&*stem)
                 && !["md", "toml", "db", "py", "ipynb", "pdf"].contains(&&*extension)

@@ -101,7 +101,9 @@ fn unpickle<T>(
         .ok_or_else(|| Error::content(path, format!("it does not hold {what}")))
 }
 
-fn adjacency(pickle: &Pickle, file_bytes: usize) -> Option<(usize, (Vec<NodeId>, Vec<NodeId>))> {
+type Ends = (Vec<NodeId>, Vec<NodeId>);
+
+fn adjacency(pickle: &Pickle, file_bytes: usize) -> Option<(usize, Ends)> {
     let node = |value| NodeId::from_integer(pickle.integer(value)?.into());
     let (lists, mut ends, mut count) =
         (pickle.items(pickle.root)?.as_chunks().0, (Vec::new(), Vec::new()), 0);

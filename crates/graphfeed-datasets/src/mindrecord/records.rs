@@ -92,7 +92,8 @@ pub(super) fn read(group: &RowGroup, layout: &Layout) -> Result<Vec<Piece>> {
     };
     let pairs: Vec<_> = split(&scalars)?.into_iter().zip(split(&arrays)?).collect();
     let features = [Kind::Node, Kind::Edge].map(|kind| FeatureColumns::new(layout, kind));
-    let piece = |(index, pairs): (usize, &[(&[u8], &[u8])])| {
+    type Row<'a> = (&'a [u8], &'a [u8]);
+    let piece = |(index, pairs): (usize, &[Row])| {
         let columns = layout.columns.iter().map(|_| Cells::default()).collect();
         let mut piece = Piece { records: Vec::with_capacity(pairs.len()), columns };
         for (row, (scalars, arrays)) in (rows.start + (index * ROWS_PER_PIECE) as u64..).zip(pairs)

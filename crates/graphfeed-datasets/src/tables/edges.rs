@@ -252,8 +252,8 @@ impl<'a> Plan<'a> {
         kinds: &Ids,
         piece: &mut Piece,
     ) -> Result<(), Problem> {
-        for end in 0..2 {
-            piece.ends[end].push(ids[end], cells::id(row.get(self.ends[end]))?, row.line);
+        for ((pending, ids), at) in piece.ends.iter_mut().zip(ids).zip(self.ends) {
+            pending.push(ids, cells::id(row.get(at))?, row.line);
         }
         if let Some(at) = self.weight {
             piece.weights.push(cells::single(row.get(at), self.decimal_comma)?);

@@ -114,6 +114,9 @@ struct Plan {
     columns: Columns,
 }
 
+/// Each row's id, if the table has ids, and the rows.
+type RowsRead = (Option<Vec<Token>>, Arc<dyn Features>);
+
 #[derive(Default)]
 struct Piece {
     ids: Pending,
@@ -175,12 +178,7 @@ impl Plan {
         }
     }
 
-    fn read(
-        &self,
-        table: Table,
-        ids: &mut Ids,
-        scratch: Option<&Path>,
-    ) -> Result<(Option<Vec<Token>>, Arc<dyn Features>)> {
+    fn read(&self, table: Table, ids: &mut Ids, scratch: Option<&Path>) -> Result<RowsRead> {
         let (mut writer, mut tokens, path) =
             (DenseWriter::new(scratch)?, Vec::new(), &self.columns.path);
         let mut line_of = HashMap::<_, _, RandomState>::default();

@@ -57,7 +57,7 @@ fn read(part: &TimeTable, nodes: &NodeSet, notes: &mut Vec<String>) -> Result<Ve
         };
         match std::mem::replace(&mut times[node.index()], time) {
             earlier if earlier.is_nan() || earlier == time => Ok(()),
-            _ => Err(format!("node {} has two times", nodes.name_of(node)).into()),
+            _ => Err(format!("node {} has two times", nodes.name_of(node))),
         }
     })?;
     Ok(times)

@@ -92,7 +92,7 @@ fn unpadded(walk: &[NodeId]) -> &[NodeId] {
 /// How walks become bytes. The workers encode, so that the one writing thread only copies.
 enum Encoding {
     Dropped,
-    Array(Queries),
+    Array(Box<Queries>),
     /// Node i, with the separator after it, is `words[offsets[i]..offsets[i + 1]]`.
     Text {
         words: String,
@@ -126,7 +126,7 @@ impl Encoding {
                  type after type; a text file would hold the ids"
             );
         }
-        Self::Array(queries)
+        Self::Array(Box::new(queries))
     }
 
     fn text(graph: &Graph, separator: char) -> Self {
