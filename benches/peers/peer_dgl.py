@@ -78,14 +78,13 @@ def neighbor(job: Job, *, fields: bool, train: bool = False) -> dict[str, Any]:
 
 
 def link(job: Job, *, fields: bool) -> dict[str, Any]:
-    """`--variant unfused` turns DGL's fused sampler off."""
     graph = load(job, "csc", fields=fields)
     graph.create_formats_()
     # Edge ids follow the sorted (destination, source), so sorting by source lists their reverses.
     reverses = torch.from_numpy(np.argsort(job.graph.mapped("edge_index")[1], kind="stable"))
     prefetch = {"prefetch_node_feats": ["x"]} if fields else {}
     sampler = dataloading.as_edge_prediction_sampler(
-        dataloading.NeighborSampler(w.FANOUTS[::-1], fused=job.variant != "unfused", **prefetch),
+        dataloading.NeighborSampler(w.FANOUTS[::-1], **prefetch),
         exclude="reverse_id",
         reverse_eids=reverses,
         negative_sampler=dataloading.negative_sampler.Uniform(1),
@@ -96,7 +95,6 @@ def link(job: Job, *, fields: bool) -> dict[str, Any]:
 
 
 def typed(job: Job, *, fields: bool) -> dict[str, Any]:
-    """`--variant unfused` turns DGL's fused sampler off."""
     data = TypedGraph(job.graph)
     edges = {key: tuple(map(torch.from_numpy, data.edges(key[0], key[2]))) for key in TYPED_FANOUTS}
     graph = dgl.heterograph(edges, {name: data.count(name) for name in NODE_TYPES}).formats("csc")
@@ -109,7 +107,7 @@ def typed(job: Job, *, fields: bool) -> dict[str, Any]:
             "prefetch_node_feats": {name: ["x"] for name in NODE_TYPES},
             "prefetch_labels": {"paper": ["y"]},
         }
-    sampler = dataloading.NeighborSampler(hop_fanouts(), fused=job.variant != "unfused", **prefetch)
+    sampler = dataloading.NeighborSampler(hop_fanouts(), **prefetch)
     seeds = {"paper": torch.from_numpy(data.seeds())}
     loader = make_loader(job, graph, seeds, sampler, w.BATCH_SIZE)
     return measure(map(with_inputs, loader) if fields else loader, block_sizes, job.seconds)

@@ -85,6 +85,7 @@ def typed(job: Job, *, fields: bool) -> dict[str, Any]:
     edges = {key: tuple(map(torch.from_numpy, data.edges(key[0], key[2]))) for key in TYPED_FANOUTS}
     counts = {name: data.count(name) for name in NODE_TYPES}
     graph = gb.from_dglgraph(dgl.heterograph(edges, counts, idtype=torch.int32))
+    graph.node_type_offset = graph.node_type_offset.int()
     order = sorted(graph.edge_type_to_id, key=graph.edge_type_to_id.get)
     fanouts = [
         torch.tensor([hop[gb.etype_str_to_tuple(name)] for name in order]) for hop in hop_fanouts()

@@ -30,13 +30,23 @@ def main() -> None:
         return [f"{rng.gauss(mean, 1):.1f}" for mean in means]
 
     header = ["id", "field", *(f"word_{column}" for column in range(FEATURES))]
-    write("papers.csv", header, ([f"p{p}", FIELDS[p % fields], *features(p)] for p in range(PAPERS)))
+    write(
+        "papers.csv", header, ([f"p{p}", FIELDS[p % fields], *features(p)] for p in range(PAPERS))
+    )
     writes = {(near(rng, p, AUTHORS, fields), p) for p in range(PAPERS) for _ in range(2)}
     write("writes.csv", ["author", "paper"], ((f"a{a}", f"p{p}") for a, p in sorted(writes)))
     cites = {(p, near(rng, p, PAPERS, fields)) for p in range(PAPERS)}
-    write("cites.csv", ["source", "target"], ((f"p{p}", f"p{q}") for p, q in sorted(cites) if p != q))
-    drawn = ((u, near(rng, u, PEOPLE, PEOPLE // CIRCLE)) for u in range(PEOPLE) for _ in range(FRIENDS))
-    write("friends.csv", ["source", "target"], sorted({(min(p), max(p)) for p in drawn if p[0] != p[1]}))
+    write(
+        "cites.csv", ["source", "target"], ((f"p{p}", f"p{q}") for p, q in sorted(cites) if p != q)
+    )
+    drawn = (
+        (u, near(rng, u, PEOPLE, PEOPLE // CIRCLE)) for u in range(PEOPLE) for _ in range(FRIENDS)
+    )
+    write(
+        "friends.csv",
+        ["source", "target"],
+        sorted({(min(p), max(p)) for p in drawn if p[0] != p[1]}),
+    )
 
 
 if __name__ == "__main__":

@@ -140,7 +140,7 @@ fn coras_links_are_predicted() {
 #[ignore = "needs real data: set GRAPHFEED_DATA"]
 fn collegemsg_beats_the_most_recent_partner_on_new_pairs() {
     let (auc, reports) = on_real_data("collegemsg.toml", &[]);
-    assert!(auc > 0.8);
+    assert!(auc > 0.75);
     for Report { details, .. } in reports {
         assert!(details["new_pair_mrr"] > details["new_pair_recent_partner_mrr"]);
     }

@@ -61,7 +61,7 @@ impl Net {
             layer.biases = (0..3).map(|_| init.uniform([outputs], 1.0)).collect();
             layer
         };
-        let layers = vec![layer(WIDTHS, 8), layer([8; 3], 8), layer([8; 3], 2)];
+        let layers = vec![layer(WIDTHS, 8), layer([8; 3], 8), layer([8; 3], 8)];
         Self { layers, rows: Embedding::new(COUNTS[1], WIDTHS[1], init) }
     }
 

@@ -5,7 +5,7 @@
 //! for itself, and its cache misses overlap.
 
 use graphfeed_graph::{
-    Graph, NodeType, Relation,
+    Graph, NodeType, REVERSE_PREFIX, Relation,
     random::{self, Rng},
 };
 use rand::Rng as _;
@@ -90,7 +90,8 @@ impl NeighborSampler {
         self
     }
 
-    /// Declares that a relation without times has always held, so that any query time may see it.
+    /// Declares that a relation without times has always held, so that any query time may see it
+    /// and its `rev_` relation.
     pub fn with_timeless(mut self, relation: &str) -> Self {
         self.timeless.push(relation.into());
         self
@@ -136,6 +137,9 @@ impl NeighborSampler {
             timed || self.method != Method::Recent,
             "taking the most recent edges needs times, but the seeds have none"
         );
+        fn forward(name: &str) -> &str {
+            name.strip_prefix(REVERSE_PREFIX).unwrap_or(name)
+        }
         let has_times = |of: NodeType| graph.node_set(of).times().is_some();
         for relation in graph.relations().iter().filter(|_| timed) {
             let name = relation.name();
@@ -143,7 +147,7 @@ impl NeighborSampler {
                 relation.times().is_some()
                     || has_times(relation.source())
                     || has_times(relation.destination())
-                    || self.timeless.iter().any(|timeless| timeless == name),
+                    || self.timeless.iter().any(|timeless| forward(timeless) == forward(name)),
                 "the seeds have query times, but relation `{name}` has no times, so it could show \
                  the future: give it times or, if it never changes, declare it `timeless`"
             );

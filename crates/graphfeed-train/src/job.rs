@@ -46,7 +46,10 @@ impl Job {
     /// With `earlier`, features are made and rescaled as those of that run were.
     pub(crate) fn load(config: Config, earlier: Option<&Description>) -> Result<Self> {
         config.check()?;
-        let mut loaded = memory::load(&config)?;
+        let mut for_reading = config.clone();
+        // For links, the shares are not about nodes.
+        for_reading.dataset.split.take_if(|_| config.train.task == TaskKind::Link);
+        let mut loaded = memory::load(&for_reading)?;
         let can_train = loaded.dataset.labels().is_some() || config.train.task != TaskKind::Node;
         let random_features = features::needs_random(&config, &loaded.dataset)
             && earlier.map_or(can_train && config.loader.features, |run| run.random_features);

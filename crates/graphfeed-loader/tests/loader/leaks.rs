@@ -139,7 +139,8 @@ proptest! {
             secret.extend(held_out.iter().map(|[u, v]| (u.0, v.0)));
             for Seen { relation, ends: (u, v), .. } in all_seen(&batch, &graph) {
                 let (along, against) = (secret.contains(&(u, v)), secret.contains(&(v, u)));
-                prop_assert!(!if bipartite { [along, against][relation] } else { along || against });
+                let is_secret = if bipartite { [along, against][relation] } else { along || against };
+                prop_assert!(!is_secret);
             }
         }
     }
