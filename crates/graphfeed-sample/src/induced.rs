@@ -142,7 +142,7 @@ impl Scratch {
         });
         check_edge_count(edges)?;
         let sources = Buffer::from_exact(sources.iter().map(|&source| senders.row(source)));
-        Ok((LocalEdges::trusted(offsets, sources, nodes.len()), &positions[..edges]))
+        Ok((LocalEdges::trusted(offsets, sources, senders.nodes().len()), &positions[..edges]))
     }
 }
 

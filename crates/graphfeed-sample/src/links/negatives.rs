@@ -33,7 +33,7 @@ pub(super) struct Negatives {
 }
 
 enum Source {
-    Untimed { sampler: NegativeSampler, joined: Relation },
+    Untimed { sampler: NegativeSampler, joined: Box<Relation> },
     Timed(History),
 }
 
@@ -49,7 +49,7 @@ impl Negatives {
                 NegativeDraw::Uniform => NegativeSampler::uniform(&joined),
                 NegativeDraw::Degree => NegativeSampler::by_degree(&joined, DEGREE_POWER)?,
             };
-            Source::Untimed { sampler, joined }
+            Source::Untimed { sampler, joined: joined.into() }
         };
         let (negatives, times) = (Self { draw, source }, links.times());
         let mut tried = vec![false; links.known.incoming().columns()];
