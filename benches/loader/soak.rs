@@ -23,8 +23,8 @@ const MINUTES: u64 = 10;
 const FAILING_STEP: u64 = 5;
 const PAUSE: Duration = Duration::from_millis(30);
 const EPOCHS_PER_REBUILD: u64 = 50;
-/// Threads and descriptors may come and go with a runtime's pool; a leak would be in the hundreds.
-const SLACK: Usage = Usage { mib: 4.0, threads: 4, descriptors: 0 };
+/// Memory moves by huge pages of 2 MiB, and threads come and go with a runtime's pool.
+const SLACK: Usage = Usage { mib: 8.0, threads: 4, descriptors: 0 };
 
 #[derive(Clone, Copy)]
 struct Usage {

@@ -39,14 +39,14 @@ struct Piece {
 
 impl<I: Iterator<Item = Result<Subgraph>>> Streamed<I> {
     pub fn new(subgraphs: I, features: Arc<dyn Features>, budget: Budget) -> Self {
-        // What training or another layer left idle has the wrong sizes.
-        release_idle_buffers();
         Self { subgraphs, features, budget, summed: VecDeque::new() }
     }
 
     fn pass(&mut self) -> Result<VecDeque<Piece>> {
         let (features, width) = (&*self.features, self.features.width());
         let (mut subgraphs, mut bytes) = (Vec::new(), 0);
+        // Idle buffers of the wrong sizes, from training or the last pass, would add to the peak.
+        release_idle_buffers();
         for subgraph in &mut self.subgraphs {
             let subgraph = subgraph?;
             let edges = subgraph.blocks()[0].edges();
@@ -62,7 +62,7 @@ impl<I: Iterator<Item = Result<Subgraph>>> Streamed<I> {
             .into_par_iter()
             .map(|subgraph| Piece::new(subgraph, &places, width))
             .collect();
-        let block_rows = self.budget.rows_at_once(width);
+        let block_rows = self.budget.block_rows(width);
         let mut block = Matrix::stale(block_rows.min(needed.len()), width);
         for (first, rows) in (0..).step_by(block_rows).zip(needed.chunks(block_rows)) {
             features.gather(rows, &mut block.values_mut()[..rows.len() * width])?;

@@ -8,9 +8,9 @@ use crate::{Config, Result, config::SamplerKind};
 
 const MIB: usize = 1 << 20;
 /// The program's code, and its threads with their heaps.
-const PROGRAM_BYTES: usize = 64 * MIB;
+const PROGRAM_BYTES: usize = 96 * MIB;
 /// The allocator holds freed memory for a while: about one part in this many of what comes and goes.
-const ALLOCATOR_SHARE: usize = 6;
+const ALLOCATOR_SHARE: usize = 4;
 /// Labels, splits, the seeds' order, evaluation's plans and the indices of scratch files.
 const BYTES_PER_NODE: usize = 48;
 /// Each worker's table for numbering nodes.

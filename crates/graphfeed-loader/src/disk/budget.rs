@@ -1,7 +1,7 @@
 //! How a memory budget is shared out.
 //!
-//! The row cache and the window take a quarter each. Training and exact inference take turns with
-//! the other half.
+//! The row cache, the window and the rows being read take half, also during evaluation. The
+//! training step and exact inference take turns with the rest.
 
 use graphfeed_graph::{Graph, INPUT_FEATURE};
 
@@ -23,7 +23,7 @@ impl Budget {
     }
 
     pub fn cache(self) -> usize {
-        self.share(4, 0)
+        self.share(6, 0)
     }
 
     /// Batches that are ready or under way.
@@ -33,7 +33,12 @@ impl Budget {
 
     /// Rows that are read only to be summed or copied.
     pub fn rows_at_once(self, width: usize) -> usize {
-        (self.share(8, 128 * MIB) / (width * size_of::<f32>())).max(1)
+        rows_in(self.share(12, 128 * MIB), width)
+    }
+
+    /// The rows of a table on disk that a pass over it holds at a time.
+    pub fn block_rows(self, width: usize) -> usize {
+        rows_in(self.share(24, 128 * MIB), width)
     }
 
     /// The largest table of hidden rows that stays in memory. Inference holds two.
@@ -48,6 +53,10 @@ impl Budget {
 
     /// What a model gets at once in exact inference.
     pub fn piece(self) -> usize {
-        self.share(64, usize::MAX).min(32 * MIB)
+        self.share(96, usize::MAX).min(32 * MIB)
     }
+}
+
+fn rows_in(bytes: usize, width: usize) -> usize {
+    (bytes / (width * size_of::<f32>())).max(1)
 }

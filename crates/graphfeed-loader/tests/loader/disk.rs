@@ -128,7 +128,7 @@ fn a_sweep_gives_the_plain_mean_and_spills_what_does_not_fit() {
 fn the_cache_learns_the_hottest_rows_and_keeps_them_through_a_scan() {
     let folder = tempfile::tempdir().unwrap();
     // Room for about 60 rows.
-    let dataset = disk::within(&stored(folder.path(), 250, Precision::F32), 256_000).unwrap();
+    let dataset = disk::within(&stored(folder.path(), 250, Precision::F32), 384_000).unwrap();
     let features = &**dataset.features().unwrap();
     let misses = |wanted: &[u32]| {
         let before = features.paging().unwrap().misses;
@@ -146,7 +146,7 @@ fn the_cache_learns_the_hottest_rows_and_keeps_them_through_a_scan() {
 fn the_loader_reads_async_within_its_share_and_counts_hits() {
     let folder = tempfile::tempdir().unwrap();
     let mapped = stored(folder.path(), 100, Precision::F32);
-    let mut loader = neighbors(&disk::within(&mapped, 200_000).unwrap()).build().unwrap();
+    let mut loader = neighbors(&disk::within(&mapped, 300_000).unwrap()).build().unwrap();
     assert!(loader.topology().to_string().contains("async gather("));
     let nodes: usize = all(loader.take(20)).iter().map(|batch| batch.sampled.nodes).sum();
     let (cache, depth) = (loader.statistics().cache.unwrap(), loader.statistics().window_depth);
