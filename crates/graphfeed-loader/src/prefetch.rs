@@ -39,7 +39,7 @@ pub struct Window {
     pub workers: usize,
     /// The most items that are finished or under way.
     pub items: usize,
-    /// The most memory that they take, judged by the last item.
+    /// The most memory that they take, judged by the largest item so far.
     pub bytes: usize,
     /// The items that are allowed whatever their size, so that large ones still keep the workers busy.
     pub least: usize,
@@ -114,6 +114,8 @@ pub struct Prefetcher<T> {
     size_of: fn(&T) -> usize,
     /// How many items the window's bytes allow.
     depth: usize,
+    /// Not the last item's bytes: an epoch's short last batch would let in too many full ones.
+    largest: usize,
     next: u64,
     len: u64,
     needs_runtime: bool,
@@ -170,6 +172,7 @@ impl<T: Send + 'static> Prefetcher<T> {
             size_of,
             // Until an item's size is known, only as many as the default window would allow.
             depth: window.depth_for(BYTES_PER_WORKER).min(window.workers.max(1)),
+            largest: 0,
             next: 0,
             len,
             needs_runtime,
@@ -254,7 +257,8 @@ impl<T: Send + 'static> Prefetcher<T> {
     fn finish(&mut self, item: Result<T>) -> Result<T> {
         self.seek(self.next.saturating_add(1));
         if let Ok(item) = &item {
-            self.depth = self.window.depth_for((self.size_of)(item));
+            self.largest = self.largest.max((self.size_of)(item));
+            self.depth = self.window.depth_for(self.largest);
         }
         item
     }

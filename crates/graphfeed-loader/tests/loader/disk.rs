@@ -183,3 +183,12 @@ fn a_file_cut_short_during_a_run_is_an_error_that_names_the_step_and_the_file() 
         }
     });
 }
+
+#[test]
+fn an_epochs_short_last_batch_does_not_deepen_the_window() {
+    let folder = tempfile::tempdir().unwrap();
+    let dataset = disk::within(&stored(folder.path(), 100, Precision::F32), 300_000).unwrap();
+    let mut loader = neighbors(&dataset).batch_size(299).build().unwrap();
+    assert_eq!(all(loader.epoch(0))[1].targets.len(), 1);
+    assert_eq!(loader.statistics().window_depth, 1);
+}
