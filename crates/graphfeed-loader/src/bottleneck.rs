@@ -34,7 +34,7 @@ pub(crate) fn sentence(measured: &Statistics) -> String {
     if let Some(StageTime { name, mean_ms, .. }) = slowest(true).filter(outlasts_work) {
         return match measured.cache {
             Some(cache) if name == GATHER => format!(
-                "The stage `{name}` is the bottleneck: it reads {:.0}% of its rows from disk and the consumer waits {waited}, so raise the memory budget, or use a faster disk or cluster batches.",
+                "The stage `{name}` is the bottleneck: it reads {:.0}% of its rows from disk and the consumer waits {waited}, so use a faster disk or more memory.",
                 100.0 * (1.0 - cache.hit_share)
             ),
             _ => format!(
