@@ -39,6 +39,6 @@ libfuzzer_sys::fuzz_target!(init: seed_corpus(), |input: &[u8]| {
     {
         let mut row = vec![f32::NAN; features.width()];
         features.gather(&[features.rows() as u32 - 1], &mut row).unwrap();
-        assert!(row.iter().all(|value| value.is_finite()));
+        assert!(row.iter().all(|value| value.is_finite()), "{}", sample.name);
     }
 });

@@ -101,14 +101,14 @@ pub(crate) struct Rows {
     pub lines: Lines,
     pub dialect: Dialect,
     cells: Vec<Range<usize>>,
-    quotes: csv_core::Reader,
+    /// Built at the first quote, since that costs more than reading a small table.
+    quotes: Option<csv_core::Reader>,
     unquoted: Vec<u8>,
 }
 
 impl Rows {
     pub fn new(lines: Lines, dialect: Dialect) -> Self {
-        let quotes = csv_core::ReaderBuilder::new().delimiter(dialect.separator).build();
-        Self { lines, dialect, cells: Vec::new(), quotes, unquoted: Vec::new() }
+        Self { lines, dialect, cells: Vec::new(), quotes: None, unquoted: Vec::new() }
     }
 
     pub fn next(&mut self) -> Result<Option<Row<'_>>> {
@@ -142,6 +142,8 @@ impl Rows {
     /// Reads a row by the rules of CSV, with the further lines that its quotes span.
     fn unquote(&mut self, mut range: Range<usize>) -> Result<()> {
         let (first_line, mut start, mut end) = (self.lines.number, 0, 0);
+        let build = || csv_core::ReaderBuilder::new().delimiter(self.dialect.separator).build();
+        let quotes = self.quotes.get_or_insert_with(build);
         self.cells.clear();
         while end <= MAX_LINE {
             let line = self.lines.text(range);
@@ -149,7 +151,7 @@ impl Rows {
             for mut input in [line, b"\n"] {
                 while !input.is_empty() {
                     let (result, read, written) =
-                        self.quotes.read_field(input, &mut self.unquoted[end..]);
+                        quotes.read_field(input, &mut self.unquoted[end..]);
                     (input, end) = (&input[read..], end + written);
                     let ReadFieldResult::Field { record_end } = result else { continue };
                     if start < end || self.dialect.separator != BLANKS {

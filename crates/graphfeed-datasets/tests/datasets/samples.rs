@@ -13,7 +13,11 @@ use std::{
 use flate2::{Compression, write::GzEncoder};
 use graphfeed_datasets::DatasetConfig;
 use serde_json::{Value, json};
-use zip::{ZipWriter, write::SimpleFileOptions};
+use zip::{
+    CompressionMethod::{Deflated, Stored},
+    ZipWriter,
+    write::SimpleFileOptions,
+};
 
 pub const X: [f64; 8] = [1., 0., 0., 2., 3., 0., 0., 4.];
 pub const SOURCES: [f64; 8] = [0., 0., 1., 1., 2., 2., 2., 3.];
@@ -40,7 +44,10 @@ pub fn write(folder: &Path, files: &Files, config: &Value) -> DatasetConfig {
     for (name, bytes) in files {
         if let Some((stem, member)) = name.split_once(".npz/") {
             let zip = archives.entry(stem).or_insert(ZipWriter::new(Cursor::new(Vec::new())));
-            zip.start_file(format!("{member}.npy"), SimpleFileOptions::default()).unwrap();
+            // Both kinds of member occur, but deflating all would slow the fuzzer.
+            let method = if member == "indices" { Deflated } else { Stored };
+            let options = SimpleFileOptions::default().compression_method(method);
+            zip.start_file(format!("{member}.npy"), options).unwrap();
             zip.write_all(bytes).unwrap();
         } else if name.ends_with(".gz") {
             let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
