@@ -18,8 +18,8 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
-import scipy.sparse  # type: ignore[import-untyped]
+import pandas as pd
+import scipy.sparse
 
 DEGREE = 20
 
