@@ -18,6 +18,10 @@ use crate::{
     run::Description,
 };
 
+const DEFAULT_BATCH_SIZE: usize = 1024;
+/// A batch hides its own links, so one that held them all would train on a graph without edges.
+const LEAST_LINK_BATCHES: usize = 4;
+
 /// A config with its data loaded.
 pub struct Job {
     config: Config,
@@ -171,6 +175,16 @@ impl Job {
         Ok(self.training.get_or_init(|| (dataset, sampler)))
     }
 
+    fn seeds_per_batch(&self) -> Result<usize> {
+        Ok(match self.config.sampler.batch_size {
+            Some(size) => size,
+            None if self.config.train.task == TaskKind::Link && !self.is_timed()? => {
+                self.links()?.train.len().div_ceil(LEAST_LINK_BATCHES).min(DEFAULT_BATCH_SIZE)
+            }
+            None => DEFAULT_BATCH_SIZE,
+        })
+    }
+
     /// The training loader that the config describes, still open to changes.
     pub fn loader(&self) -> Result<LoaderBuilder> {
         let (dataset, sampler) = self.training()?;
@@ -178,7 +192,7 @@ impl Job {
         let batch_size = match sampling.kind() {
             SamplerKind::Cluster => sampling.parts_per_batch,
             SamplerKind::Saint => 1,
-            _ => sampling.batch_size,
+            _ => self.seeds_per_batch()?,
         };
         let loader = match self.config.train.task {
             TaskKind::Link => Loader::for_links(&self.links()?.train, sampler.clone()),

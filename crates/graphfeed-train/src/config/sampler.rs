@@ -80,8 +80,9 @@ pub struct SamplerConfig {
     pub recent: bool,
     /// With times: the relations without any, which every query time may see.
     pub timeless: Vec<String>,
-    /// Neighbour, LABOR, PinSAGE: the seeds in a batch.
-    pub batch_size: usize,
+    /// Neighbour, LABOR, PinSAGE: the seeds in a batch; unset, 1024, but at most a quarter of the
+    /// training links if they have no times.
+    pub batch_size: Option<usize>,
     /// Neighbour: draws with replacement.
     pub replace: bool,
     /// Neighbour, PinSAGE: draws in proportion to the edge weights.
@@ -119,7 +120,7 @@ impl Default for SamplerConfig {
             reverse: false,
             recent: false,
             timeless: Vec::new(),
-            batch_size: 1024,
+            batch_size: None,
             replace: false,
             weighted: false,
             draw: SaintKind::Walk,

@@ -78,6 +78,13 @@ fn the_top_links_are_the_best_scoring_new_pairs() {
 }
 
 #[test]
+fn a_default_batch_leaves_a_small_graph_its_edges() {
+    let desk = shop();
+    let profile = desk.json("profile shop.toml --seconds 0.05");
+    assert!(profile["mean_edges"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
 fn a_link_run_resumes_exactly_with_other_workers() {
     let desk = shop();
     let train = |out: &str, more: &str| {
