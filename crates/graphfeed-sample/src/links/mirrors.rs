@@ -13,20 +13,24 @@ use crate::{Result, error::ensure};
 pub(super) struct Mirrors(Arc<[(usize, bool)]>);
 
 impl Mirrors {
-    /// Names cannot be relied on, so a relation also counts if most of its edges are links.
-    pub fn found(graph: &Graph, target: usize) -> Self {
-        let links = &graph.relations()[target];
-        let repeats = |other: &Relation| {
-            let reverses = |a: &Relation, b: &Relation| {
-                a.name().strip_prefix(REVERSE_PREFIX) == Some(b.name())
-            };
-            reverses(other, links) || reverses(links, other) || mostly_links(other, links)
-        };
-        Self::of(graph, target, |_, other| repeats(other))
+    /// The relations with these names or, with `None`, those that are found to repeat `target`.
+    pub fn new(graph: &Graph, target: usize, names: Option<&[String]>) -> Result<Self> {
+        ensure!(target < graph.relations().len(), "the graph has no relation {target}");
+        match names {
+            Some(names) => Self::named(graph, target, names),
+            None => Ok(Self::found(graph, target)),
+        }
     }
 
-    pub fn named(graph: &Graph, target: usize, names: &[String]) -> Result<Self> {
-        let (links, mut chosen) = (&graph.relations()[target], Vec::new());
+    /// Names cannot be relied on, so a relation also counts if most of its edges are links.
+    fn found(graph: &Graph, target: usize) -> Self {
+        let links = &graph.relations()[target];
+        Self::of(graph, target, |_, other| are_reverses(other, links) || mostly_links(other, links))
+    }
+
+    /// A `rev_` relation is an exact copy, so it goes with its relation even if it is not named.
+    fn named(graph: &Graph, target: usize, names: &[String]) -> Result<Self> {
+        let (links, mut chosen) = (&graph.relations()[target], vec![target]);
         for name in names {
             chosen.push(graph.relation_index(name)?);
             ensure!(
@@ -35,7 +39,9 @@ impl Mirrors {
                 links.name()
             );
         }
-        Ok(Self::of(graph, target, |index, _| chosen.contains(&index)))
+        Ok(Self::of(graph, target, |index, other| {
+            chosen.iter().any(|&at| at == index || are_reverses(other, &graph.relations()[at]))
+        }))
     }
 
     fn of(graph: &Graph, target: usize, is_mirror: impl Fn(usize, &Relation) -> bool) -> Self {
@@ -81,6 +87,11 @@ pub(super) fn oriented([from, to]: [NodeId; 2], backward: bool) -> [NodeId; 2] {
 
 pub(super) fn has_edge(incoming: &Csr, [from, to]: [NodeId; 2]) -> bool {
     incoming.neighbors(to).binary_search(&from).is_ok()
+}
+
+fn are_reverses(a: &Relation, b: &Relation) -> bool {
+    let (a, b) = (a.name(), b.name());
+    a.strip_prefix(REVERSE_PREFIX) == Some(b) || b.strip_prefix(REVERSE_PREFIX) == Some(a)
 }
 
 /// Whether `other` can run along `links` (false), against them (true), or both.

@@ -52,8 +52,7 @@ pub struct DrawnLinks {
 impl Links {
     /// Your own (source, destination) pairs of the relation with this index. They need not be edges.
     pub fn new(graph: &Graph, relation: usize, pairs: Vec<[NodeId; 2]>) -> Result<Self> {
-        ensure!(relation < graph.relations().len(), "the graph has no relation {relation}");
-        Self::none(graph, relation, Mirrors::found(graph, relation)).with_pairs(pairs)
+        Self::empty(graph, relation, None)?.with_pairs(pairs)
     }
 
     /// Other pairs on the same graph, so far without times or negatives.
@@ -67,10 +66,12 @@ impl Links {
         Ok(Self { pairs: pairs.into(), times: None, negatives: None, ..self.clone() })
     }
 
-    fn none(graph: &Graph, relation: usize, mirrors: Mirrors) -> Self {
+    /// No pairs so far. `mirrors` is as for [`LinkSplit::new`].
+    pub fn empty(graph: &Graph, relation: usize, mirrors: Option<&[String]>) -> Result<Self> {
+        let mirrors = Mirrors::new(graph, relation, mirrors)?;
         let graph = split::dated_by_nodes(graph, relation, &mirrors);
         let known = graph.relations()[relation].clone();
-        Self {
+        Ok(Self {
             graph,
             relation,
             pairs: Storage::default(),
@@ -79,7 +80,7 @@ impl Links {
             undirected: known.is_undirected(),
             known,
             negatives: None,
-        }
+        })
     }
 
     /// Gives each pair a query time. The relation must have times too.

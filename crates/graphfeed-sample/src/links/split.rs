@@ -28,7 +28,8 @@ impl LinkSplit {
     /// Splits the relation with this index in the shares (train, val, test), which sum to at most 1.
     ///
     /// `mirrors` names the other relations that repeat it, and so lose the held-out pairs too.
-    /// With `None`, those are its `rev_` relation and any of which most edges join linked pairs.
+    /// With `None`, those are any of which most edges join linked pairs. The `rev_` relations of it
+    /// and of the named ones always count.
     pub fn new(
         graph: &Graph,
         relation: usize,
@@ -36,16 +37,11 @@ impl LinkSplit {
         seed: u64,
         mirrors: Option<&[String]>,
     ) -> Result<Self> {
-        ensure!(relation < graph.relations().len(), "the graph has no relation {relation}");
         ensure!(
             shares.iter().all(|&share| share >= 0.0) && shares.iter().sum::<f64>() <= 1.0 + 1e-6,
             "the split {shares:?} must be three shares, none negative, that sum to at most 1"
         );
-        let mirrors = match mirrors {
-            Some(names) => Mirrors::named(graph, relation, names)?,
-            None => Mirrors::found(graph, relation),
-        };
-        let all = Links::none(graph, relation, mirrors);
+        let all = Links::empty(graph, relation, mirrors)?;
         let (name, is_timed) = (all.known.name(), all.known.times().is_some());
         let [train, val, test] =
             if is_timed { by_time(&all, shares)? } else { by_pair(&all, shares, seed) };

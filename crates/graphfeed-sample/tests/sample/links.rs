@@ -171,6 +171,22 @@ fn a_reverse_is_known_by_its_edges_whatever_its_name() {
 }
 
 #[test]
+fn naming_mirrors_leaves_no_reverse_in_sight() {
+    let graph = shop(&[
+        ("user", "buys", "item", &[(0, 0), (1, 0), (1, 2), (3, 1)]),
+        ("user", "views", "item", &[(0, 0), (0, 1), (2, 2), (4, 0)]),
+    ])
+    .with_reverses();
+    let train = |names: &[String]| {
+        LinkSplit::new(&graph, 0, [0.25, 0.0, 0.75], 0, Some(names)).unwrap().train
+    };
+    let (unnamed, named) = (train(&[]), train(&[String::from("views")]));
+    assert_eq!(unnamed.mirrors(), ["rev_buys"]);
+    assert_eq!(edges_of(unnamed.graph(), 1).len(), 1);
+    assert_eq!(named.mirrors(), ["rev_buys", "views", "rev_views"]);
+}
+
+#[test]
 fn timed_negatives_follow_the_degrees_of_the_past() {
     // Before time 5, nodes 1, 2 and 3 have the degrees 1, 3 and 8; node 4 is node 0's partner.
     let mut events = vec![(9, 1, 1.0), (0, 4, 1.0), (9, 5, 5.0), (9, 1, 7.0), (0, 2, 6.0)];

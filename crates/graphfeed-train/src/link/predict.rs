@@ -52,7 +52,8 @@ pub fn predict_links(
     ensure!(run.config().train.task == TaskKind::Link, "the run predicts classes, not links");
     let (is_csv, device) = (is_csv(path)?, job.config().train.device.open()?);
     let graph = job.dataset().graph();
-    let links = Links::new(graph, relation_of(job.config(), graph)?, Vec::new())?;
+    let mirrors = job.config().links.mirrors.as_deref();
+    let links = Links::empty(graph, relation_of(job.config(), graph)?, mirrors)?;
     let time = query_time(&links, time)?;
     run.check_timed(time.is_some())?;
     let predictor = Predictor { job, model: run.model(&device)?, device, links, time };

@@ -85,6 +85,18 @@ fn a_default_batch_leaves_a_small_graph_its_edges() {
 }
 
 #[test]
+fn predict_keeps_the_runs_choice_of_mirrors() {
+    let desk = shop();
+    let table = "path = 'buys.csv', source_type = 'user', target_type = 'item'";
+    let edges = format!("[{{{table}, time = 'when'}}, {{{table}, relation = 'wants'}}]");
+    let settings = "\nsampler.timeless = ['wants']\nlinks = {relation = 'buys', mirrors = []}";
+    desk.write("shop.toml", job(&edges) + settings);
+    desk.write("asked.csv", "user,item\nu1,i1\nu2,i5\n");
+    desk.json("train shop.toml --set train.out=run");
+    assert_eq!(desk.json("predict --run run --pairs asked.csv --out pairs.csv")["pairs"], 2);
+}
+
+#[test]
 fn a_link_run_resumes_exactly_with_other_workers() {
     let desk = shop();
     let train = |out: &str, more: &str| {
