@@ -52,16 +52,21 @@ fn a_random_graph_with_random_features_scores_at_chance() {
         writeln!(features, "{node},{}", row.join(",")).unwrap();
     }
     fs::write(folder.path().join("edges.csv"), edges).unwrap();
+    let arrivals: Vec<_> = (0..NODES).map(|node| format!("{node},{}", node * 7 % NODES)).collect();
+    let times = folder.path().join("times.csv");
+    fs::write(&times, format!("id,day\n{}\n", arrivals.join("\n"))).unwrap();
+    let dated = format!("dataset.times={}", times.display());
     fs::write(folder.path().join("x.csv"), features).unwrap();
     let job = "dataset = {edges = 'edges.csv', features = 'x.csv', split = [0.7, 0.1, 0.2]}\n\
         train = {task = 'link', epochs = 6, learning_rate = 0.01}\n\
         model = {kind = 'gcn', hidden = 32, dropout = 0.0}\n\
         links.eval_negatives = 3\nsampler.batch_size = 256";
     fs::write(folder.path().join("job.toml"), job).unwrap();
-    let cases: [&[&str]; 3] = [
+    let cases: [&[&str]; 4] = [
         &["dataset.undirected=true"],
         &["dataset.undirected=false", "sampler.reverse=true", "links.draw=degree"],
         &["dataset.undirected=true", "dataset.edges.time=2"],
+        &["dataset.undirected=false", dated.as_str()],
     ];
     for settings in cases {
         let report = run(Config::read(folder.path().join("job.toml"), settings).unwrap());

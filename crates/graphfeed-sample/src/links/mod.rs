@@ -95,6 +95,7 @@ impl Links {
     }
 
     /// Follows each link with `count` negatives, which keep its source and change its destination.
+    /// If the destination alone arrives at the link's time, they keep it and change the source.
     ///
     /// A link whose source is joined to every destination gets none; it is an error if all are such.
     pub fn with_negatives(self, count: usize, draw: NegativeDraw) -> Result<Self> {
@@ -189,21 +190,34 @@ impl Links {
                 if rng.random() {
                     pair.reverse();
                 }
-                if time.is_none() && !from.is_open(pair[0], None) {
+                let is_closed = time.is_none() && !from.is_open(pair[0], None);
+                if is_closed || self.keeps_destination(*pair, *time) {
                     pair.reverse();
                 }
             }
-            negatives = from.draw(&links, *count, rng)?;
+            negatives = from.draw(self, &links, *count, rng)?;
         }
         let mut drawn = DrawnLinks::default();
-        for (([source, destination], time), negatives) in links.into_iter().zip(negatives) {
-            for (index, other) in [destination].into_iter().chain(negatives).enumerate() {
-                drawn.pairs.push([source, other]);
+        for ((mut pair, time), negatives) in links.into_iter().zip(negatives) {
+            let changed = usize::from(!self.keeps_destination(pair, time));
+            for (index, other) in [pair[changed]].into_iter().chain(negatives).enumerate() {
+                pair[changed] = other;
+                drawn.pairs.push(pair);
                 drawn.is_link.push(index == 0);
                 drawn.times.extend(time);
             }
         }
         Ok(drawn)
+    }
+
+    /// Whether the destination alone arrives at the link's time. It then has no past, which would
+    /// tell it from any older node in its place.
+    fn keeps_destination(&self, pair: [NodeId; 2], time: Option<f64>) -> bool {
+        let is_new = |end: usize| {
+            let arrivals = self.graph.node_set(self.ends()[end]).times();
+            arrivals.zip(time).is_some_and(|(arrivals, time)| arrivals[pair[end].index()] >= time)
+        };
+        is_new(1) && !is_new(0)
     }
 
     /// The seeds that score `drawn` without seeing it, and each pair's rows among them.

@@ -1,10 +1,10 @@
 //! Destinations that a link's source is not joined to, as far as is known at the link's time.
 
-use graphfeed_graph::{Graph, NodeId, Relation, random::Rng};
+use graphfeed_graph::{NodeId, Relation, random::Rng};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use super::Links;
+use super::{Links, mirrors::oriented};
 use crate::{
     NegativeSampler, Result,
     draw::{self, WeightTable},
@@ -34,13 +34,17 @@ pub(super) struct Negatives {
 
 enum Source {
     Untimed { sampler: NegativeSampler, joined: Box<Relation> },
-    Timed(History),
+    Timed { destinations: Box<History>, sources: Option<Box<History>> },
 }
 
 impl Negatives {
     pub fn new(links: &Links, draw: NegativeDraw) -> Result<Self> {
-        let source = if links.times.is_some() {
-            Source::Timed(History::new(links, draw))
+        let source = if let Some(times) = links.times() {
+            let mut timed = links.pairs().iter().zip(times);
+            let needs_sources = !links.undirected
+                && timed.any(|(&pair, &time)| links.keeps_destination(pair, Some(time)));
+            let history = |changed| Box::new(History::new(links, draw, changed));
+            Source::Timed { destinations: history(1), sources: needs_sources.then(|| history(0)) }
         } else {
             // A link's reverse is hidden. Were a negative's in sight, that would tell them apart.
             let is_one_way = links.known.source() == links.known.destination() && !links.undirected;
@@ -71,8 +75,8 @@ impl Negatives {
     /// Whether `source` has any negative.
     pub fn is_open(&self, source: NodeId, time: Option<f64>) -> bool {
         match &self.source {
-            Source::Timed(history) => {
-                history.free(source, time.unwrap_or(f64::MAX)).next().is_some()
+            Source::Timed { destinations, .. } => {
+                destinations.free(source, time.unwrap_or(f64::MAX)).next().is_some()
             }
             Source::Untimed { joined, .. } => {
                 let (row, all) = (joined.outgoing().neighbors(source), joined.incoming().rows());
@@ -84,16 +88,23 @@ impl Negatives {
         }
     }
 
-    /// For each link with its time, `count` destinations, or none if there are none to be had.
+    /// For each link with its time, `count` nodes for the end that changes, or none if there are none.
     pub fn draw(
         &self,
+        of: &Links,
         links: &[([NodeId; 2], Option<f64>)],
         count: usize,
         rng: &mut Rng,
     ) -> Result<Vec<Vec<NodeId>>> {
         match &self.source {
-            Source::Timed(history) => (links.iter())
-                .map(|&(pair, time)| history.draw(pair[0], time.unwrap_or(f64::MAX), count, rng))
+            Source::Timed { destinations, sources } => (links.iter())
+                .map(|&(pair, time)| {
+                    let (history, kept) = match sources {
+                        Some(sources) if of.keeps_destination(pair, time) => (sources, pair[1]),
+                        _ => (destinations, pair[0]),
+                    };
+                    history.draw(kept, time.unwrap_or(f64::MAX), count, rng)
+                })
                 .collect(),
             Source::Untimed { sampler, .. } => {
                 let sources = links.iter().map(|link| link.0[0]);
@@ -112,69 +123,73 @@ impl Negatives {
 
 /// Draws for a query time from what has happened up to it: later edges and nodes play no part.
 struct History {
-    graph: Graph,
-    relation: usize,
-    /// If destinations have times: each with its own, ascending.
+    links: Relation,
+    /// The end that is drawn: 0 for the source, and 1 for the destination.
+    changed: usize,
+    /// The number of nodes of that end's type.
+    nodes: usize,
+    /// If they have times: each with its own, ascending.
     arrivals: Option<Vec<(f64, NodeId)>>,
-    /// For draws by degree: each edge's time and destination, ascending. Else empty.
+    /// For draws by degree: each edge's time and that end, ascending. Else empty.
     edges: Vec<(f64, NodeId)>,
+    /// For draws by degree: the times of each node's edges, ascending. Else empty.
+    times_of: Vec<Vec<f64>>,
 }
 
 impl History {
-    fn new(links: &Links, draw: NegativeDraw) -> Self {
-        let (graph, relation) = (links.graph.clone(), links.relation);
+    fn new(links: &Links, draw: NegativeDraw, changed: usize) -> Self {
+        let (relation, set) = (links.relation(), links.graph.node_set(links.ends()[changed]));
         let sorted = |mut events: Vec<(f64, NodeId)>| {
             events.sort_by(|a, b| a.0.total_cmp(&b.0));
             events
         };
-        let (set, nodes) = (graph.node_set(links.known.destination()), (0..).map(NodeId));
         let arrivals =
-            set.times().map(|times| sorted(times.iter().copied().zip(nodes.clone()).collect()));
-        let mut edges = Vec::new();
-        if let Some(timeline) = graph.timeline(relation).filter(|_| draw == NegativeDraw::Degree) {
-            for node in nodes.take(set.count()) {
-                edges.extend(
-                    timeline.before(node, f64::INFINITY).iter().map(|event| (event.0, node)),
-                );
+            set.times().map(|times| sorted(times.iter().copied().zip((0..).map(NodeId)).collect()));
+        let mut edges: Vec<(f64, NodeId)> = Vec::new();
+        let mut times_of: Vec<Vec<f64>> = Vec::new();
+        if draw == NegativeDraw::Degree {
+            let rows = relation.incoming().iter();
+            let ends = rows.flat_map(|(to, row)| row.iter().map(move |&from| [from, to][changed]));
+            let times = relation.times().unwrap_or_default();
+            edges = sorted(times.iter().copied().zip(ends).collect());
+            times_of.resize(set.count(), Vec::new());
+            for &(time, node) in &edges {
+                times_of[node.index()].push(time);
             }
         }
-        Self { arrivals, edges: sorted(edges), graph, relation }
+        Self { links: relation.clone(), changed, nodes: set.count(), arrivals, edges, times_of }
     }
 
-    fn links(&self) -> &Relation {
-        &self.graph.relations()[self.relation]
-    }
-
-    /// How many destinations exist at `time`.
+    /// How many nodes of the drawn end's type exist at `time`.
     fn candidates(&self, time: f64) -> usize {
         let arrived = |arrivals: &Vec<(f64, _)>| arrivals.partition_point(|node| node.0 <= time);
-        self.arrivals.as_ref().map_or(self.links().incoming().rows(), arrived)
+        self.arrivals.as_ref().map_or(self.nodes, arrived)
     }
 
     fn candidate(&self, rank: usize) -> NodeId {
         self.arrivals.as_ref().map_or(NodeId(rank as u32), |arrivals| arrivals[rank].1)
     }
 
-    fn is_free(&self, source: NodeId, other: NodeId, time: f64) -> bool {
-        let links = self.links();
-        let copies = &links.times().unwrap_or_default()[links.incoming().find(other, source)];
-        (source != other || links.source() != links.destination())
+    fn is_free(&self, kept: NodeId, other: NodeId, time: f64) -> bool {
+        let (links, [from, to]) = (&self.links, oriented([kept, other], self.changed == 0));
+        let copies = &links.times().unwrap_or_default()[links.incoming().find(to, from)];
+        (from != to || links.source() != links.destination())
             && copies.iter().all(|&sent| sent > time)
     }
 
-    fn free(&self, source: NodeId, time: f64) -> impl Iterator<Item = NodeId> {
+    fn free(&self, kept: NodeId, time: f64) -> impl Iterator<Item = NodeId> {
         let all = (0..self.candidates(time)).map(|rank| self.candidate(rank));
-        all.filter(move |&other| self.is_free(source, other, time))
+        all.filter(move |&other| self.is_free(kept, other, time))
     }
 
     fn degree(&self, node: NodeId, time: f64) -> f32 {
-        self.graph.timeline(self.relation).map_or(0, |edges| edges.before(node, time).len()) as f32
+        self.times_of[node.index()].partition_point(|&sent| sent < time) as f32
     }
 
-    fn draw(&self, source: NodeId, time: f64, count: usize, rng: &mut Rng) -> Result<Vec<NodeId>> {
+    fn draw(&self, kept: NodeId, time: f64, count: usize, rng: &mut Rng) -> Result<Vec<NodeId>> {
         let earlier = &self.edges[..self.edges.partition_point(|edge| edge.0 < time)];
         let candidates = self.candidates(time) as u64;
-        // An earlier edge's destination comes in proportion to its degree; a coin lowers the power.
+        // An earlier edge's end comes in proportion to its degree; a coin lowers the power.
         let mut propose = || match earlier.len() as u64 {
             0 => (candidates > 0).then(|| self.candidate(draw::below(rng, candidates) as usize)),
             edges => Some(earlier[draw::below(rng, edges) as usize].1).filter(|&node| {
@@ -182,13 +197,12 @@ impl History {
             }),
         };
         let one = |_| {
-            (0..MOST_TRIES)
-                .find_map(|_| propose().filter(|&other| self.is_free(source, other, time)))
+            (0..MOST_TRIES).find_map(|_| propose().filter(|&other| self.is_free(kept, other, time)))
         };
         let mut drawn: Vec<_> = (0..count).map_while(one).collect();
         if drawn.len() < count {
             let (free, missing, mut picks) =
-                (Vec::from_iter(self.free(source, time)), count - drawn.len(), Vec::new());
+                (Vec::from_iter(self.free(kept, time)), count - drawn.len(), Vec::new());
             let all = 0..free.len() as u64;
             if !earlier.is_empty() {
                 let weights = free.iter().map(|&node| self.degree(node, time).powf(DEGREE_POWER));

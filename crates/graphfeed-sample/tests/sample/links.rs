@@ -187,6 +187,26 @@ fn naming_mirrors_leaves_no_reverse_in_sight() {
 }
 
 #[test]
+fn negatives_keep_the_end_that_gives_a_link_its_time() {
+    let pairs = [(0, 1), (1, 2), (0, 4), (5, 3)];
+    for graph in [directed(7, &pairs), undirected(7, &pairs)] {
+        let arrivals: Vec<f64> = (0..7u8).map(f64::from).collect();
+        let graph = graph.with_node_times(NodeType(0), arrivals).unwrap();
+        let drawn = |pair: (u32, u32), time: f64, how: NegativeDraw| {
+            let asked = links(&graph, &[pair]).at_times(vec![time]).unwrap();
+            let asked = asked.with_negatives(100, how).unwrap();
+            let all = (0..8).flat_map(|step| negatives(&draw(&asked, step)));
+            Vec::from_iter(all.map(unordered).collect::<BTreeSet<_>>())
+        };
+        assert_eq!(drawn((0, 4), 4.0, NegativeDraw::Uniform), [(1, 4), (2, 4), (3, 4)]);
+        assert_eq!(drawn((5, 3), 5.0, NegativeDraw::Uniform), [(0, 5), (1, 5), (2, 5), (4, 5)]);
+        // Node 3 has no edge yet, and node 2 has sent none.
+        let by_degree = drawn((0, 4), 4.0, NegativeDraw::Degree);
+        assert!(by_degree.contains(&(1, 4)) && !by_degree.contains(&(3, 4)));
+    }
+}
+
+#[test]
 fn timed_negatives_follow_the_degrees_of_the_past() {
     // Before time 5, nodes 1, 2 and 3 have the degrees 1, 3 and 8; node 4 is node 0's partner.
     let mut events = vec![(9, 1, 1.0), (0, 4, 1.0), (9, 5, 5.0), (9, 1, 7.0), (0, 2, 6.0)];
