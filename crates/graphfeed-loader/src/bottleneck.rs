@@ -4,6 +4,8 @@ use crate::{StageTime, Statistics, standard::GATHER};
 
 /// A consumer that waits less than this share of the time is not held back by the loader.
 const NEGLIGIBLE_WAIT: f64 = 0.05;
+/// With this share of rows from the cache, neither a larger one nor a faster disk would help.
+const NEARLY_ALL_HITS: f64 = 0.995;
 
 /// Blocking stages share the workers, and each async one has the whole window to itself.
 pub(crate) fn sentence(measured: &Statistics) -> String {
@@ -33,7 +35,7 @@ pub(crate) fn sentence(measured: &Statistics) -> String {
     }
     if let Some(StageTime { name, mean_ms, .. }) = slowest(true).filter(outlasts_work) {
         return match measured.cache {
-            Some(cache) if name == GATHER => format!(
+            Some(cache) if name == GATHER && cache.hit_share < NEARLY_ALL_HITS => format!(
                 "The stage `{name}` is the bottleneck: it reads {:.0}% of its rows from disk and the consumer waits {waited}, so use a faster disk or more memory.",
                 100.0 * (1.0 - cache.hit_share)
             ),
