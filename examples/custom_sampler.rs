@@ -61,7 +61,7 @@ fn main() -> ExitCode {
         let fire = ForestFire { chance: 0.6, most_nodes: 5000 };
         let loader = Loader::builder(&job.training_set()?, fire).seed(job.config().seed);
         let loader = loader.shard(trainer.ranks().shard());
-        let loader = model.configure(loader.batch_size(job.config().sampler.batch_size)).build()?;
+        let loader = model.configure(loader).build()?;
         args.print(&trainer.fit(&job, task, model, loader)?.1)
     })
 }

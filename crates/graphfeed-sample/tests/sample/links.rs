@@ -137,7 +137,9 @@ fn the_only_free_pair_is_the_only_negative() {
     assert_fails(full.with_negatives(1, NegativeDraw::Uniform), "has no possible negative");
 }
 
-fn shop(relations: &[(&str, &str, &str, &[(u32, u32)])]) -> Graph {
+type Pairs = [(u32, u32)];
+
+fn shop(relations: &[(&str, &str, &str, &Pairs)]) -> Graph {
     let nodes = GraphBuilder::new().nodes("user", 5).unwrap().nodes("item", 3).unwrap();
     let add = |graph: GraphBuilder, &(from, name, to, pairs): &(_, _, _, &[_])| {
         graph.edges(from, name, to, Edges::from_pairs(pairs.to_vec())).unwrap()
