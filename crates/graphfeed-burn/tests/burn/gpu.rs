@@ -1,6 +1,9 @@
 //! Each GPU kernel and its gradients against the CPU's. A software Vulkan driver is enough.
 
-use std::sync::Arc;
+use std::{
+    collections::HashSet,
+    sync::{Arc, RwLock},
+};
 
 use burn::{
     Tensor,
@@ -24,6 +27,9 @@ use crate::{
 
 const TOLERANCE: f32 = 1e-4;
 
+/// The test that watches the device's memory needs it to itself.
+static DEVICE: RwLock<()> = RwLock::new(());
+
 fn on(device: &Device, array: &Array2<f32>) -> Tensor<2> {
     let data = TensorData::new(array.iter().copied().collect(), [array.nrows(), array.ncols()]);
     Tensor::from_data(data, device)
@@ -31,6 +37,7 @@ fn on(device: &Device, array: &Array2<f32>) -> Tensor<2> {
 
 #[track_caller]
 fn check_on(what: &str, values: &[Array2<f32>], op: impl Fn(&[Tensor<2>]) -> Tensor<2>) {
+    let _shared = DEVICE.read();
     let [found, expected] = [open_gpu(0).unwrap(), Device::flex()].map(|device| {
         let device = device.autodiff();
         let inputs: Vec<_> =
@@ -186,6 +193,7 @@ fn layers() {
 
 #[test]
 fn a_nan_is_not_lost() {
+    let _shared = DEVICE.read();
     let (device, edges) =
         (open_gpu(0).unwrap(), block(&[(0, 0), (1, 0), (2, 0)], 3, 1, Norm::None));
     let x = on(&device, &ndarray::array![[1.0], [f32::NAN], [2.0]]);
@@ -195,6 +203,7 @@ fn a_nan_is_not_lost() {
 
 #[test]
 fn features_kept_on_the_device_are_those_that_the_loader_gathers() {
+    let _shared = DEVICE.read();
     // More than one piece of the upload, and an odd width.
     let (nodes, device) = (9000, open_gpu(0).unwrap().autodiff());
     let ring = Edges::from_pairs((0..nodes).map(|node| (node, (node * 7 + 1) % nodes)));
@@ -212,4 +221,33 @@ fn features_kept_on_the_device_are_those_that_the_loader_gathers() {
         let expected = GraphBatch::new(full.unwrap(), &Device::flex()).unwrap().input();
         assert_eq!(array(found), array(expected));
     }
+}
+
+#[test]
+fn memory_stops_growing_though_every_batch_has_another_shape() {
+    let _alone = DEVICE.write();
+    let (nodes, device) = (20_000, open_gpu(0).unwrap().autodiff());
+    let mut rng = random::stream(0, "edges", &[]);
+    let mut node = || rng.random_range(0..nodes as u32);
+    let edges = Edges::from_pairs(Vec::from_iter((0..4 * nodes).map(|_| (node(), node()))));
+    let graph = GraphBuilder::plain(nodes, edges).unwrap().features(random_array(0, [nodes, 128]));
+    let dataset = Dataset::new(graph.unwrap().build());
+    let loader = Loader::builder(&dataset, NeighborSampler::new([4, 4])).batch_size(200);
+    let mut loader = loader.input(InputKind::None).build().unwrap();
+    let mut uploader = Uploader::keeping_features(&dataset, &device).unwrap();
+    let layer = Sage::new(128, 8, &mut Init::new(0, &device));
+    let mut shapes = HashSet::new();
+    let mut reserved_after = |steps| {
+        for batch in loader.take(steps) {
+            let batch = uploader.upload(batch.unwrap()).unwrap();
+            shapes.insert(batch.input().dims());
+            let hidden = layer.forward(batch.input(), &batch.adjacency(0), Activation::RELU);
+            ops::aggregate(hidden, &batch.adjacency(1)).sum().backward();
+            device.sync().unwrap();
+        }
+        device.memory_pool_usage().unwrap().bytes_reserved
+    };
+    let (early, late) = (reserved_after(15), reserved_after(85));
+    println!("{early} bytes reserved, then {late}");
+    assert!(shapes.len() > 70 && late <= early);
 }
