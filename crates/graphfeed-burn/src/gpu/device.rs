@@ -49,7 +49,8 @@ pub(crate) fn open(turn: usize) -> Result<Device> {
     }
     let device = devices[turn % devices.len()].clone();
     let name = device.identity().map(|identity| identity.name).unwrap_or_default();
-    let has_planes = |gpu: Gpu| gpu.client.features().plane.contains(Plane::Ops);
+    // CubeCL reports none for any software driver, though Mesa's has them.
+    let has_planes = |gpu: Gpu| is_software || gpu.client.features().plane.contains(Plane::Ops);
     if !device.supports_dtype(DType::U64) || !Gpu::of(&device).is_some_and(has_planes) {
         return Err(Error::Invalid(format!(
             "{name} lacks 64-bit integers or subgroup operations: update its driver, or set `train.device = \"cpu\"`"

@@ -159,6 +159,8 @@ fn reduce<N: Size>(
         total = Vector::new(f32::reinterpret(0xff80_0000u32));
     }
     while entry < end {
+        // CubeCL needs a first value.
+        #[allow(unused_assignments)]
         let mut next = zero;
         if of_pieces == 0 && is_hub && entry % piece == 0 && entry + piece <= end {
             next = partials[entry / piece * lanes + lane];

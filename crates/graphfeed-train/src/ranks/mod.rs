@@ -9,15 +9,17 @@ use std::{fs, num::NonZero, sync::Arc, thread};
 use bytemuck::Pod;
 use graphfeed_graph::{NodeId, Storage, random};
 use graphfeed_loader::Shard;
-use graphfeed_sample::View;
+use graphfeed_sample::{Matrix, View};
 pub(crate) use launcher::Launch;
 #[cfg(feature = "mpi")]
 use mpi::connect;
 
-use crate::{Result, config::LoaderConfig, error::ensure};
+use crate::{Result, config::LoaderConfig};
 
 /// Rows are exchanged after this many nodes, which bounds the memory that they take.
 const NODES_PER_ROUND: usize = 1 << 17;
+/// Few enough that they are still in the cache when they are visited.
+const ROWS_PER_MESSAGE: usize = 1024;
 
 /// Takes some nodes with a row for each.
 pub(crate) type Visit<'a> = &'a mut dyn FnMut(&[NodeId], View) -> Result<()>;
@@ -136,15 +138,12 @@ impl Ranks {
 
     /// Calls `make` on rank 0 alone, and gives every rank its result.
     pub(crate) fn once<T: Pod>(&self, make: impl FnOnce() -> Result<Vec<T>>) -> Result<Vec<T>> {
-        self.copy_from(0, if self.is_first() { make()? } else { Vec::new() })
-    }
-
-    fn copy_from<T: Pod>(&self, rank: usize, mut values: Vec<T>) -> Result<Vec<T>> {
+        let mut values = if self.is_first() { make()? } else { Vec::new() };
         if let Some(world) = &self.world {
             let mut len = values.len() as u64;
-            world.broadcast(rank, bytemuck::bytes_of_mut(&mut len))?;
+            world.broadcast(0, bytemuck::bytes_of_mut(&mut len))?;
             values.resize(len as usize, T::zeroed());
-            world.broadcast(rank, bytemuck::cast_slice_mut(&mut values))?;
+            world.broadcast(0, bytemuck::cast_slice_mut(&mut values))?;
         }
         Ok(values)
     }
@@ -156,25 +155,25 @@ impl Ranks {
         compute: impl Fn(Storage<NodeId>, Visit) -> Result<()>,
         visit: Visit,
     ) -> Result<()> {
-        if self.is_alone() {
-            return compute(nodes.clone(), visit);
-        }
+        let Some(world) = &self.world else { return compute(nodes.clone(), visit) };
         for round in nodes.chunks(NODES_PER_ROUND) {
             let shares = round.chunks(round.len().div_ceil(self.shard.world_size()));
-            let mut own = Vec::new();
-            if let Some(share) = shares.clone().nth(self.shard.rank()) {
-                compute(share.to_vec().into(), &mut |_, rows| {
-                    (0..rows.rows()).for_each(|row| own.extend_from_slice(rows.row(row)));
-                    Ok(())
-                })?;
-            }
+            let mut own = match shares.clone().nth(self.shard.rank()) {
+                Some(share) => rows_of(share, &compute)?,
+                None => Matrix::default(),
+            };
+            let width = self.once(|| Ok(vec![own.shape()[1]]))?[0];
+            let mut received = Matrix::stale(ROWS_PER_MESSAGE, width);
             for (rank, share) in shares.enumerate() {
-                let sent =
-                    if rank == self.shard.rank() { std::mem::take(&mut own) } else { vec![] };
-                let rows = self.copy_from(rank, sent)?;
-                let width = rows.len() / share.len();
-                ensure!(width * share.len() == rows.len(), "rank {rank} computed other nodes");
-                visit(share, View::new(&rows, share.len(), width, width))?;
+                for (index, nodes) in share.chunks(ROWS_PER_MESSAGE).enumerate() {
+                    let rows = match rank == self.shard.rank() {
+                        true => &mut own.values_mut()[index * ROWS_PER_MESSAGE * width..],
+                        false => received.values_mut(),
+                    };
+                    let rows = &mut rows[..nodes.len() * width];
+                    world.broadcast(rank, bytemuck::cast_slice_mut(rows))?;
+                    visit(nodes, View::new(rows, nodes.len(), width, width))?;
+                }
             }
         }
         Ok(())
@@ -184,4 +183,21 @@ impl Ranks {
     pub(crate) fn part(&self) {
         self.world.iter().for_each(|world| world.part());
     }
+}
+
+/// Collects what `compute` gives for `nodes`, in a pooled buffer.
+fn rows_of(
+    nodes: &[NodeId],
+    compute: impl Fn(Storage<NodeId>, Visit) -> Result<()>,
+) -> Result<Matrix> {
+    let (mut matrix, mut filled) = (None, 0);
+    compute(nodes.to_vec().into(), &mut |_, rows| {
+        let matrix = matrix.get_or_insert_with(|| Matrix::stale(nodes.len(), rows.width()));
+        for row in (0..rows.rows()).map(|row| rows.row(row)) {
+            matrix.values_mut()[filled..][..row.len()].copy_from_slice(row);
+            filled += row.len();
+        }
+        Ok(())
+    })?;
+    Ok(matrix.unwrap_or_default())
 }
