@@ -249,5 +249,6 @@ fn memory_stops_growing_though_every_batch_has_another_shape() {
     };
     let (early, late) = (reserved_after(15), reserved_after(85));
     println!("{early} bytes reserved, then {late}");
-    assert!(shapes.len() > 70 && late <= early);
+    // CubeCL keeps the arguments of its last 512 launches. A page for arrays is at least 2 MiB.
+    assert!(shapes.len() > 70 && late < early + (1 << 20));
 }
