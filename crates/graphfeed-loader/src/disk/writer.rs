@@ -1,14 +1,16 @@
 use std::{
     fs::{self, File},
     io::{BufWriter, Write},
+    ops::DerefMut,
     path::PathBuf,
     sync::Arc,
 };
 
 use graphfeed_graph::{
-    Error as FileError, Features, Graph, NodeId, Table, files, memory, store::Element,
+    Error as FileError, Features, Graph, NodeId, Storage, Table, Values, files, memory,
+    store::Element,
 };
-use graphfeed_sample::View;
+use graphfeed_sample::{Buffer, View};
 
 use super::{Budget, DiskFeatures, RowFile};
 use crate::{Error, Result};
@@ -21,8 +23,17 @@ pub struct RowWriter {
 }
 
 enum Destination {
-    Memory(Vec<f32>),
+    Memory(Box<dyn Rows>),
     Disk { file: ScratchFile, places: Vec<u32>, written: u32, budget: Budget },
+}
+
+trait Rows: DerefMut<Target = [f32]> + Send + Sync {}
+impl<T: DerefMut<Target = [f32]> + Send + Sync> Rows for T {}
+
+impl AsRef<[f32]> for Box<dyn Rows> {
+    fn as_ref(&self) -> &[f32] {
+        self
+    }
 }
 
 impl RowWriter {
@@ -30,7 +41,12 @@ impl RowWriter {
     pub fn new(graph: &Graph, rows: usize, width: usize) -> Result<Self> {
         let budget = Budget::of(graph);
         if rows.saturating_mul(width) <= budget.table() / size_of::<f32>() {
-            return Self::in_memory(rows, width);
+            if budget.0.is_some() {
+                return Self::in_memory(rows, width);
+            }
+            // Each validation needs such tables, and fresh pages cost a third of its time.
+            let destination = Destination::Memory(Box::new(Buffer::stale(rows * width)));
+            return Ok(Self { rows, width, destination });
         }
         let (file, places) = (ScratchFile::new()?, vec![u32::MAX; rows]);
         Ok(Self {
@@ -44,7 +60,7 @@ impl RowWriter {
         Ok(Self {
             rows,
             width,
-            destination: Destination::Memory(memory::try_zeroed(rows * width)?),
+            destination: Destination::Memory(Box::new(memory::try_zeroed(rows * width)?)),
         })
     }
 
@@ -73,7 +89,9 @@ impl RowWriter {
     /// The rows as features. Only those that were written may be read.
     pub fn finish(self) -> Result<Arc<dyn Features>> {
         Ok(match self.destination {
-            Destination::Memory(table) => Arc::new(Table::unscanned(table.into(), self.width)?),
+            Destination::Memory(table) => {
+                Arc::new(Table::unscanned(Values::F32(Storage::new(table)), self.width)?)
+            }
             Destination::Disk { file, places, budget, .. } => {
                 let features = DiskFeatures::new(file.finish(self.width)?, self.rows, budget);
                 Arc::new(features.with_places(places, None))

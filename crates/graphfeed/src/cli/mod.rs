@@ -22,7 +22,7 @@ use clap::Parser;
 use graphfeed_train::Error;
 use tracing_subscriber::{
     EnvFilter,
-    filter::{LevelFilter, dynamic_filter_fn},
+    filter::dynamic_filter_fn,
     fmt::{self, format::FmtSpan},
     prelude::*,
 };
@@ -71,14 +71,15 @@ pub fn command() -> anyhow::Result<()> {
 
 /// Runs a program's body with logs on standard error, filtered by `RUST_LOG`, and reports its failure.
 pub fn run(body: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
-    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
+    let filter = std::env::var(EnvFilter::DEFAULT_ENV).ok().filter(|chosen| !chosen.is_empty());
+    let filter = EnvFilter::new(filter.as_deref().unwrap_or("info,cubecl=warn,wgpu=warn"));
     let log = fmt::layer()
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_span_events(FmtSpan::CLOSE)
         .event_format(fmt::format().with_target(false).without_time());
     let is_heard = dynamic_filter_fn(|_, _| !IS_LATER_RANK.load(Relaxed));
-    let log = log.with_filter(filter.from_env_lossy()).with_filter(is_heard);
+    let log = log.with_filter(filter).with_filter(is_heard);
     tracing_subscriber::registry().with(log).with(trace::layer()).init();
     let Err(error) = body() else { return ExitCode::SUCCESS };
     if let Some(Error::Interrupted(_)) = error.downcast_ref() {

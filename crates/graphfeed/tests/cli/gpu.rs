@@ -15,19 +15,11 @@ mod vulkan {
     use std::{env, fs};
 
     use super::*;
+    use crate::support::shipped_job;
 
     /// Batches of about 600 rows, so that they fall on both sides of a block of the matrix product.
     const NEIGHBORS: &str = "train job.toml --set dataset.generate.nodes=1500 \
         --set sampler.fanouts=[4,3] --set sampler.batch_size=130";
-
-    fn losses(desk: &Desk, run: &str) -> Vec<f64> {
-        let metrics = desk.text(&format!("{run}/metrics.csv"));
-        metrics
-            .lines()
-            .skip(1)
-            .map(|line| line.split(',').nth(1).unwrap().parse().unwrap())
-            .collect()
-    }
 
     /// The test scores on the CPU and the GPU, whose losses agree to `tolerance`.
     #[track_caller]
@@ -36,7 +28,7 @@ mod vulkan {
             let line = format!("{job} --set train.device={device} --set train.out={device}");
             desk.json(&line)["test"].as_f64().unwrap()
         });
-        for (cpu, gpu) in losses(desk, "cpu").iter().zip(losses(desk, "gpu")) {
+        for (cpu, gpu) in desk.losses("cpu").iter().zip(desk.losses("gpu")) {
             assert!((cpu - gpu).abs() < tolerance, "{job}: a loss of {gpu}, not {cpu}");
         }
         scores
@@ -49,6 +41,8 @@ mod vulkan {
             format!("{NEIGHBORS} --set sampler.inductive=true"),
             format!("{NEIGHBORS} --set model.kind=gat --set model.heads=2"),
             format!("{clusters} --set train.resident_features=false"),
+            shipped_job("link_prediction"),
+            shipped_job("hetero"),
         ] {
             let [cpu, gpu] = on_both(&Desk::new(), &job, 1e-4);
             assert!((cpu - gpu).abs() < 0.01, "{job}: {gpu}, not {cpu}");
@@ -93,7 +87,7 @@ mod vulkan {
         assert!(first > 10);
         assert_eq!(compiled("--set train.epochs=8 --set train.out=whole"), first);
         desk.json(&format!("{job} --set train.epochs=8 --set train.out=resumed --resume"));
-        assert_eq!(losses(&desk, "resumed"), losses(&desk, "whole"));
+        assert_eq!(desk.losses("resumed"), desk.losses("whole"));
         assert!(desk.read("resumed/best.bpk") == desk.read("whole/best.bpk"));
     }
 

@@ -103,6 +103,7 @@ mod mpirun {
     use serde_json::Value;
 
     use super::*;
+    use crate::support::shipped_job;
 
     /// Open MPI, kept to the loopback interface, with a deadline so that a hang fails.
     fn mpirun(desk: &Desk, ranks: usize, line: &str) -> Command {
@@ -135,15 +136,6 @@ mod mpirun {
         assert!(output.status.code() == Some(1) && message.contains(cause), "{line}: {message}");
     }
 
-    fn losses(desk: &Desk, run: &str) -> Vec<f64> {
-        let metrics = desk.text(&format!("{run}/metrics.csv"));
-        metrics
-            .lines()
-            .skip(1)
-            .map(|line| line.split(',').nth(1).unwrap().parse().unwrap())
-            .collect()
-    }
-
     #[test]
     fn ranks_give_the_weights_of_one_process_that_accumulates_their_batches() {
         let clusters = "train job.toml --set partition.parts=25 --set sampler.parts_per_batch=1 \
@@ -151,9 +143,18 @@ mod mpirun {
         // Five batches, of which the last is short; and 25, of which many have no label.
         let neighbors = format!("{NEIGHBORS} --set sampler.batch_size=85");
         let with_dropout = format!("{neighbors} --set model.dropout=0.5");
-        for (job, ranks, accumulate) in
-            [(&*neighbors, 2, 1), (&with_dropout, 2, 2), (clusters, 2, 1), (clusters, 3, 1)]
-        {
+        // A rank's share of an evaluation takes several messages.
+        let large = format!("{NEIGHBORS} --set dataset.generate.nodes=2500 --set train.epochs=1");
+        let [links, typed] = ["link_prediction", "hetero"].map(shipped_job);
+        for (job, ranks, accumulate) in [
+            (&*neighbors, 2, 1),
+            (&with_dropout, 2, 2),
+            (clusters, 2, 1),
+            (clusters, 3, 1),
+            (&large, 2, 1),
+            (&links, 2, 1),
+            (&typed, 2, 1),
+        ] {
             let desk = Desk::new();
             let set = |accumulate, out| {
                 format!("{job} --set train.accumulate={accumulate} --set train.out={out}")
@@ -165,7 +166,7 @@ mod mpirun {
             assert!(difference < 1e-5, "{job}");
             assert_eq!((&together["val"], &together["test"]), (&alone["val"], &alone["test"]));
             assert_eq!(together["ranks"], ranks);
-            for (together, alone) in losses(&desk, "together").iter().zip(losses(&desk, "alone")) {
+            for (together, alone) in desk.losses("together").iter().zip(desk.losses("alone")) {
                 assert!((together - alone).abs() < 1e-5);
             }
             assert_eq!(logs.matches("epoch 1/").count(), 1, "{logs}");
@@ -215,7 +216,7 @@ mod mpirun {
             json(&desk, 2, &format!("{run} --resume {epochs}"));
             let whole = format!("whole-{signal}");
             json(&desk, 2, &format!("{job} {epochs} --set train.out={whole}"));
-            assert_eq!(losses(&desk, signal), losses(&desk, &whole));
+            assert_eq!(desk.losses(signal), desk.losses(&whole));
             assert_eq!(weights(&desk, signal), weights(&desk, &whole));
         }
     }

@@ -37,6 +37,13 @@ impl Desk {
         String::from_utf8(self.read(name)).unwrap()
     }
 
+    /// Each epoch's loss.
+    #[cfg(any(feature = "mpi", feature = "vulkan"))]
+    pub fn losses(&self, run: &str) -> Vec<f64> {
+        let loss = |line: &str| line.split(',').nth(1).unwrap().parse().unwrap();
+        self.text(&format!("{run}/metrics.csv")).lines().skip(1).map(loss).collect()
+    }
+
     /// A ring of 6 nodes as arrays in the folder `name`, with the features `x`.
     pub fn ring(&self, name: &str, x: [f32; 6]) {
         self.integers(
@@ -81,4 +88,10 @@ impl Desk {
         );
         assert!(message.contains(cause), "{line}: {message}");
     }
+}
+
+/// The command for one epoch of a config in `configs`.
+#[cfg(any(feature = "mpi", feature = "vulkan"))]
+pub fn shipped_job(name: &str) -> String {
+    format!("train {}/../../configs/{name}.toml --set train.epochs=1", env!("CARGO_MANIFEST_DIR"))
 }
