@@ -16,8 +16,8 @@ use mpi::connect;
 
 use crate::{Result, config::LoaderConfig};
 
-/// Rows are exchanged after this many nodes, which bounds the memory that they take.
-const NODES_PER_ROUND: usize = 1 << 17;
+/// A rank computes this many rows between two exchanges, which bounds the memory that they take.
+const ROWS_PER_ROUND: usize = 1 << 16;
 /// Few enough that they are still in the cache when they are visited.
 const ROWS_PER_MESSAGE: usize = 1024;
 
@@ -156,7 +156,7 @@ impl Ranks {
         visit: Visit,
     ) -> Result<()> {
         let Some(world) = &self.world else { return compute(nodes.clone(), visit) };
-        for round in nodes.chunks(NODES_PER_ROUND) {
+        for round in nodes.chunks(ROWS_PER_ROUND * self.shard.world_size()) {
             let shares = round.chunks(round.len().div_ceil(self.shard.world_size()));
             let mut own = match shares.clone().nth(self.shard.rank()) {
                 Some(share) => rows_of(share, &compute)?,
