@@ -34,7 +34,7 @@ pub(crate) struct Feed<'a> {
 }
 
 enum Route {
-    Direct(Uploader),
+    Direct(Box<Uploader>),
     Ahead(UploadThread),
 }
 
@@ -51,7 +51,7 @@ impl<'a> Feed<'a> {
     pub fn new(loader: &'a mut Loader, job: &Job, device: &Device) -> Result<Self> {
         let mut uploader = job.feature_keeper(device).unwrap_or_else(|| Uploader::new(device));
         if *device == Device::flex() {
-            return Ok(Self { loader, route: Route::Direct(uploader) });
+            return Ok(Self { loader, route: Route::Direct(Box::new(uploader)) });
         }
         let ((batches, inbox), (outbox, uploaded)) = (channel(), channel());
         let work = move || {

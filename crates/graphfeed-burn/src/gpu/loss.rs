@@ -51,6 +51,7 @@ pub(super) fn loss_backward(logits: &Array, targets: &NodeTargets, gradient: &Ar
     product(&Groups::upload(&logits.gpu(), to_rows.sparse()), &slopes)
 }
 
+#[allow(clippy::collapsible_if, reason = "the outer test is made when the kernel is compiled")]
 #[cube(launch)]
 #[allow(clippy::too_many_arguments)]
 fn target_loss(

@@ -110,6 +110,7 @@ struct Sizes {
 }
 
 /// Both launches are one kernel, so that the first hub of a run causes no compilation.
+#[allow(clippy::manual_is_multiple_of, reason = "a kernel has only the operators")]
 #[cube(launch)]
 #[allow(clippy::too_many_arguments)]
 fn reduce<N: Size>(

@@ -176,7 +176,8 @@ fn losses() {
 fn layers() {
     let edges = &with_hubs(Norm::Mean);
     for (from, to) in [(7, 8), (64, 2)] {
-        let layers: [&dyn Fn(&mut Init) -> Arc<dyn Layer>; 4] = [
+        type Make<'a> = &'a dyn Fn(&mut Init) -> Arc<dyn Layer>;
+        let layers: [Make; 4] = [
             &|init| Arc::new(Gcn::new(from, to, init)),
             &|init| Arc::new(Sage::new(from, to, init)),
             &|init| Arc::new(ClusterGcn::new(from, 3, init)),
