@@ -22,10 +22,10 @@ impl Mirrors {
         }
     }
 
-    /// Names cannot be relied on, so a relation also counts if most of its edges are links.
+    /// Names cannot be relied on, so a relation also counts by the pairs that it joins.
     fn found(graph: &Graph, target: usize) -> Self {
         let links = &graph.relations()[target];
-        Self::of(graph, target, |_, other| are_reverses(other, links) || mostly_links(other, links))
+        Self::of(graph, target, |_, other| are_reverses(other, links) || repeats(other, links))
     }
 
     /// A `rev_` relation is an exact copy, so it goes with its relation even if it is not named.
@@ -103,13 +103,30 @@ fn directions(other: &Relation, links: &Relation) -> impl Iterator<Item = bool> 
         .flatten()
 }
 
-fn mostly_links(other: &Relation, links: &Relation) -> bool {
-    let (csr, ways) = (other.incoming(), Vec::from_iter(directions(other, links)));
-    let links_into = |to: u32| {
-        let is_link = |from: &&NodeId| {
-            ways.iter().any(|&way| has_edge(links.incoming(), oriented([**from, NodeId(to)], way)))
-        };
-        csr.neighbors(NodeId(to)).iter().filter(is_link).count()
+/// Whether most of the pairs that `other` joins are links, or it joins most of the links.
+///
+/// A dense relation joins some links by chance, so only the rest count. Taking the links out of one
+/// that joins every pair would be what gives them away.
+fn repeats(other: &Relation, links: &Relation) -> bool {
+    let (csr, ways) = (links.incoming(), Vec::from_iter(directions(other, links)));
+    let is_shared = |pair| ways.iter().any(|&way| has_edge(other.incoming(), oriented(pair, way)));
+    let shared = count_pairs(links, is_shared);
+    let [own, linked] = [other, links].map(|relation| count_pairs(relation, |_| true));
+    let possible = match links.source() == links.destination() {
+        true => csr.rows() as u128 * (csr.rows() as u128).saturating_sub(1) / 2,
+        false => csr.rows() as u128 * csr.columns() as u128,
     };
-    2 * (0..csr.rows() as u32).into_par_iter().map(links_into).sum::<usize>() > csr.edges()
+    2 * shared > own || 2 * (linked - shared) * possible < linked * (possible - own)
+}
+
+/// The distinct pairs that a relation joins and `counts` accepts. Within one type, a pair is
+/// unordered, and no loop.
+fn count_pairs(relation: &Relation, counts: impl Fn([NodeId; 2]) -> bool + Sync) -> u128 {
+    let (csr, is_within) = (relation.incoming(), relation.source() == relation.destination());
+    let pairs_into = |to: NodeId| {
+        let is_new = |from| !is_within || from < to || !has_edge(csr, [to, from]);
+        let sources = csr.neighbors(to).chunk_by(NodeId::eq).map(|copies| copies[0]);
+        sources.filter(|&from| is_new(from) && counts([from, to])).count() as u128
+    };
+    (0..csr.rows() as u32).into_par_iter().map(NodeId).map(pairs_into).sum()
 }

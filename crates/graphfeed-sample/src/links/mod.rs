@@ -230,8 +230,11 @@ impl Links {
             rows.push([seeds.add(from, source, time)?, seeds.add(to, destination, time)?]);
         }
         if self.times.is_none() {
-            let links = drawn.pairs.iter().zip(&drawn.is_link).filter(|(_, is_link)| **is_link);
-            seeds.hide(&self.graph, links.flat_map(|(&pair, _)| self.mirrors.edges_of(pair)))?;
+            // A mirror may join a negative's ends. Were that in sight, it would tell it from a link.
+            let edges = drawn.pairs.iter().zip(&drawn.is_link).flat_map(|(&pair, &is_link)| {
+                self.mirrors.edges_of(pair).filter(move |edge| is_link || edge.0 != self.relation)
+            });
+            seeds.hide(&self.graph, edges)?;
         }
         Ok((seeds, rows))
     }

@@ -28,8 +28,8 @@ impl LinkSplit {
     /// Splits the relation with this index in the shares (train, val, test), which sum to at most 1.
     ///
     /// `mirrors` names the other relations that repeat it, and so lose the held-out pairs too.
-    /// With `None`, those are any of which most edges join linked pairs. The `rev_` relations of it
-    /// and of the named ones always count.
+    /// With `None`, those are any that join mostly linked pairs, or most of the linked pairs. The
+    /// `rev_` relations of it and of the named ones always count.
     pub fn new(
         graph: &Graph,
         relation: usize,

@@ -172,6 +172,64 @@ fn a_reverse_is_known_by_its_edges_whatever_its_name() {
     assert_fails(split(Some(&named[1])), "no relation named `veiws`");
 }
 
+/// 40 users buy one of 200 items each. `other` leads from users to items, or back if `backward`.
+fn buys_beside(other: impl Fn(u32, u32) -> bool, backward: bool) -> Graph {
+    let all = (0..40).flat_map(|user| (0..200).map(move |item| (user, item)));
+    let pairs = all.filter(|&(user, item)| other(user, item));
+    let pairs = Edges::from_pairs(pairs.map(|(u, v)| if backward { (v, u) } else { (u, v) }));
+    let [from, to] = if backward { ["item", "user"] } else { ["user", "item"] };
+    let nodes = GraphBuilder::new().nodes("user", 40).unwrap().nodes("item", 200).unwrap();
+    let buys = nodes.edges("user", "buys", "item", Edges::from_pairs((0..40).map(|u| (u, u))));
+    buys.unwrap().edges(from, "views", to, pairs).unwrap().build()
+}
+
+#[test]
+fn a_far_larger_relation_that_holds_the_links_loses_just_the_scored_pairs() {
+    for backward in [false, true] {
+        let graph =
+            buys_beside(|user, item| user > 1 && (user..user + 50).contains(&item), backward);
+        let split = LinkSplit::new(&graph, 0, [0.5, 0.25, 0.25], 0, None).unwrap();
+        assert_eq!(split.train.mirrors(), ["views"]);
+        let (held_out, mut kept) =
+            (&pairs_of(&split.val) | &pairs_of(&split.test), edges_of(&graph, 1));
+        kept.retain(|pair| !held_out.contains(pair));
+        assert_eq!(edges_of(split.test.graph(), 1), kept);
+
+        let train = split.train.with_negatives(5, NegativeDraw::Uniform).unwrap();
+        let drawn = draw(&train, 0);
+        let (seeds, _) = train.seeds(&drawn).unwrap();
+        let ends = &seeds.nodes()[usize::from(!backward)];
+        let hidden = seeds.sight().hidden(1).iter();
+        let hidden = hidden.map(|edge| (edge.source.0, ends[edge.destination.index()].0));
+        let scored = |&(u, v): &(u32, u32)| {
+            drawn.pairs.contains(&if backward { [v, u] } else { [u, v] }.map(NodeId))
+        };
+        kept.retain(scored);
+        assert!(kept.len() > train.len(), "some negatives were viewed");
+        assert_eq!(sorted(hidden.collect()), kept);
+    }
+}
+
+#[test]
+fn a_relation_that_holds_few_links_or_holds_them_by_chance_is_no_mirror() {
+    let few = |user: u32, item: u32| item >= 150 || (user < 15 && user == item);
+    let dense = |user: u32, _: u32| user % 4 > 0;
+    for other in [few as fn(u32, u32) -> bool, dense, |_, _| true, |_, _| false] {
+        assert!(Links::empty(&buys_beside(other, false), 0, None).unwrap().mirrors().is_empty());
+    }
+}
+
+#[test]
+fn within_a_type_a_mirror_may_hold_the_links_reversed_and_loops_do_not_count() {
+    let links = (0..10).map(|u| (u, u + 1)).chain((0..99).map(|u| (u, u)));
+    let wider = (0..90).flat_map(|u| (1..9).map(move |step| (u + step, u)));
+    let graph = GraphBuilder::new().nodes("user", 99).unwrap();
+    let graph = graph.edges("user", "trusts", "user", Edges::from_pairs(links)).unwrap();
+    let graph = graph.edges("user", "met", "user", Edges::from_pairs(wider)).unwrap();
+    let graph = graph.edges("user", "is", "user", Edges::from_pairs((0..99).map(|u| (u, u))));
+    assert_eq!(Links::empty(&graph.unwrap().build(), 0, None).unwrap().mirrors(), ["met"]);
+}
+
 #[test]
 fn naming_mirrors_leaves_no_reverse_in_sight() {
     let graph = shop(&[
