@@ -14,7 +14,11 @@ use crate::{
 };
 
 /// Labels from a list of classes, or from a row of 0 and 1 for each node.
-pub(crate) fn from_array(array: &Array, multi: Option<bool>) -> Result<Labels> {
+pub(crate) fn from_array(
+    array: &Array,
+    multi: Option<bool>,
+    notes: &mut Vec<String>,
+) -> Result<Labels> {
     let labels = if array.is_text() {
         let mut assigned = Assigned::default();
         for (row, text) in array.texts()?.iter().enumerate() {
@@ -22,20 +26,25 @@ pub(crate) fn from_array(array: &Array, multi: Option<bool>) -> Result<Labels> {
                 assigned.add(row, text.as_bytes(), Path::new("")).map_err(|e| array.error(e))?;
             }
         }
-        assigned.finish(array.len(), multi, &mut Vec::new())
+        assigned.finish(array.len(), multi, notes)
     } else {
         let width = match array.shape[..] {
             [_] => 1,
             [_, width] if width > 0 => width,
             _ => return Err(array.wrong_shape("[nodes] or [nodes, classes]")),
         };
-        from_numbers(&array.values()?, width, multi)
+        from_numbers(&array.values()?, width, multi, notes)
     };
     labels.map_err(|error| array.blame(error))
 }
 
 /// Rows of one number are classes; wider rows are flags. NaN or a negative number is no label.
-pub(crate) fn from_numbers(values: &[f64], width: usize, multi: Option<bool>) -> Result<Labels> {
+pub(crate) fn from_numbers(
+    values: &[f64],
+    width: usize,
+    multi: Option<bool>,
+    notes: &mut Vec<String>,
+) -> Result<Labels> {
     if width == 1 {
         if let Some(row) = values.iter().position(|value| !value.is_nan() && value.fract() != 0.0) {
             return Err(not_a_class(&format!("{} in row {row}", values[row])));
@@ -50,13 +59,19 @@ pub(crate) fn from_numbers(values: &[f64], width: usize, multi: Option<bool>) ->
     let rows = ArrayView2::from_shape((values.len() / width, width), values);
     let labels = Labels::multi(rows.map_err(|cause| Error::Invalid(cause.to_string()))?)?;
     let ones = |row: &[f64]| row.iter().filter(|&&flag| flag == 1.0).count();
-    let is_one_hot =
-        || values.chunks(width).all(|row| ones(row) == 1 || row[0] < 0.0 || row[0].is_nan());
-    if multi.unwrap_or_else(|| !is_one_hot()) {
+    let with_several = values.chunks(width).position(|row| ones(row) > 1);
+    if multi.unwrap_or(with_several.is_some()) {
         return Ok(labels);
     }
-    if let Some(row) = values.chunks(width).position(|row| ones(row) > 1) {
+    if let Some(row) = with_several {
         return Err(Error::Invalid(format!("row {row} has several classes, but may have one")));
+    }
+    let blank = values.chunks(width).filter(|row| row.iter().all(|&flag| flag == 0.0)).count();
+    if blank > 0 && multi.is_none() {
+        notes.push(format!(
+            "no node has two classes, so {blank} rows of zeros count as unlabelled; \
+             `dataset.labels.multi = true` makes them nodes of no class"
+        ));
     }
     let class =
         |row: &[f64]| row.iter().position(|&flag| flag == 1.0).map_or(UNLABELLED, |c| c as u32);

@@ -74,7 +74,7 @@ fn read(
         dataset = dataset.with_features(x)?;
     }
     if let Some(y) = y {
-        dataset = with_labels(dataset, &y)?;
+        dataset = with_labels(dataset, &y, reading)?;
     }
     let split = |names: &[&str]| {
         for name in names
@@ -92,8 +92,13 @@ fn read(
     dataset.with_splits(splits).map_err(Error::in_file(place))
 }
 
-pub(super) fn with_labels(dataset: Dataset, labels: &Array) -> Result<Dataset> {
-    dataset.with_labels(labels::from_array(labels, None)?).map_err(|error| labels.blame(error))
+pub(super) fn with_labels(
+    dataset: Dataset,
+    labels: &Array,
+    reading: &mut Reading,
+) -> Result<Dataset> {
+    let values = labels::from_array(labels, None, &mut reading.notes)?;
+    dataset.with_labels(values).map_err(|error| labels.blame(error))
 }
 
 /// One more than the largest id.

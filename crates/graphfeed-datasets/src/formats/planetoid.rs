@@ -61,7 +61,12 @@ pub(super) fn read(graph: &Path, reading: &mut Reading) -> Result<Dataset> {
     );
     let features =
         SparseRows::new([nodes, width], entries).map_err(Error::in_file(file("allx")))?;
-    let labels = labels::from_numbers(&[known.1, tested.1].concat(), classes, Some(false));
+    let labels = labels::from_numbers(
+        &[known.1, tested.1].concat(),
+        classes,
+        Some(false),
+        &mut reading.notes,
+    );
     let mut row_of: Vec<_> =
         (0..nodes as u32).map(|n| NodeId(if (n as usize) < rows { n } else { u32::MAX })).collect();
     (rows as u32..).zip(&test).for_each(|(row, node)| row_of[node.index()] = NodeId(row));

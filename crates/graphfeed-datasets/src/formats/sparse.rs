@@ -40,7 +40,7 @@ pub(super) fn read_archive(path: &Path, reading: &mut Reading) -> Result<Dataset
         dataset = dataset.with_features(features).map_err(Error::in_file(path))?;
     }
     if archive.has("labels") {
-        dataset = arrays::with_labels(dataset, &archive.array("labels")?)?;
+        dataset = arrays::with_labels(dataset, &archive.array("labels")?, reading)?;
     }
     if let Some((labels, names)) =
         dataset.labels().cloned().zip(names(&archive, "class_names", reading))
@@ -98,6 +98,6 @@ pub(super) fn read_reddit(folder: &Folder, reading: &mut Reading) -> Result<Data
     let [train, val, test] = [1, 2, 3].map(|role| {
         (0..).zip(&roles).filter(|(_, own)| **own == role).map(|(row, _)| NodeId(row)).collect()
     });
-    let dataset = arrays::with_labels(dataset, &data.array("label")?)?;
+    let dataset = arrays::with_labels(dataset, &data.array("label")?, reading)?;
     dataset.with_splits(Splits { train, val, test }).map_err(Error::in_file(&data.path))
 }

@@ -62,7 +62,7 @@ pub(super) fn read(
     let mut collector =
         Collector { part, path: file.path, assigned: Assigned::default(), missing: 0 };
     let (tokens, labels) = if is_numpy(file.path) {
-        (None, labels::from_array(&Array::open_either(file.path, "y")?, part.multi)?)
+        (None, labels::from_array(&Array::open_either(file.path, "y")?, part.multi, notes)?)
     } else if extension(file.path) == "json" {
         let PerNode { ids: keys, values } = json::read(file.path)?;
         let tokens = rows::keys(keys, file.path, ids)?;
@@ -105,8 +105,8 @@ enum Layout {
     Column(usize, Option<char>),
     /// In any number of cells, from this column on.
     Rest(usize),
-    /// As a column of 0 and 1 for each class.
-    Flags(Vec<usize>),
+    /// As a 0 or 1 for each of so many classes: a column each, or one column of lists.
+    Flags(Vec<usize>, usize),
 }
 
 impl Layout {
@@ -115,7 +115,7 @@ impl Layout {
             return Err(columns.error("it holds no labels"));
         }
         if let Some(flags) = &part.columns {
-            return Ok(Self::Flags(columns.find_all(flags)?));
+            return Ok(Self::Flags(columns.find_all(flags)?, flags.len()));
         }
         let others = columns.others(id.as_slice());
         let length = |row: &Vec<String>| {
@@ -135,14 +135,22 @@ impl Layout {
             }
             None => columns.headed(headings::LABEL).filter(|&at| Some(at) != id),
         };
-        let is_flag =
-            |cell: &str| cells::number(cell.as_bytes(), false).is_ok_and(|x| x == 0.0 || x == 1.0);
+        let is_flag = |cell: &[u8]| cells::number(cell, false).is_ok_and(|x| x == 0.0 || x == 1.0);
+        let are_flags = |&at: &usize| columns.cells(at).map(str::as_bytes).all(is_flag);
+        let listed_flags = |cell: &str| {
+            cells::list_items(cell.as_bytes())?
+                .try_fold(0, |n, item| is_flag(item).then_some(n + 1))
+        };
         match (column, &others[..]) {
             (Some(at), _) | (None, &[at]) if Some(at) != id => {
+                let widths: HashSet<_> = columns.cells(at).map(listed_flags).collect();
+                if let [Some(width @ 2..)] = Vec::from_iter(widths)[..] {
+                    return Ok(Self::Flags(vec![at], width));
+                }
                 let guess = || delimiter(columns, at).filter(|_| part.multi != Some(false));
                 Ok(Self::Column(at, part.delimiter.or_else(guess)))
             }
-            (None, [_, _, ..]) if others.iter().all(|&at| columns.cells(at).all(is_flag)) => Ok(Self::Flags(others)),
+            (None, [_, _, ..]) if others.iter().all(are_flags) => Ok(Self::Flags(others.clone(), others.len())),
             (None, [_, _, ..]) if part.multi == Some(true) => Ok(Self::Rest(after_id)),
             (None, [_, _, ..]) => Err(columns.error(format!(
                 "the labels may be in any of the columns {}; set `{KEY}.column`, \
@@ -159,9 +167,22 @@ impl Layout {
         match self {
             Self::Column(at, _) => vec![*at],
             Self::Rest(first) => (*first..columns.width).collect(),
-            Self::Flags(all) => all.clone(),
+            Self::Flags(all, _) => all.clone(),
         }
     }
+}
+
+/// Adds the `count` flags in a cell; NaN if it has no value.
+fn add_flags(cell: &[u8], count: usize, flags: &mut Vec<f64>) -> Result<(), Problem> {
+    let end = flags.len() + count;
+    let mut add = |item| cells::number(item, false).map(|flag| flags.push(flag));
+    match cells::list_items(cell) {
+        Some(mut items) => items.try_for_each(add)?,
+        None if cells::is_missing(cells::text(cell)?) => flags.resize(end, f64::NAN),
+        None => add(cell)?,
+    }
+    let problem = || format!("{} is not {count} flags, as in the first row", cells::shown(cell));
+    (flags.len() == end).then_some(()).ok_or_else(problem)
 }
 
 fn is_often_long(
@@ -259,24 +280,17 @@ impl Collector<'_> {
                 Layout::Rest(first) => {
                     (*first..row.len()).try_for_each(|at| self.add(index, row.get(at)))
                 }
-                Layout::Flags(_) if !is_new => Err("this node already has a row".into()),
-                Layout::Flags(all) => all.iter().try_for_each(|&at| {
-                    let is_missing = cells::is_missing(cells::text(row.get(at))?);
-                    flags.push(if is_missing {
-                        f64::NAN
-                    } else {
-                        cells::number(row.get(at), false)?
-                    });
-                    Ok(())
-                }),
+                Layout::Flags(..) if !is_new => Err("this node already has a row".into()),
+                Layout::Flags(all, width) => (all.iter())
+                    .try_for_each(|&at| add_flags(row.get(at), width / all.len(), &mut flags)),
             }
         })?;
         let tokens = id.map(|_| nodes.into_iter().collect());
-        let Layout::Flags(all) = layout else {
+        let &Layout::Flags(ref all, width) = layout else {
             let labels = self.finish(rows, &|row| row_name(&tokens, ids, row), notes)?;
             return Ok((tokens, labels));
         };
-        let labels = labels::from_numbers(&flags, all.len().max(1), self.part.multi)
+        let labels = labels::from_numbers(&flags, width.max(1), self.part.multi, notes)
             .map_err(|e| columns.error(e))?;
         let names: Option<Vec<_>> = all.iter().map(|&at| columns.heading(at)).collect();
         match names.filter(|names| names.len() > 1) {
@@ -304,7 +318,7 @@ impl Collector<'_> {
         if let Some(rows) =
             values.iter().map(flags).collect::<Option<Vec<_>>>().filter(|_| width > 1)
         {
-            return labels::from_numbers(&rows.concat(), width, self.part.multi)
+            return labels::from_numbers(&rows.concat(), width, self.part.multi, notes)
                 .map_err(Error::in_file(self.path));
         }
         for (row, value) in values.iter().enumerate() {

@@ -4,7 +4,10 @@ use graphfeed_datasets::{EdgeTable, read_pairs};
 use graphfeed_graph::NodeId;
 use serde_json::json;
 
-use crate::support::*;
+use crate::{
+    samples::{files, npy},
+    support::*,
+};
 
 fn edges_of(text: &str, mut keys: serde_json::Value) -> Vec<String> {
     keys["path"] = "e.csv".into();
@@ -184,6 +187,27 @@ fn several_labels_may_be_written_in_any_usual_way() {
         let dataset = read(&[("edges.csv", "1,2\n2,3\n"), file], json!({"path": "."})).dataset;
         assert_eq!(labels(&dataset), ["1:a+b", "2:b", "3:"], "{file:?}");
         assert!(!dataset.labels().unwrap().is_labelled(NodeId(2)));
+    }
+}
+
+#[test]
+fn rows_of_zeros_among_one_hot_labels_are_unlabelled() {
+    let ways: [(_, Vec<u8>); 4] = [
+        ("labels.csv", "id,0,1\n0,0,1\n1,0,0\n2,1,0\n".into()),
+        ("labels.tsv", "id\tlabel\n0\t[0, 1]\n1\t[0, 0]\n2\t[1. 0.]\n".into()),
+        ("labels.json", "[[0, 1], [0, 0], [1, 0]]".into()),
+        ("labels.npy", npy("<f4", &[3, 2], &[0., 1., 0., 0., 1., 0.])),
+    ];
+    for (name, bytes) in ways {
+        let files = files([("e.csv", "0,1\n1,2\n".into()), (name, bytes)]);
+        let loaded = try_files(&files, &json!({"edges": "e.csv", "labels": name})).unwrap();
+        assert_eq!(labels(&loaded.dataset), ["0:1", "1:", "2:0"], "{name}");
+        let single = loaded.dataset.labels().unwrap();
+        assert!(!single.is_multi() && !single.is_labelled(NodeId(1)), "{name}");
+        assert_notes(&loaded, &["1 rows of zeros"]);
+        let config = json!({"edges": "e.csv", "labels": {"path": name, "multi": true}});
+        let multi = try_files(&files, &config).unwrap().dataset;
+        assert!(multi.labels().unwrap().is_labelled(NodeId(1)), "{name}");
     }
 }
 

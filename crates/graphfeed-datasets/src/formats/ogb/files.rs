@@ -174,10 +174,10 @@ impl<'a> Raw<'a> {
         writer.finish(width.max(1), false).map(Some)
     }
 
-    pub fn labels(&self, node_type: &str) -> Result<Option<Labels>> {
+    pub fn labels(&self, node_type: &str, notes: &mut Vec<String>) -> Result<Option<Labels>> {
         if self.is_binary {
             let array = self.array(["node-label", "node_label"], ["node-label", node_type])?;
-            return array.map(|array| labels::from_array(&array, None)).transpose();
+            return array.map(|array| labels::from_array(&array, None, notes)).transpose();
         }
         let path = self.text(&format!("node-label/{node_type}"), "node-label");
         if !path.exists() {
@@ -195,7 +195,9 @@ impl<'a> Raw<'a> {
             all.extend(piece);
             Ok(())
         })?;
-        labels::from_numbers(&all, width.max(1), None).map(Some).map_err(Error::in_file(path))
+        labels::from_numbers(&all, width.max(1), None, notes)
+            .map(Some)
+            .map_err(Error::in_file(path))
     }
 
     /// The files with further data about nodes or edges, such as years.

@@ -66,7 +66,7 @@ pub(super) fn read(folder: &Path, reading: &mut Reading) -> Result<Dataset> {
     let mut labelled = None;
     for (name, _) in &node_counts {
         if labelled.is_none() {
-            labelled = raw.labels(name)?.map(|labels| (name, labels));
+            labelled = raw.labels(name, &mut reading.notes)?.map(|labels| (name, labels));
         }
     }
     let mut dataset = match labelled {
