@@ -169,7 +169,7 @@ fn read(config: &DatasetConfig, seed: u64, reading: &mut Reading) -> Result<(Dat
     if config.undirected == Some(true) && !reading.is_undirected {
         (dataset, reading.is_undirected) = (dataset.undirected()?, true);
     }
-    let dataset = tables::times::attach(dataset, config, &mut reading.notes)?;
+    let dataset = tables::times::attach(dataset, config, reading)?;
     reading.direction_is_open &= config.undirected.is_none();
     reading.shares = config.split.or(reading.shares);
     Ok((dataset, source))

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use graphfeed_graph::{Dataset, Edges, GraphBuilder};
 
-use crate::Result;
+use crate::{Result, tables::Scale};
 
 /// What the readers of one data set are told, and what they report besides the data.
 #[derive(Default)]
@@ -23,6 +23,8 @@ pub(crate) struct Reading<'a> {
     pub feature_names: Vec<String>,
     /// Whether a table's columns became features without being chosen.
     pub took_all_columns: bool,
+    /// The unit of the times in each table of edges that has some.
+    pub scales: Vec<Scale>,
 }
 
 impl Reading<'_> {

@@ -160,7 +160,8 @@ part! {
         weight: Column,
         /// The column of times, as numbers or dates. It is never guessed.
         time: Column,
-        /// How dates are spelt, such as `%d/%m/%Y %H:%M`. ISO 8601 needs none.
+        /// How dates are spelt, such as `%d/%m/%Y %H:%M`. ISO 8601 needs none. Numbers are serial
+        /// dates with `spreadsheet`, and seconds since 1970 with `%s`.
         time_format: String,
         /// The column that names each edge's relation.
         r#type: Column,
@@ -238,7 +239,8 @@ part! {
         id: Column,
         /// The column of times, as numbers or dates. Unset, the only other one.
         column: Column,
-        /// How dates are spelt, such as `%d/%m/%Y %H:%M`. ISO 8601 needs none.
+        /// How dates are spelt, such as `%d/%m/%Y %H:%M`. ISO 8601 needs none. Numbers are serial
+        /// dates with `spreadsheet`, and seconds since 1970 with `%s`.
         time_format: String,
         /// In a typed graph, the node type.
         node_type: String,

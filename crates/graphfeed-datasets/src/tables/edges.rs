@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use graphfeed_graph::{GraphBuilder, Name, Names};
 use rayon::prelude::*;
 
-use super::NodeTypes;
+use super::{NodeTypes, clock::Clock};
 use crate::{
     EdgeTable, Error, Result,
     config::Part,
     formats::{GRAPH_LEVEL, is_numpy},
     ids::{Ids, Numbering, Pending, Token},
     npy::{Array, EdgeArray},
+    reading::Reading,
     text::{
         Columns, Hints, Row, Table,
         cells::{self, Problem},
@@ -76,9 +77,9 @@ impl EdgeList {
 pub(super) fn read(
     part: &EdgeTable,
     types: &mut NodeTypes,
-    notes: &mut Vec<String>,
+    reading: &mut Reading,
 ) -> Result<EdgeList> {
-    let file = part.file()?;
+    let (file, notes) = (part.file()?, &mut reading.notes);
     let names = match (&part.source_type, &part.target_type) {
         (Some(source), Some(target)) => [source.as_str(), target],
         (None, None) => [GraphBuilder::PLAIN_NODES; 2],
@@ -96,6 +97,8 @@ pub(super) fn read(
         let table = Table::open(file, &Hints::new(wanted.into_iter().flatten(), &is_id), notes)?;
         let plan = Plan::new(part, &table.columns, notes)?;
         plan.read(table, &mut list, types)?;
+        let timed = plan.time.zip(list.times.as_ref());
+        reading.scales.extend(timed.map(|((_, clock), times)| clock.scale(times)));
     } else if wanted.iter().any(|column| column.is_some()) {
         return Err(file.error("an array of edges has no columns to choose from"));
     } else {
@@ -154,13 +157,11 @@ pub(super) fn end_columns(
 struct Plan<'a> {
     ends: [usize; 2],
     weight: Option<usize>,
-    time: Option<usize>,
+    time: Option<(usize, Clock<'a>)>,
     kind: Option<usize>,
     /// A column that tells graphs apart, and its first value.
     graph: Option<(usize, String)>,
     decimal_comma: bool,
-    has_dates: bool,
-    time_format: Option<&'a str>,
 }
 
 #[derive(Default)]
@@ -204,19 +205,15 @@ impl<'a> Plan<'a> {
                 columns.list(ends)
             ));
         }
-        let decimal_comma = columns.decimal_comma;
         let first = |at: usize| columns.cells(at).next().unwrap_or_default();
-        let starts_with_date =
-            time.is_some_and(|at| cells::number(first(at).as_bytes(), decimal_comma).is_err());
+        let (file, format) = (part.file()?, part.time_format.as_deref());
         Ok(Self {
             ends,
             weight,
-            time,
+            time: time.map(|at| (at, Clock::of_column(file, format, columns, at))),
             kind,
             graph: graph.map(|at| (at, first(at).into())),
-            decimal_comma,
-            has_dates: starts_with_date || part.time_format.is_some(),
-            time_format: part.time_format.as_deref(),
+            decimal_comma: columns.decimal_comma,
         })
     }
 
@@ -239,7 +236,7 @@ impl<'a> Plan<'a> {
             },
         )?;
         list.weights = self.weight.map(|_| weights);
-        list.times = self.time.map(|_| times);
+        list.times = self.time.as_ref().map(|_| times);
         list.kinds = self.kind.map(|_| kinds);
         Ok(())
     }
@@ -258,11 +255,8 @@ impl<'a> Plan<'a> {
         if let Some(at) = self.weight {
             piece.weights.push(cells::single(row.get(at), self.decimal_comma)?);
         }
-        if let Some(at) = self.time {
-            piece.times.push(match self.has_dates {
-                true => cells::date(row.get(at), self.time_format)?,
-                false => cells::number(row.get(at), self.decimal_comma)?,
-            });
+        if let Some((at, clock)) = &self.time {
+            piece.times.push(clock.read(row.get(*at))?);
         }
         if let Some(at) = self.kind {
             let cell = Some(row.get(at)).filter(|cell| !cell.is_empty());

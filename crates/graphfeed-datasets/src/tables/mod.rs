@@ -3,6 +3,7 @@
 //! The nodes are all that any table names, so no row is lost. What one table has and another lacks
 //! is counted in the notes.
 
+mod clock;
 mod edges;
 mod features;
 mod join;
@@ -12,6 +13,7 @@ mod relations;
 mod rows;
 pub(crate) mod times;
 
+pub(crate) use clock::Scale;
 use graphfeed_graph::{Dataset, GraphBuilder, Name, Splits};
 use indexmap::IndexMap;
 use join::NodeFiles;
@@ -58,8 +60,7 @@ impl NodeTypes {
 /// Reads the edges, nodes, features, labels and splits that `config` names.
 pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Dataset> {
     let mut types = NodeTypes::default();
-    let tables =
-        config.edges.0.iter().map(|part| edges::read(part, &mut types, &mut reading.notes));
+    let tables = config.edges.0.iter().map(|part| edges::read(part, &mut types, reading));
     let mut tables = tables.collect::<Result<Vec<_>>>()?;
     let linked: Vec<_> = types.0.values().map(|ids| ids.tokens().clone()).collect();
     let mut files = NodeFiles::read(config, &mut types, reading)?;

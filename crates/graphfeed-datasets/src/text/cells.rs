@@ -171,7 +171,8 @@ pub(crate) fn single(cell: &[u8], decimal_comma: bool) -> Result<f32, Problem> {
 }
 
 /// A date, with or without a time of day, in seconds since 1970. Without an offset it is in UTC.
-pub(crate) fn date(cell: &[u8], format: Option<&str>) -> Result<f64, Problem> {
+/// `key` is that of its file in a config.
+pub(crate) fn date(cell: &[u8], format: Option<&str>, key: &str) -> Result<f64, Problem> {
     let text = text(cell)?;
     if text.is_empty() {
         return Err("the row lacks a time".into());
@@ -198,7 +199,7 @@ pub(crate) fn date(cell: &[u8], format: Option<&str>) -> Result<f64, Problem> {
         .ok_or_else(|| {
             format!(
                 "{} is neither a number nor a date that can be read only one way; \
-                 set `dataset.edges.time_format`, such as \"%d/%m/%Y %H:%M\"",
+                 set `{key}.time_format`, such as \"%d/%m/%Y %H:%M\"",
                 shown(cell)
             )
         })

@@ -12,3 +12,4 @@ mod samples;
 mod spreadsheets;
 mod support;
 mod tables;
+mod times;
