@@ -237,8 +237,8 @@ impl Ids {
         } else {
             return Ok(());
         };
-        let id = cells::shown(word.as_bytes());
-        let problem = format!("the id {id} {doubt}, or set `dataset.text_ids = true`");
+        let (id, advice) = (cells::shown(word.as_bytes()), cells::comment_advice(word.as_bytes()));
+        let problem = format!("the id {id} {doubt}, or set `dataset.text_ids = true`{advice}");
         Err(Error::Content { path: path.clone(), line: Some(*line).filter(|&n| n > 0), problem })
     }
 }

@@ -67,13 +67,14 @@ impl Numbering {
     }
 }
 
-/// A note on two names that differ only in letter case, a final point or how Unicode spells them.
+/// A note on two names that differ only in letter case, a `#`, a final point or their Unicode form.
 pub(crate) fn lookalikes(names: &Names, what: &str) -> Option<String> {
     names.as_integers().is_none().then_some(())?;
     let (hasher, mut seen) = (RandomState::default(), HashMap::<_, _, RandomState>::default());
     names.iter().enumerate().find_map(|(row, name)| {
         let Name::Text(text) = name else { return None };
         let plain = if text.is_ascii() { text.into() } else { String::from_iter(text.nfkc()) };
+        let plain = plain.trim_start_matches('#');
         let earlier =
             seen.insert(hasher.hash_one(plain.to_lowercase().trim_end_matches('.')), row)?;
         Some(format!("`{}` and `{name}` look alike, but count as two {what}", names.get(earlier)))

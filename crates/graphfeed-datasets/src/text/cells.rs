@@ -97,10 +97,23 @@ fn whole_float(text: &str) -> Result<Option<i64>, Problem> {
 }
 
 /// Whether `text` starts as `#N/A`, `#REF!` or `#DIV/0!` do, in any language.
-pub(crate) fn starts_with_error(text: &[u8]) -> bool {
+fn starts_with_error(text: &[u8]) -> bool {
     let Some(rest) = text.strip_prefix(b"#") else { return false };
     let len = rest.iter().take_while(|byte| matches!(byte, b'A'..=b'Z' | b'/' | b'0')).count();
     matches!(rest.split_at(len), (b"N/A" | b"N/D" | b"NV", _) | ([_, _, ..], [b'!' | b'?', ..]))
+}
+
+/// What follows the `#`, `%` or `//` with which `text` starts like a comment.
+#[inline]
+pub(crate) fn after_mark(text: &[u8]) -> Option<&[u8]> {
+    let text = text.trim_ascii_start();
+    let has_mark = matches!(text, [b'#' | b'%', ..] | [b'/', b'/', ..]) && !starts_with_error(text);
+    has_mark.then(|| &text[text.iter().take_while(|byte| b"#%/".contains(byte)).count()..])
+}
+
+/// What to add to the problem of a row whose `first` cell may be meant to start a comment.
+pub(crate) fn comment_advice(first: &[u8]) -> &'static str {
+    after_mark(first).map_or("", |_| "; if the line is a comment, put a blank after its mark")
 }
 
 /// Whether `text` is a whole number like `1,000` or `12.345.678`.

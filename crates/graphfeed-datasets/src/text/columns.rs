@@ -97,10 +97,11 @@ impl Columns {
         (0..self.width).filter(|at| !taken.contains(at)).filter(is_filled).collect()
     }
 
-    /// As [`Self::filled`], but without the row numbers that pandas saves under no heading.
+    /// As [`Self::filled`], but without the row numbers that pandas saves under no heading, and people under `#`.
     pub fn others(&self, taken: &[usize]) -> Vec<usize> {
         let is_index = |at: usize| {
-            self.header.is_some() && self.heading(at).is_none_or(|text| text == "Unnamed: 0")
+            self.header.is_some()
+                && self.heading(at).is_none_or(|text| matches!(text, "Unnamed: 0" | "#"))
         };
         self.filled(taken).into_iter().filter(|&at| !is_index(at)).collect()
     }
@@ -167,8 +168,9 @@ impl Columns {
         if self.is_header(row) {
             return Ok(());
         }
-        (self.check_width(row).and_then(|()| visit(row)))
-            .map_err(|problem| Error::at_line(&self.path, row.line, problem))
+        self.check_width(row).and_then(|()| visit(row)).map_err(|problem| {
+            Error::at_line(&self.path, row.line, problem + cells::comment_advice(row.get(0)))
+        })
     }
 
     /// Files that were joined end to end repeat their header.

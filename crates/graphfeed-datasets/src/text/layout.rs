@@ -1,4 +1,4 @@
-//! Works out, from a table's first rows, its separator and where its header and data begin.
+//! Works out, from a table's first rows, where its header and data begin.
 
 use std::{cmp::Reverse, collections::HashMap};
 
@@ -7,12 +7,10 @@ use super::{
     cells::{self, is_missing},
     headings,
     lines::Lines,
-    rows::{BLANKS, Dialect, Rows},
+    rows::{Dialect, Rows},
 };
 use crate::{Column, Error, Result};
 
-/// In order of precedence: a file with semicolons may hold decimal commas, but not the reverse.
-const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
 /// A sample ends at so many rows, or at so many cells once it has the rows that a title can take.
 const SAMPLE_ROWS: usize = 500;
 const SAMPLE_CELLS: usize = 50_000;
@@ -53,59 +51,7 @@ pub(super) fn most_common(lengths: impl Iterator<Item = usize>) -> (usize, usize
     common.map_or((0, 0), |(length, (count, _))| (length, count))
 }
 
-pub(super) fn dialect(file: &TableFile, lines: &mut Lines) -> Result<Dialect> {
-    let with = |separator| Dialect { separator, marked_width: None };
-    let separator = match file.separator {
-        Some(given) if given.is_ascii() && !"\"\r\n".contains(given) => given as u8,
-        Some(given) => return Err(file.error(format!("{given:?} cannot be a separator"))),
-        None => {
-            let mut best = (BLANKS, (0, 0));
-            for separator in SEPARATORS {
-                let rows = Sample::take(lines, with(separator))?.rows;
-                let cut = || rows.iter().map(Vec::len).filter(|&len| len > 1);
-                let score = (cut().count(), most_common(cut()).1);
-                if score.0 * 2 >= rows.len() && score > best.1 {
-                    best = (separator, score);
-                }
-            }
-            or_blanks(file, best.0, &Sample::take(lines, with(best.0))?.rows)?
-        }
-    };
-    let rows = Sample::take(lines, with(separator))?.rows;
-    let has_text_ids = rows.last().is_some_and(|row| !is_numeric(&row[0]));
-    let marked_width = has_text_ids.then(|| most_common(rows.iter().map(Vec::len)).0);
-    Ok(Dialect { separator, marked_width })
-}
-
-/// Blanks in place of `separator`, if the first of the cells that it cuts is really several.
-fn or_blanks(file: &TableFile, separator: u8, rows: &[Vec<String>]) -> Result<u8> {
-    // A date and its time of day are one cell.
-    let holds_numbers = |cell: &str, least: usize| {
-        let words = Vec::from_iter(cell.split(' '));
-        words.len() >= least
-            && words[..2].iter().all(|word| cells::number(word.as_bytes(), false).is_ok())
-            && words.iter().all(|word| is_numeric(word))
-    };
-    let is_mixed = separator == b'\t' && rows.iter().any(|row| holds_numbers(&row[0], 2));
-    // NetworkX ends each edge with a dictionary, which has commas of its own.
-    let with_dictionary = rows.iter().filter(|row| row[0].contains(" {'")).count();
-    if is_mixed || 2 * with_dictionary > rows.len() {
-        return Ok(BLANKS);
-    }
-    let with_decimals = rows
-        .iter()
-        .filter(|row| holds_numbers(&row[0], 3) && row.get(1).is_some_and(|cell| is_numeric(cell)));
-    if separator == b',' && 2 * with_decimals.count() > rows.len() {
-        return Err(file.error(format!(
-            "its commas may stand between columns or before decimals; \
-             set `{}.separator` to \",\" or \" \"",
-            file.key
-        )));
-    }
-    Ok(separator)
-}
-
-fn is_numeric(cell: &str) -> bool {
+pub(super) fn is_numeric(cell: &str) -> bool {
     let is_date =
         || cell.len() >= 8 && cell.bytes().all(|b| b.is_ascii_digit() || b"-/.:TZ+ ".contains(&b));
     cell.contains(|c: char| c.is_ascii_digit())

@@ -2,6 +2,7 @@
 
 pub(crate) mod cells;
 mod columns;
+mod dialect;
 pub(crate) mod headings;
 mod layout;
 mod lines;
@@ -68,7 +69,7 @@ impl Table {
         }
         let mut lines = Lines::open(file.path)?;
         check_is_table(lines.block()?).map_err(|problem| file.error(problem))?;
-        let dialect = layout::dialect(&file, &mut lines)?;
+        let dialect = dialect::detect(&file, &mut lines, hints, notes)?;
         let mut sample = Sample::take(&mut lines, dialect)?;
         let start = layout::start(&file, &sample, hints)?;
         if let Some(title) = sample.rows[..start.header.unwrap_or(start.data)].first() {

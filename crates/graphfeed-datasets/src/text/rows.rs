@@ -5,7 +5,7 @@ use std::ops::Range;
 use csv_core::ReadFieldResult;
 
 use super::{
-    cells::starts_with_error,
+    cells::after_mark,
     lines::{Lines, MAX_LINE},
 };
 use crate::{Error, Result};
@@ -54,8 +54,8 @@ fn trimmed(cell: &[u8]) -> &[u8] {
 #[derive(Clone, Copy)]
 pub(crate) struct Dialect {
     pub separator: u8,
-    /// Where ids are text, `#rust` may be one: such a line is a row if it has this many cells.
-    pub marked_width: Option<usize>,
+    /// The usual number of cells. Until it is known, every line with a mark is a comment.
+    pub width: Option<usize>,
 }
 
 impl Dialect {
@@ -80,19 +80,15 @@ impl Dialect {
         }
     }
 
+    /// Whether a line of so many `cells` is surely a comment. `#rust` may be an id.
     #[inline]
     pub fn is_comment(&self, line: &[u8], cells: usize) -> bool {
-        match line.trim_ascii_start() {
-            line @ [b'#', ..] if starts_with_error(line) => false,
-            [b'#' | b'%', b'!'..=b'"' | b'&'..=u8::MAX, ..] | [b'/', b'/', b'!'..=u8::MAX, ..] => {
-                // `cells` also counts the separators between quotes.
-                let is_row =
-                    |width: usize| cells == width || (cells > width && line.contains(&b'"'));
-                !self.marked_width.is_some_and(is_row)
-            }
-            [b'#' | b'%', ..] | [b'/', b'/', ..] => true,
-            _ => false,
-        }
+        let Some(rest) = after_mark(line) else { return false };
+        let Some(width) = self.width else { return true };
+        rest.starts_with(b" ")
+            || (rest.starts_with(b"\t") && (self.separator != b'\t' || cells != width))
+            || rest.iter().all(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric())
+            || (cells == 1 && width > 1 && rest.contains(&b' '))
     }
 }
 

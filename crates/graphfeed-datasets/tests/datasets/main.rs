@@ -4,6 +4,7 @@ mod damage;
 mod generated;
 mod importing;
 mod layouts;
+mod margins;
 mod mindrecord;
 mod numpy;
 mod parquet;

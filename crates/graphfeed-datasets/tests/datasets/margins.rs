@@ -1,0 +1,64 @@
+//! What stands around the data in a table: comments, a header and totals.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[track_caller]
+fn assert_edges(text: &str, expected: &[&str]) {
+    let loaded = read(&[("e.csv", text)], json!({"path": "e.csv"}));
+    assert_eq!(edges(&loaded.dataset), expected, "{text:?}");
+}
+
+#[track_caller]
+fn assert_refused(text: &str, parts: &[&str]) {
+    assert_says(&refusal(&[("e.csv", text)], json!({"path": "e.csv"})), parts);
+}
+
+#[test]
+fn comments_are_skipped() {
+    let tops = [
+        "# Directed graph: a.txt\n# Nodes: 3 Edges: 2\n# FromNodeId\tToNodeId\n",
+        "% sym unweighted\n% 2 3 3\n",
+        "#FromNodeId\tToNodeId\n#Nodes:\t3\n\n#made by a script\n",
+        "#\n## notes\n#-----\n// more\n#\tfrom\tto\n",
+    ];
+    for top in tops {
+        assert_edges(&format!("{top}1\t2\n# 7\t8\n#added in May\n2\t3\n#\n"), &["1>2", "2>3"]);
+    }
+    let loaded = read(&[("e.csv", "#u v\n#rust\n1 2\n")], json!({"path": "e.csv"}));
+    assert_notes(&loaded, &["2 lines at the top", "`#u v`"]);
+}
+
+#[test]
+fn a_marked_row_among_numeric_ids_is_not_dropped() {
+    for row in ["#rust,2", "#7,2", "%20,2", "//cdn,2"] {
+        for (text, line) in [(format!("{row}\n1,2\n2,3\n"), 1), (format!("1,2\n2,3\n{row}\n"), 3)] {
+            assert_refused(
+                &text,
+                &[&format!("line {line}"), "text_ids", "if the line is a comment"],
+            );
+            let loaded = read(&[("e.csv", &text)], json!({"path": "e.csv", "text_ids": true}));
+            assert_eq!(edges(&loaded.dataset), [&row.replace(',', ">"), "1>2", "2>3"]);
+        }
+    }
+    assert_refused("#N/A,2\n1,2\n2,3\n", &["line 1", "a spreadsheet's error"]);
+}
+
+#[test]
+fn a_marked_row_is_kept_however_many_cells_it_has() {
+    assert_edges("#a,#b\n#b,#c\n##c,#a\n", &["##c>#a", "#a>#b", "#b>#c"]);
+    assert_edges("#a,b\nb,c,1\n#d,b,3\nc,b,2\n", &["#a>b", "#d>b", "b>c", "c>b"]);
+    assert_refused("from,to\na,b\n#rust\n", &["line 3", "lacks an id", "if the line is a comment"]);
+    assert_refused("from,to\na,b\n#rust,a,b\n", &["line 3", "3 cells"]);
+    let files =
+        [("edges.txt", "#a b\nb c\nc #d\n"), ("labels.txt", "#a x y\nb x\nc y\n#d x y z\n")];
+    let dataset = read(&files, json!({"path": "."})).dataset;
+    assert_eq!(labels(&dataset), ["#a:x+y", "#d:x+y+z", "b:x", "c:y"]);
+}
+
+#[test]
+fn a_column_headed_by_the_number_sign_holds_no_ends() {
+    assert_edges("#,u,v\n1,10,20\n2,20,30\n", &["10>20", "20>30"]);
+    assert_edges("#\tu\tv\n1\t10\t20\n2\t20\t30\n", &["10>20", "20>30"]);
+}
