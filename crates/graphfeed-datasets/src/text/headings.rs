@@ -31,6 +31,11 @@ pub(super) fn is_usual(cell: &str) -> bool {
         && [SOURCE, TARGET, ID, LABEL, NO_NODE, OTHER].iter().any(|list| list.contains(&&*word))
 }
 
+/// Whether a usual heading shows a header if another stands beside it.
+pub(super) fn is_sure(cell: &str) -> bool {
+    names_an_id(cell) || ["source", "src", "node", "vertex"].contains(&&*plain(cell))
+}
+
 /// Whether a heading is like `paper_id`.
 pub(super) fn names_an_id(heading: &str) -> bool {
     heading.to_lowercase().ends_with("id")

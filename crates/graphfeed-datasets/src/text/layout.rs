@@ -99,7 +99,12 @@ impl<'a> Hints<'a> {
     }
 }
 
-pub(super) fn start(file: &TableFile, sample: &Sample, hints: &Hints) -> Result<Start> {
+pub(super) fn start(
+    file: &TableFile,
+    sample: &Sample,
+    hints: &Hints,
+    notes: &mut Vec<String>,
+) -> Result<Start> {
     let rows = &sample.rows;
     let at = |header| Start { header: Some(header), data: header + 1 };
     if file.header == Some(false) || rows.is_empty() {
@@ -126,15 +131,21 @@ pub(super) fn start(file: &TableFile, sample: &Sample, hints: &Hints) -> Result<
     if kinds.get(first) != Some(&Kind::Unclear) {
         return Ok(Start { header: None, data: first });
     }
-    let all_known = || rows[first + 1..].iter().all(|row| (hints.is_id)(&row[0]));
-    if !hints.names.is_empty() || (rows.len() > first + 1 && all_known()) {
+    if !hints.names.is_empty() {
         return Ok(at(first));
     }
-    let problem = format!(
-        "{} may be a header or data; set `{}.header` to true or false",
-        cells::shown(rows[first].join(", ").as_bytes()),
-        file.key
-    );
+    let shown = cells::shown(rows[first].join(", ").as_bytes());
+    let (below, is_known) = (&rows[first + 1..], |row: &Vec<String>| (hints.is_id)(&row[0]));
+    // Any edge may bring a new node, but the other tables describe those that edges have named.
+    if !file.holds_edges()
+        && below.iter().any(is_known)
+        && (rows[first].iter().any(|cell| headings::is_usual(cell)) || below.iter().all(is_known))
+    {
+        notes.push(format!("{}: {shown} is taken for a header", file.path.display()));
+        return Ok(at(first));
+    }
+    let problem =
+        format!("{shown} may be a header or data; set `{}.header` to true or false", file.key);
     Err(Error::at_line(file.path, sample.lines[first], problem))
 }
 
@@ -169,9 +180,20 @@ impl Body {
     fn kind(&self, rows: &[Vec<String>], index: usize, hints: &Hints) -> Kind {
         let row = &rows[index];
         let lead = row.get(self.first).map_or("", String::as_str);
-        let words = row.iter().filter(|cell| headings::is_usual(cell)).count();
+        let others = || rows[index + 1..].iter().filter(|other| *other != row);
+        let recurs = |cell: &String| {
+            !is_missing(cell) && !is_numeric(cell) && others().any(|other| other.contains(cell))
+        };
+        let over_numbers = || row.iter().zip(&self.numeric).filter(|(_, numeric)| **numeric);
+        let has_text = over_numbers().any(|(cell, _)| !is_missing(cell) && !is_numeric(cell));
+        let has_numbers = over_numbers().any(|(cell, _)| is_numeric(cell));
+        let usual = || row.iter().filter(|cell| headings::is_usual(cell));
+        let words = usual().count();
         if words >= self.filled.clamp(1, 2) && !(hints.is_id)(lead) {
-            return Kind::Named;
+            // `start,end` is an edge in a graph that has such nodes.
+            let is_sure = usual().any(|cell| headings::is_sure(cell) && !recurs(cell));
+            let may_be_data = has_numbers || (!has_text && usual().any(recurs));
+            return if may_be_data && !is_sure { Kind::Unclear } else { Kind::Named };
         }
         if is_numeric(lead) || (hints.is_id)(lead) {
             return Kind::Data;
@@ -179,22 +201,25 @@ impl Body {
         if (filled(row) < 2 && self.filled >= 2 && !lead.is_empty()) || lead.ends_with(':') {
             return Kind::Title;
         }
-        let others = || rows[index + 1..].iter().filter(|other| *other != row);
-        let recurs = |cell: &String| {
-            !is_missing(cell) && !is_numeric(cell) && others().any(|other| other.contains(cell))
-        };
         if row.iter().take(3).any(recurs) {
             return Kind::Data;
         }
-        let over_numbers = || row.iter().zip(&self.numeric).filter(|(_, numeric)| **numeric);
-        let has_text = over_numbers().any(|(cell, _)| !is_missing(cell) && !is_numeric(cell));
-        let has_numbers = over_numbers().any(|(cell, _)| is_numeric(cell));
         // pandas heads unnamed columns with 0, 1, 2, and its index with nothing.
         let counts_up =
             (0..).zip(row.iter().skip(self.first + 1)).all(|(n, cell)| cell.parse() == Ok(n));
         let fits = row.len() >= self.width && row[self.width..].iter().all(String::is_empty);
+        let has_digits = |cell: &str| cell.contains(|c: char| c.is_ascii_digit());
         if fits && (lead.is_empty() || headings::is_usual(lead) || (words > 0 && !has_numbers)) {
-            return Kind::Named;
+            // One word makes no header: `paris,start` is an edge.
+            let is_above_codes = !row.iter().any(|cell| has_digits(cell))
+                && others().next().is_some()
+                && others().all(|other| other.iter().any(|cell| has_digits(cell)));
+            let is_named = lead.is_empty()
+                || usual().any(|cell| headings::names_an_id(cell))
+                || (has_text && !has_numbers)
+                || (counts_up && row.len() > 2)
+                || is_above_codes;
+            return if is_named { Kind::Named } else { Kind::Unclear };
         }
         if has_text && (!has_numbers || (counts_up && row.len() > 2)) {
             // A ragged table's header need not fit, but a title has no usual word.
@@ -209,7 +234,6 @@ impl Body {
             let word = headings::plain(lead);
             return if headings::SOURCE.contains(&&*word) { Kind::Named } else { Kind::Unclear };
         }
-        let has_digits = |cell: &str| cell.contains(|c: char| c.is_ascii_digit());
         let like_next = others().next().and_then(|next| next.get(self.first));
         match like_next.is_some_and(|next| has_digits(next) && has_digits(lead)) {
             false if !has_numbers => Kind::Unclear,

@@ -42,6 +42,10 @@ impl<'a> TableFile<'a> {
         Self { path, key: "dataset", header: Some(false), separator: Some(',') }
     }
 
+    fn holds_edges(&self) -> bool {
+        self.key == "dataset.edges"
+    }
+
     pub fn error(&self, problem: impl ToString) -> Error {
         Error::content(self.path, problem)
     }
@@ -71,7 +75,7 @@ impl Table {
         check_is_table(lines.block()?).map_err(|problem| file.error(problem))?;
         let dialect = dialect::detect(&file, &mut lines, hints, notes)?;
         let mut sample = Sample::take(&mut lines, dialect)?;
-        let start = layout::start(&file, &sample, hints)?;
+        let start = layout::start(&file, &sample, hints, notes)?;
         if let Some(title) = sample.rows[..start.header.unwrap_or(start.data)].first() {
             notes.push(format!(
                 "{}: the table starts at line {}; above it, {} is taken for a title",

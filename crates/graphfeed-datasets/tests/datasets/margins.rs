@@ -62,3 +62,38 @@ fn a_column_headed_by_the_number_sign_holds_no_ends() {
     assert_edges("#,u,v\n1,10,20\n2,20,30\n", &["10>20", "20>30"]);
     assert_edges("#\tu\tv\n1\t10\t20\n2\t20\t30\n", &["10>20", "20>30"]);
 }
+
+#[test]
+fn a_first_edge_with_a_heading_word_is_not_taken_for_a_header() {
+    let texts = [
+        "paris,start\nrome,oslo\n",
+        "start,paris\nrome,oslo\n",
+        "paris,bern\nrome,start\noslo,riga\n",
+        "start,end\nrome,end\n",
+        "start,paris,3\nrome,oslo,4\n",
+        "start,end,3\nrome,oslo,4\n",
+        "node,express\nrust,tokio\n",
+    ];
+    for text in texts {
+        assert_refused(text, &["line 1", "header or data", "`dataset.edges.header`"]);
+        let loaded = read(&[("e.csv", text)], json!({"edges": {"path": "e.csv", "header": false}}));
+        assert_eq!(loaded.dataset.graph().edges(), text.lines().count());
+    }
+    assert_edges("paris,start\nrome,paris\n", &["paris>start", "rome>paris"]);
+    let files = [("a.csv", "from,to\nrome,oslo\n"), ("b.csv", "paris,start\nrome,oslo\n")];
+    assert_says(&refusal(&files, json!({"edges": ["a.csv", "b.csv"]})), &["b.csv, line 1"]);
+}
+
+#[test]
+fn a_header_above_text_ids_is_found_where_something_shows_it() {
+    for header in ["from,to", "start,end", "user_id,movie_id", "Source,Target"] {
+        assert_edges(&format!("{header}\nann,bob\nbob,cy\n"), &["ann>bob", "bob>cy"]);
+    }
+    assert_edges("source,target\nwalmart,target\n", &["walmart>target"]);
+    assert_edges("user,movie\nu1,m1\nu2,m1\n", &["u1>m1", "u2>m1"]);
+    assert_edges("user,movie,stars\nann,up,4\n", &["ann>up"]);
+    let files = [("edges.csv", "from,to\nann,bob\n"), ("labels.csv", "user,plan\nann,x\ncy,y\n")];
+    let loaded = read(&files, json!({"path": "."}));
+    assert_eq!(labels(&loaded.dataset), ["ann:x", "bob:", "cy:y"]);
+    assert_notes(&loaded, &["`user, plan` is taken for a header"]);
+}
