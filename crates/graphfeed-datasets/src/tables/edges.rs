@@ -96,7 +96,7 @@ pub(super) fn read(
         let is_id = |cell: &str| types.0[list.types[0]].has_cell(cell);
         let table = Table::open(file, &Hints::new(wanted.into_iter().flatten(), &is_id), notes)?;
         let plan = Plan::new(part, &table.columns, notes)?;
-        plan.read(table, &mut list, types)?;
+        plan.read(table, &mut list, types, notes)?;
         let timed = plan.time.zip(list.times.as_ref());
         reading.scales.extend(timed.map(|((_, clock), times)| clock.scale(times)));
     } else if wanted.iter().any(|column| column.is_some()) {
@@ -217,11 +217,18 @@ impl<'a> Plan<'a> {
         })
     }
 
-    fn read(&self, table: Table, list: &mut EdgeList, types: &mut NodeTypes) -> Result<()> {
+    fn read(
+        &self,
+        table: Table,
+        list: &mut EdgeList,
+        types: &mut NodeTypes,
+        notes: &mut Vec<String>,
+    ) -> Result<()> {
         let (mut weights, mut times, mut kinds) = (Vec::new(), Vec::new(), Vec::new());
         let (path, [from, to]) = (&list.path, list.types);
         table.in_pieces(
             &mut (types, &mut list.kind_names),
+            notes,
             |(types, kinds), row, piece| {
                 self.parse(row, [&types.0[from], &types.0[to]], kinds, piece)
             },

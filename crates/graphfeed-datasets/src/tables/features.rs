@@ -1,6 +1,6 @@
 //! One file of features: a table, an array, a sparse matrix or JSON.
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use foldhash::fast::RandomState;
 use graphfeed_graph::{Features, Table as Matrix};
@@ -54,7 +54,7 @@ pub(super) fn read(
         let headings = plan.values.iter().filter_map(|&at| table.columns.heading(at));
         reading.feature_names.extend(headings.map(String::from));
         reading.took_all_columns |= part.columns.is_none();
-        plan.read(table, ids, reading.scratch)?
+        plan.read(table, ids, reading)?
     };
     let mut rows =
         RowIds { path: file.path.into(), key: KEY, node_type, count: features.rows(), tokens };
@@ -178,12 +178,12 @@ impl Plan {
         }
     }
 
-    fn read(&self, table: Table, ids: &mut Ids, scratch: Option<&Path>) -> Result<RowsRead> {
+    fn read(&self, table: Table, ids: &mut Ids, reading: &mut Reading) -> Result<RowsRead> {
         let (mut writer, mut tokens, path) =
-            (DenseWriter::new(scratch)?, Vec::new(), &self.columns.path);
+            (DenseWriter::new(reading.scratch)?, Vec::new(), &self.columns.path);
         let mut line_of = HashMap::<_, _, RandomState>::default();
         let parse = |ids: &Ids, row: Row, piece: &mut Piece| self.parse(ids, row, piece);
-        table.in_pieces(ids, parse, |ids, piece, before| {
+        table.in_pieces(ids, &mut reading.notes, parse, |ids, piece, before| {
             for (token, line) in ids.absorb(piece.ids, path, before)?.into_iter().zip(piece.lines) {
                 if let Some(earlier) = line_of.insert(token, before + line) {
                     let problem = format!(

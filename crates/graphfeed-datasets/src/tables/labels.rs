@@ -268,7 +268,7 @@ impl Collector<'_> {
         let (mut nodes, mut rows, mut flags) =
             (IndexSet::<Token, RandomState>::default(), 0, Vec::new());
         let columns = table.columns.clone();
-        table.for_each(|row| {
+        table.for_each(notes, |row| {
             let token = id.map(|at| {
                 ids.add(cells::id(row.get(at))?, self.path, row.line).map_err(|e| e.to_string())
             });

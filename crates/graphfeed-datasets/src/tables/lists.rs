@@ -54,7 +54,7 @@ fn for_each_id(
             let (path, unread) = (file.path.display(), table.columns.list(unread));
             notes.push(format!("{path}: not read: column {unread} (the file can also be `dataset.features` or `labels`)"));
         }
-        return table.for_each(|row| visit(cells::id(row.get(at))?, row.line));
+        return table.for_each(notes, |row| visit(cells::id(row.get(at))?, row.line));
     };
     texts
         .iter()
@@ -155,7 +155,7 @@ pub fn read_pairs(pairs: &EdgeTable, ends: [&NodeSet; 2]) -> Result<Vec<[NodeId;
     let table = Table::open(file, &hints, &mut Vec::new())?;
     let given = [table.columns.find_if(&pairs.source)?, table.columns.find_if(&pairs.target)?];
     let ([source, target], mut found) = (end_columns(&table.columns, given, &[])?, Vec::new());
-    table.for_each(|row| {
+    table.for_each(&mut Vec::new(), |row| {
         found.push(pair([cells::id(row.get(source))?, cells::id(row.get(target))?])?);
         Ok(())
     })?;

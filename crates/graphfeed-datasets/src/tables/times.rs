@@ -64,7 +64,7 @@ fn read<'a>(
     };
     let clock = Clock::of_column(file, format, columns, at);
     let mut times = vec![f64::NAN; nodes.count()];
-    table.for_each(|row| {
+    table.for_each(notes, |row| {
         let node = lookup.need(cells::id(row.get(id))?)?;
         let time = clock.read(row.get(at))?;
         match std::mem::replace(&mut times[node.index()], time) {

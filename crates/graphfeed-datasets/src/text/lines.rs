@@ -15,6 +15,8 @@ use crate::{Error, Result};
 
 /// Large enough to share among threads, small enough to stay in the cache.
 const BLOCK: usize = 2 << 20;
+/// The last block has at least the lines in so many last bytes, so that it holds a table's foot.
+const TAIL: usize = 16 << 10;
 /// The longest line, or row with quoted line breaks.
 pub(crate) const MAX_LINE: usize = 64 << 20;
 
@@ -42,6 +44,8 @@ pub(crate) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
+type LineTest = Box<dyn Fn(&[u8]) -> bool>;
+
 pub(crate) struct Lines {
     pub path: PathBuf,
     /// The number of the line last read.
@@ -51,19 +55,51 @@ pub(crate) struct Lines {
     /// `buffer[start..end]` are whole lines that have not been read.
     start: usize,
     end: usize,
+    is_last_block: bool,
+    is_foot: Option<LineTest>,
 }
 
 impl Lines {
     pub fn open(path: &Path) -> Result<Self> {
-        let from = open_text(path)?;
-        Ok(Self { path: path.into(), number: 0, from, buffer: Vec::new(), start: 0, end: 0 })
+        Ok(Self::new(path, open_text(path)?))
+    }
+
+    fn new(path: &Path, from: Box<dyn Read>) -> Self {
+        Self {
+            path: path.into(),
+            number: 0,
+            from,
+            buffer: Vec::new(),
+            start: 0,
+            end: 0,
+            is_last_block: false,
+            is_foot: None,
+        }
+    }
+
+    /// Makes the file end above its last lines, as far as `is_foot` accepts them, or with them again.
+    pub fn hold_back(&mut self, is_foot: Option<LineTest>) {
+        self.is_foot = is_foot;
+        if self.is_last_block {
+            self.end_last_block();
+        }
+    }
+
+    fn end_last_block(&mut self) {
+        (self.is_last_block, self.end) = (true, self.buffer.len());
+        let Some(is_foot) = &self.is_foot else { return };
+        let lines = self.buffer[self.start..].split_inclusive(|byte| b"\r\n".contains(byte));
+        let foot = lines.rev().take_while(|line| is_foot(split_line(line).0));
+        self.end -= foot.map(<[u8]>::len).sum::<usize>();
+        // The line above the foot keeps all of its CRLF.
+        self.end +=
+            usize::from(self.end > self.start && self.buffer[self.end - 1..].starts_with(b"\r\n"));
     }
 
     /// A second reader of the next block alone.
     pub fn preview(&mut self) -> Result<Self> {
-        let (buffer, from) = (self.block()?.to_vec(), Box::new(io::empty()));
-        let (path, end) = (self.path.clone(), buffer.len());
-        Ok(Self { path, number: self.number, from, buffer, start: 0, end })
+        let (buffer, empty) = (self.block()?.to_vec(), Box::new(io::empty()));
+        Ok(Self { number: self.number, end: buffer.len(), buffer, ..Self::new(&self.path, empty) })
     }
 
     /// The next whole lines, which stay unread. Empty only at the end of the file.
@@ -119,14 +155,15 @@ impl Lines {
         self.buffer.drain(..self.end);
         (self.start, self.end) = (0, 0);
         while self.buffer.len() <= MAX_LINE {
-            let searched = self.buffer.len().saturating_sub(1);
+            let searched = self.buffer.len().saturating_sub(TAIL + 1);
             let read = (&mut self.from).take(BLOCK as u64).read_to_end(&mut self.buffer);
             if read.map_err(Error::io(&self.path))? < BLOCK {
-                self.end = self.buffer.len();
+                self.end_last_block();
                 return Ok(());
             }
+            let head = &self.buffer[..self.buffer.len() - TAIL];
             // A CR at the very end may be half of a CRLF.
-            let sure = self.buffer.strip_suffix(b"\r").unwrap_or(&self.buffer);
+            let sure = head.strip_suffix(b"\r").unwrap_or(head);
             if let Some(last) = memrchr2(b'\n', b'\r', &sure[searched..]) {
                 self.end = searched + last + 1;
                 return Ok(());

@@ -9,6 +9,7 @@ mod lines;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod rows;
+mod totals;
 
 use std::{ops::Range, path::Path};
 
@@ -58,7 +59,10 @@ pub(crate) struct Table {
 }
 
 enum Source {
-    Text(Box<Rows>),
+    Text {
+        rows: Box<Rows>,
+        is_joined: bool,
+    },
     #[cfg(feature = "parquet")]
     Parquet(parquet::ParquetRows),
 }
@@ -74,6 +78,7 @@ impl Table {
         let mut lines = Lines::open(file.path)?;
         check_is_table(lines.block()?).map_err(|problem| file.error(problem))?;
         let dialect = dialect::detect(&file, &mut lines, hints, notes)?;
+        lines.hold_back(Some(Box::new(totals::foot_test(dialect, hints))));
         let mut sample = Sample::take(&mut lines, dialect)?;
         let start = layout::start(&file, &sample, hints, notes)?;
         if let Some(title) = sample.rows[..start.header.unwrap_or(start.data)].first() {
@@ -95,20 +100,25 @@ impl Table {
         }
         let header = start.header.map(|row| sample.rows[row].clone());
         let columns = Columns::new(file.path, header, sample.rows.split_off(start.data));
-        Ok(Self { columns, source: Source::Text(Box::new(rows)) })
+        let is_joined = totals::is_joined(&file, &columns, hints);
+        Ok(Self { columns, source: Source::Text { rows: Box::new(rows), is_joined } })
     }
 
     /// Passes each row to `visit`, and gives its problem a file and line.
-    pub fn for_each(self, mut visit: impl FnMut(Row) -> Result<(), Problem>) -> Result<()> {
+    pub fn for_each(
+        self,
+        notes: &mut Vec<String>,
+        mut visit: impl FnMut(Row) -> Result<(), Problem>,
+    ) -> Result<()> {
         let mut visit = |row: Row| self.columns.pass(row, &mut visit);
         match self.source {
             #[cfg(feature = "parquet")]
             Source::Parquet(rows) => rows.for_each(visit),
-            Source::Text(mut rows) => {
+            Source::Text { mut rows, is_joined } => {
                 while let Some(row) = rows.next()? {
                     visit(row)?;
                 }
-                Ok(())
+                totals::skip(&mut rows, &self.columns, is_joined, notes)
             }
         }
     }
@@ -120,6 +130,7 @@ impl Table {
     pub fn in_pieces<S: Sync, T: Default + Send>(
         self,
         state: &mut S,
+        notes: &mut Vec<String>,
         parse: impl Fn(&S, Row, &mut T) -> Result<(), Problem> + Sync,
         mut absorb: impl FnMut(&mut S, T, u64) -> Result<()>,
     ) -> Result<()> {
@@ -135,11 +146,11 @@ impl Table {
                 })?;
                 absorb(state, piece, 0)
             }
-            Source::Text(mut rows) => loop {
+            Source::Text { mut rows, is_joined } => loop {
                 let (dialect, shared) = (rows.dialect, &*state);
                 let block = rows.lines.block()?;
                 if block.is_empty() {
-                    return Ok(());
+                    return totals::skip(&mut rows, columns, is_joined, notes);
                 }
                 let parsed: Option<Vec<_>> = (pieces(block).into_par_iter())
                     .map(|text| parse_simple(columns, text, dialect, |r, t| parse(shared, r, t)))

@@ -97,3 +97,52 @@ fn a_header_above_text_ids_is_found_where_something_shows_it() {
     assert_eq!(labels(&loaded.dataset), ["ann:x", "bob:", "cy:y"]);
     assert_notes(&loaded, &["`user, plan` is taken for a header"]);
 }
+
+#[test]
+fn totals_at_the_foot_are_left_out_and_noted() {
+    let clean = [
+        ("edges.csv", "from,to,km\nann,bob,1\nbob,cy,2\n"),
+        ("features.csv", "id,age\nann,1\nbob,2\ncy,4\n"),
+        ("labels.csv", "id,a,b\nann,1,0\nbob,0,1\ncy,0,1\n"),
+    ];
+    let expected = contents(&read(&clean, json!({"path": "."})).dataset);
+    let feet = [
+        (0, "Total,,3"),
+        (0, "TOTAL,2,3\n"),
+        (0, ",Sum:,3\n,,\n"),
+        (1, "\n\"Grand Total\",\"7\"\n# end\n"),
+        (1, "Total,7\nAverage,2.3\n"),
+        (2, "Total,1,2\n"),
+    ];
+    for ((file, foot), end) in feet.into_iter().flat_map(|foot| [(foot, "\n"), (foot, "\r\n")]) {
+        let (text, mut files) = (format!("{}{foot}", clean[file].1).replace('\n', end), clean);
+        files[file].1 = &text;
+        let loaded = read(&files, json!({"path": "."}));
+        assert_eq!(contents(&loaded.dataset), expected, "{text:?}");
+        assert_notes(&loaded, &[&format!("{}, line", clean[file].0), "taken for totals"]);
+    }
+}
+
+#[test]
+fn totals_are_found_wherever_a_block_of_the_file_ends() {
+    // Blocks are read 2 MiB at a time, and each row has 16 bytes.
+    for rows in [(1 << 17) - 1, 1 << 17, (1 << 17) + 1] {
+        let text = format!("{}Total,12345678\r\n", "100000,2000000\r\n".repeat(rows));
+        let loaded = read(&[("e.csv", &text)], json!({"path": "e.csv"}));
+        assert_eq!(loaded.dataset.graph().edges(), rows);
+        assert_notes(&loaded, &[&format!("line {}:", rows + 1)]);
+    }
+}
+
+#[test]
+fn a_node_may_be_called_total() {
+    let files = [
+        ("edges.csv", "from,to,share\nShell,BP,1\nTotal,Shell,2\n"),
+        ("features.csv", "id,size\nBP,1\nShell,2\nTotal,3\n"),
+    ];
+    let dataset = read(&files, json!({"path": "."})).dataset;
+    assert_eq!(edges(&dataset), ["Shell>BP", "Total>Shell"]);
+    assert_eq!(features(&dataset), [1., 2., 3.]);
+    assert_refused("firm,well\nShell,7\nTotal,9\n", &["line 3", "totals or data", "move it up"]);
+    assert_edges("firm,well\nTotal,9\nShell,7\n", &["Shell>7", "Total>9"]);
+}

@@ -223,7 +223,7 @@ fn open(path: &Path) -> Result<Table> {
 
 fn rows(path: &Path) -> Result<Vec<Vec<String>>> {
     let mut rows = Vec::new();
-    open(path)?.for_each(|row| {
+    open(path)?.for_each(&mut Vec::new(), |row| {
         rows.push(row.to_strings());
         Ok(())
     })?;
@@ -251,6 +251,7 @@ fn values<T: Send>(
     let width = table.columns.width;
     table.in_pieces(
         &mut (),
+        &mut Vec::new(),
         |(), row, piece: &mut Vec<T>| {
             (0..width).try_for_each(|at| parse(row.get(at)).map(|value| piece.push(value)))
         },

@@ -1,0 +1,79 @@
+//! The rows of totals that a spreadsheet has at the foot of a table.
+
+use super::{
+    Columns, Hints, Row, TableFile,
+    cells::{self, is_missing},
+    layout::is_numeric,
+    rows::{Dialect, Rows},
+};
+use crate::{Error, Result};
+
+const WORDS: [&str; 12] = [
+    "Total",
+    "Totals",
+    "Grand Total",
+    "Subtotal",
+    "Sum",
+    "Average",
+    "Mean",
+    "Count",
+    "Summe",
+    "Gesamt",
+    "Totale",
+    "Totaal",
+];
+
+/// Tells the lines that may stand at the foot: totals, comments and empty rows.
+pub(super) fn foot_test(dialect: Dialect, hints: &Hints) -> impl Fn(&[u8]) -> bool + use<> {
+    let is_id = |word: &str| {
+        [word, &word.to_lowercase(), &word.to_uppercase()].into_iter().any(hints.is_id)
+    };
+    let words = Vec::from_iter(WORDS.into_iter().filter(|word| !is_id(word)));
+    move |text| {
+        let mut cells = Vec::new();
+        dialect.split(text, &mut cells);
+        let row = Row { text, cells: &cells, line: 0 }.to_strings();
+        let filled = row.iter().map(|cell| cell.trim_matches('"')).filter(|cell| !is_missing(cell));
+        let is_totals = match Vec::from_iter(filled)[..] {
+            [] => text.iter().all(|byte| !byte.is_ascii_alphanumeric() && *byte != b'?'),
+            [label, ref sums @ ..] => {
+                words.iter().any(|word| word.eq_ignore_ascii_case(label.trim_end_matches(':')))
+                    && !sums.iter().any(|cell| cell.starts_with(char::is_alphabetic))
+                    && sums.iter().any(|cell| cell.contains(|c: char| c.is_ascii_digit()))
+            }
+        };
+        // A lone quote ends a cell of several lines.
+        (is_totals || dialect.is_comment(text, cells.len()))
+            && memchr::memchr_iter(b'"', text).count().is_multiple_of(2)
+    }
+}
+
+/// Whether the table describes nodes that edges have named, so that an unknown one stands out.
+pub(super) fn is_joined(file: &TableFile, columns: &Columns, hints: &Hints) -> bool {
+    !file.holds_edges() && columns.cells(0).any(hints.is_id)
+}
+
+/// Leaves out, with a note, the totals that `rows` has held back. Fails if they may be data.
+pub(super) fn skip(
+    rows: &mut Rows,
+    columns: &Columns,
+    is_joined: bool,
+    notes: &mut Vec<String>,
+) -> Result<()> {
+    let shape = |row: &[String]| {
+        let filled = row.iter().enumerate().filter(|(_, cell)| !cell.is_empty());
+        Vec::from_iter(filled.map(|(at, cell)| (at, is_numeric(cell))))
+    };
+    rows.lines.hold_back(None);
+    while let Some(row) = rows.next()? {
+        let (cells, line) = (row.to_strings(), row.line);
+        let (shown, own) = (cells::shown(cells.join(", ").as_bytes()), shape(&cells));
+        if !is_joined && columns.sample.iter().any(|other| shape(other) == own) {
+            let problem = format!("{shown} may be totals or data; delete the row, or move it up");
+            return Err(Error::at_line(&columns.path, line, problem));
+        }
+        let path = columns.path.display();
+        notes.push(format!("{path}, line {line}: {shown} is taken for totals, and left out"));
+    }
+    Ok(())
+}
