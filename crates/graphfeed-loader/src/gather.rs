@@ -35,11 +35,9 @@ pub(crate) fn aggregated(features: &dyn Features, subgraph: &Subgraph) -> Result
     let (rows, width, loops) = (0..edges.destinations(), features.width(), edges.loop_weights());
     let mut joined = Matrix::stale(rows.len(), 2 * width);
     if let Some(Values::F32(values)) = features.as_table().map(Table::values) {
-        let columns =
-            Buffer::from_exact(edges.sources().iter().map(|source| nodes[source.index()]));
         let table = View::new(values, features.rows(), width, width);
-        let sparse = Sparse { columns: &columns, ..edges.sparse() };
-        sparse.join(rows, table, |row| nodes[row] as usize, loops, joined.values_mut());
+        let product = edges.sparse().times_rows(table, nodes);
+        product.join(rows, |row| nodes[row] as usize, loops, joined.values_mut());
     } else if let Some(paging) = features.paging()
         && let most_rows = Budget(paging.budget).rows_at_once(width)
         && nodes.len() > most_rows
@@ -47,7 +45,7 @@ pub(crate) fn aggregated(features: &dyn Features, subgraph: &Subgraph) -> Result
         join_in_turns(features, subgraph, most_rows, joined.values_mut())?;
     } else {
         let x = Matrix::gather(features, nodes)?;
-        edges.sparse().join(rows, x.view(), |row| row, loops, joined.values_mut());
+        edges.sparse().times_in_place(x.view()).join(rows, |row| row, loops, joined.values_mut());
     }
     Ok(joined)
 }
@@ -84,7 +82,7 @@ fn join_in_turns(
             features.gather(&ids, &mut x.values_mut()[..ids.len() * width])?;
             let sparse = Sparse { columns: &columns[..edges.range(row).end], ..edges.sparse() };
             let (own, out) = (|row: usize| places[row] as usize, &mut out[start * 2 * width..]);
-            sparse.join(start..row + 1, x.view(), own, edges.loop_weights(), out);
+            sparse.times_in_place(x.view()).join(start..row + 1, own, edges.loop_weights(), out);
             needed.drain(..).for_each(|local| places[local] = ABSENT);
             start = row + 1;
         }

@@ -82,21 +82,25 @@ impl<'a> View<'a> {
     }
 
     /// The number of rows.
+    #[inline]
     pub fn rows(self) -> usize {
         self.rows
     }
 
     /// The number of columns.
+    #[inline]
     pub fn width(self) -> usize {
         self.width
     }
 
     /// The distance from one row's start to the next.
+    #[inline]
     pub fn stride(self) -> usize {
         self.stride
     }
 
     /// Everything from the first row's start to the last row's end.
+    #[inline]
     pub fn span(self) -> &'a [f32] {
         self.values
     }

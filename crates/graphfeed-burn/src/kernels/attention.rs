@@ -104,19 +104,15 @@ pub(crate) struct WeightedSum(pub Arc<LocalEdges>);
 fn product_by_head(sparse: Sparse, weights: View, x: View) -> Matrix {
     let (heads, width) = (weights.width(), x.width());
     let share = width / heads;
+    let of_head = |head: usize| {
+        let values = Some(weights.columns(head..head + 1));
+        Sparse { values, row_scales: None, ..sparse }
+            .times(x.columns(head * share..(head + 1) * share))
+    };
+    let products: Vec<_> = (0..heads).map(of_head).collect();
     by_blocks(sparse.offsets.len() - 1, width, |rows, out| {
-        for head in 0..heads {
-            let sparse = Sparse {
-                values: Some(weights.columns(head..head + 1)),
-                row_scales: None,
-                ..sparse
-            };
-            sparse.multiply(
-                rows.clone(),
-                x.columns(head * share..(head + 1) * share),
-                &mut out[head * share..],
-                width,
-            );
+        for (head, product) in products.iter().enumerate() {
+            product.write(rows.clone(), &mut out[head * share..], width);
         }
     })
 }

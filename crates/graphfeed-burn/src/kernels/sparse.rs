@@ -16,15 +16,16 @@ pub(crate) struct Aggregate {
 
 impl Kernel for Aggregate {
     fn forward(&self, inputs: &[View]) -> Matrix {
-        let (x, sparse, loops) = (inputs[0], self.edges.sparse(), self.edges.loop_weights());
+        let (x, loops) = (inputs[0], self.edges.loop_weights());
+        let product = self.edges.sparse().times(x);
         let (destinations, width) = (self.edges.destinations(), x.width());
         if self.joined {
             return by_blocks(destinations, 2 * width, |rows, out| {
-                sparse.join(rows, x, |row| row, loops, out)
+                product.join(rows, |row| row, loops, out)
             });
         }
         by_blocks(destinations, width, |rows, out| {
-            sparse.multiply(rows.clone(), x, out, width);
+            product.write(rows.clone(), out, width);
             if let Some(loops) = loops {
                 each_row(
                     rows,
@@ -44,12 +45,10 @@ impl Kernel for Aggregate {
         _: &[bool],
     ) -> Vec<Option<Matrix>> {
         let (width, loops) = (inputs[0].width(), self.edges.loop_weights());
-        let (transpose, to_aggregate) = (
-            self.edges.by_source().sparse(),
-            gradient.columns(gradient.width() - width..gradient.width()),
-        );
+        let to_aggregate = gradient.columns(gradient.width() - width..gradient.width());
+        let product = self.edges.by_source().sparse().times(to_aggregate);
         let to_x = by_blocks(inputs[0].rows(), width, |rows, out| {
-            transpose.multiply(rows.clone(), to_aggregate, out, width);
+            product.write(rows.clone(), out, width);
             let destinations = rows.start..rows.end.min(gradient.rows());
             let out = &mut out[..destinations.len() * width];
             each_row(
@@ -75,10 +74,8 @@ impl Kernel for Aggregate {
 pub(crate) struct Sum(pub Arc<LocalEdges>);
 
 pub(super) fn unweighted_product(sparse: Sparse, x: View) -> Matrix {
-    let sparse = Sparse { values: None, row_scales: None, ..sparse };
-    by_blocks(sparse.offsets.len() - 1, x.width(), |rows, out| {
-        sparse.multiply(rows, x, out, x.width())
-    })
+    let product = Sparse { values: None, row_scales: None, ..sparse }.times(x);
+    by_blocks(sparse.offsets.len() - 1, x.width(), |rows, out| product.write(rows, out, x.width()))
 }
 
 impl Kernel for Sum {

@@ -6,7 +6,11 @@
 
 use std::ops::Range;
 
-use graphfeed_sample::{Buffer, View};
+use graphfeed_graph::memory;
+use graphfeed_sample::{
+    Buffer, View,
+    product::vectors::{load, store},
+};
 use pulp::{Arch, Simd, WithSimd};
 
 /// The rows of a tile: one for each bit of a mask.
@@ -181,12 +185,17 @@ impl WithSimd for Product<'_> {
             }
             for strip in 0..strips {
                 let [from, to] = [strip, strip + 1].map(|strip| strip * vectors / strips);
-                let b = b.slice(tile.clone()).columns(from * lanes..width.min(to * lanes));
+                let b = b.slice(tile.clone());
+                // Weights stay in the cache; a layer's input, read once, comes from memory.
+                let next = to * lanes..(2 * to - from) * lanes;
+                let next =
+                    is_transposed.then(|| b.columns(next.start.min(width)..next.end.min(width)));
+                let b = b.columns(from * lanes..width.min(to * lanes));
                 let out = &mut out[from * lanes..];
                 macro_rules! with_vectors {
                     ($($n:literal)*) => {
                         match to - from {
-                            $($n => add_tile::<S, $n>(simd, &factors, b, out, width),)*
+                            $($n => add_tile::<S, $n>(simd, &factors, b, next, out, width),)*
                             _ => unreachable!("a strip has 1 to {MOST_VECTORS} vectors"),
                         }
                     };
@@ -197,11 +206,13 @@ impl WithSimd for Product<'_> {
     }
 }
 
+/// Adds the products with the tile `b`, while the `next` one loads.
 #[inline(always)]
 fn add_tile<S: Simd, const N: usize>(
     simd: S,
     factors: &Factors,
     b: View,
+    next: Option<View>,
     out: &mut [f32],
     stride: usize,
 ) {
@@ -213,6 +224,11 @@ fn add_tile<S: Simd, const N: usize>(
     }
     let lists = factors.entries.as_chunks::<STRIDE>().0.iter().zip(&factors.counts);
     for (row, (list, &count)) in lists.enumerate() {
+        if let Some(next) = next
+            && row < next.rows()
+        {
+            memory::prefetch_all(next.row(row));
+        }
         if count == 0 {
             continue;
         }
@@ -227,26 +243,9 @@ fn add_tile<S: Simd, const N: usize>(
         for (sum, before) in sums.iter_mut().zip(load::<S, N>(simd, out)) {
             *sum = simd.add_f32s(*sum, before);
         }
-        for (index, sum) in sums.into_iter().enumerate() {
-            S::as_mut_simd_f32s(&mut out[place::<S, N>(index, len)..][..lanes]).0[0] = sum;
-        }
+        store::<S, N>(sums, out);
     }
 }
 
 #[repr(align(64))]
 struct Aligned<T>(T);
-
-/// The last of `N` vectors ends where the row does, overlapping the one before it if need be.
-#[inline(always)]
-fn place<S: Simd, const N: usize>(vector: usize, len: usize) -> usize {
-    if vector + 1 < N { vector * S::F32_LANES } else { len - S::F32_LANES }
-}
-
-#[inline(always)]
-fn load<S: Simd, const N: usize>(simd: S, row: &[f32]) -> [S::f32s; N] {
-    let mut vectors = [simd.splat_f32s(0.0); N];
-    for (index, vector) in vectors.iter_mut().enumerate() {
-        *vector = S::as_simd_f32s(&row[place::<S, N>(index, row.len())..][..S::F32_LANES]).0[0];
-    }
-    vectors
-}

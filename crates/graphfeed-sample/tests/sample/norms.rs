@@ -122,10 +122,35 @@ proptest! {
         let x = Array2::from_shape_fn((9, width), |(row, column)| ((row * 31 + column * 17) % 23) as f32 / 8.0);
         let view = View::new(x.as_slice().unwrap(), 9, width, width);
         let mut joined = Array2::from_elem((9, 2 * width), f32::NAN);
-        edges.sparse().join(0..9, view, |row| row, edges.loop_weights(), joined.as_slice_mut().unwrap());
+        edges.sparse().times(view).join(0..9, |row| row, edges.loop_weights(), joined.as_slice_mut().unwrap());
         assert_close(&joined, &ndarray::concatenate![ndarray::Axis(1), x, dense.dot(&x)], 1e-5);
         let mut back = Array2::from_elem((9, width), f32::NAN);
-        edges.with_explicit_loops().by_source().sparse().multiply(0..9, view, back.as_slice_mut().unwrap(), width);
+        edges.with_explicit_loops().by_source().sparse().times(view).write(0..9, back.as_slice_mut().unwrap(), width);
         assert_close(&back, &dense.t().dot(&x), 1e-5);
+    }
+
+    #[test]
+    fn a_batch_with_many_edges_a_node_sums_to_the_bits_of_a_sparse_one(
+        pairs in prop::collection::vec((0..9u32, 0..9u32), 150..400),
+        width in 1..300usize,
+        norm in prop::sample::select(&NORMS),
+    ) {
+        let batch = first_nodes(&directed(9, &pairs), 9, norm);
+        let (edges, ids) = (batch.blocks()[0].edges(), [17, 2, 5, 0, 11, 19, 8, 3, 4]);
+        let table = Array2::from_shape_fn((20, width), |(row, column)| ((row * 31 + column * 17) as f32).sin());
+        let x = table.select(ndarray::Axis(0), &ids.map(|id| id as usize));
+        let x = x.as_standard_layout();
+        let [table, x_view] = [&table.view(), &x.view()]
+            .map(|rows| View::new(rows.to_slice().unwrap(), rows.nrows(), width, width));
+        let sparse = edges.sparse();
+        let products = [sparse.times_in_place(x_view), sparse.times(x_view), sparse.times_rows(table, &ids)];
+        let [in_place, copied, from_table] = products.map(|product| {
+            let mut out = Array2::from_elem((9, width), f32::NAN);
+            product.write(0..9, out.as_slice_mut().unwrap(), width);
+            out
+        });
+        prop_assert!(in_place == copied && in_place == from_table);
+        let loops = Array2::from_diag(&ndarray::arr1(edges.loop_weights().unwrap_or(&[0.0; 9])));
+        assert_close(&(copied + loops.dot(&x)), &dense_norm(9, &pairs, norm).dot(&x), 1e-4);
     }
 }

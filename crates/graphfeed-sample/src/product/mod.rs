@@ -1,0 +1,153 @@
+//! The sparse product behind every aggregation, in the loader and in the model alike.
+//!
+//! Each output row is summed in vector registers, edge by edge in storage order, and stored once.
+//! So every way of reading the dense operand gives the same bits. The instructions are chosen at
+//! run time.
+
+mod rows;
+mod strips;
+pub mod vectors;
+
+use std::ops::Range;
+
+use graphfeed_graph::memory;
+use pulp::Simd;
+use strips::Strips;
+
+use crate::{Buffer, View};
+
+/// Few enough that their own rows, prefetched first, are still in the cache after the product.
+const JOINED_ROWS: usize = 8;
+
+/// A sparse matrix in compressed rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Sparse<'a> {
+    /// Where each row's entries start, then where the last ends.
+    pub offsets: &'a [u32],
+    /// Each entry's column.
+    pub columns: &'a [u32],
+    /// Each entry's value, as a matrix of one column; 1 if absent.
+    pub values: Option<View<'a>>,
+    /// A factor for each row; 1 if absent.
+    pub row_scales: Option<&'a [f32]>,
+}
+
+impl<'a> Sparse<'a> {
+    /// The product with `x`. It keeps a copy of `x` in a faster layout if that pays.
+    pub fn times(self, x: View<'a>) -> Product<'a> {
+        let strips = Strips::if_faster(self.columns.len(), x.rows(), x.width(), |row| x.row(row));
+        Product { reading: strips.map_or(Reading::Rows, Reading::Strips), ..self.times_in_place(x) }
+    }
+
+    /// The product with `x`, which is never copied.
+    pub fn times_in_place(self, x: View<'a>) -> Product<'a> {
+        Product { sparse: self, x, reading: Reading::Rows }
+    }
+
+    /// The product with the rows `ids` of `table`, which are copied only if that pays.
+    pub fn times_rows(self, table: View<'a>, ids: &[u32]) -> Product<'a> {
+        let row = |row: usize| table.row(ids[row] as usize);
+        let reading = match Strips::if_faster(self.columns.len(), ids.len(), table.width(), row) {
+            Some(strips) => Reading::Strips(strips),
+            None => Reading::Renumbered(Buffer::from_exact(
+                self.columns.iter().map(|&column| ids[column as usize]),
+            )),
+        };
+        Product { sparse: self, x: table, reading }
+    }
+
+    /// `N` vectors of one row of the product. `source` loads them for an entry and its column.
+    #[inline(always)]
+    fn sum_row<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        row: usize,
+        source: impl Fn(usize, usize) -> [S::f32s; N],
+    ) -> [S::f32s; N] {
+        let range = self.offsets[row] as usize..self.offsets[row + 1] as usize;
+        let entries = range.clone().zip(&self.columns[range]);
+        let mut sums = [simd.splat_f32s(0.0); N];
+        if let Some((values, stride)) = self.values.map(|values| (values.span(), values.stride())) {
+            for (entry, &column) in entries {
+                let value = simd.splat_f32s(values[entry * stride]);
+                for (sum, &vector) in sums.iter_mut().zip(&source(entry, column as usize)) {
+                    *sum = simd.mul_add_e_f32s(value, vector, *sum);
+                }
+            }
+        } else {
+            for (entry, &column) in entries {
+                for (sum, &vector) in sums.iter_mut().zip(&source(entry, column as usize)) {
+                    *sum = simd.add_f32s(vector, *sum);
+                }
+            }
+        }
+        let scale = simd.splat_f32s(self.row_scales.map_or(1.0, |scales| scales[row]));
+        for sum in &mut sums {
+            *sum = simd.mul_f32s(scale, *sum);
+        }
+        sums
+    }
+}
+
+/// A sparse matrix times a dense one, ready to write any of its rows, from any thread.
+pub struct Product<'a> {
+    sparse: Sparse<'a>,
+    x: View<'a>,
+    reading: Reading,
+}
+
+enum Reading {
+    Rows,
+    /// Each entry's row of `x`, in place of its column.
+    Renumbered(Buffer<u32>),
+    Strips(Strips),
+}
+
+impl Product<'_> {
+    /// Writes `rows` to the start of each `stride` values of `out`.
+    ///
+    /// Panics if a row or column is out of range, or `out` is too short.
+    pub fn write(&self, rows: Range<usize>, out: &mut [f32], stride: usize) {
+        let sparse = match &self.reading {
+            Reading::Rows => self.sparse,
+            Reading::Renumbered(columns) => Sparse { columns, ..self.sparse },
+            Reading::Strips(strips) => return strips.multiply(self.sparse, rows, out, stride),
+        };
+        rows::multiply(sparse, rows, self.x, out, stride);
+    }
+
+    /// Writes `rows` of `[own, product + loop_weights * own]`, where `own(row)` is a row of the
+    /// dense matrix or table.
+    pub fn join(
+        &self,
+        rows: Range<usize>,
+        own: impl Fn(usize) -> usize,
+        loop_weights: Option<&[f32]>,
+        out: &mut [f32],
+    ) {
+        let (x, width) = (self.x, self.x.width());
+        let has_strips = matches!(self.reading, Reading::Strips(_));
+        let piece = if has_strips { strips::ROWS_AT_ONCE } else { JOINED_ROWS };
+        let pieces = out.chunks_mut((piece * 2 * width).max(1));
+        for (start, out) in rows.clone().step_by(piece).zip(pieces) {
+            let rows = start..rows.end.min(start + piece);
+            for row in rows.clone().take(JOINED_ROWS) {
+                memory::prefetch_all(&x.row(own(row))[..width.min(rows::PREFETCH_VALUES)]);
+            }
+            self.write(rows.clone(), &mut out[width..], 2 * width);
+            for (row, out) in rows.zip(out.chunks_exact_mut(2 * width)) {
+                let (left, right) = out.split_at_mut(width);
+                left.copy_from_slice(x.row(own(row)));
+                if let Some(weights) = loop_weights {
+                    add_scaled(right, weights[row], left);
+                }
+            }
+        }
+    }
+}
+
+/// `out += weight * x`.
+#[inline(always)]
+pub fn add_scaled(out: &mut [f32], weight: f32, x: &[f32]) {
+    out.iter_mut().zip(x).for_each(|(out, x)| *out += weight * x);
+}

@@ -1,0 +1,100 @@
+//! The product for a dense matrix whose rows are each read many times, as in a cluster batch.
+//!
+//! The matrix is copied into narrow strips of columns. A strip of the rows that a part reads fits
+//! the cache where the whole rows would not, and its vectors are aligned.
+
+use std::ops::Range;
+
+use pulp::{Arch, Simd, WithSimd};
+
+use super::{Sparse, vectors};
+use crate::Buffer;
+
+/// The vectors in a strip's row: enough to keep the adders busy.
+const VECTORS: usize = 8;
+/// With fewer reads of each row, the copy costs more than it saves.
+const LEAST_READS: usize = 16;
+/// Strips are not prefetched, so they must stay within the last-level cache.
+const MOST_VALUES: usize = 8 << 20;
+/// Output rows that take one strip in turn before the next: about a part.
+pub(super) const ROWS_AT_ONCE: usize = 256;
+
+pub(super) struct Strips {
+    /// Strip after strip. The last ends where the rows do, so it may overlap the one before it.
+    values: Buffer<f32>,
+    rows: usize,
+    width: usize,
+}
+
+impl Strips {
+    pub fn if_faster<'a>(
+        reads: usize,
+        rows: usize,
+        width: usize,
+        row: impl Fn(usize) -> &'a [f32],
+    ) -> Option<Self> {
+        let strip = Arch::new().dispatch(StripWidth);
+        let pays = width >= strip && reads >= LEAST_READS * rows;
+        if !pays || !(1..=MOST_VALUES).contains(&(rows * width)) {
+            return None;
+        }
+        let mut buffer = Buffer::stale(width.div_ceil(strip) * rows * strip);
+        let values = &mut *buffer;
+        for index in 0..rows {
+            let row = row(index);
+            for (start, out) in starts(width, strip).zip(values.chunks_exact_mut(rows * strip)) {
+                out[index * strip..][..strip].copy_from_slice(&row[start..][..strip]);
+            }
+        }
+        Some(Self { values: buffer, rows, width })
+    }
+
+    pub fn multiply(&self, sparse: Sparse, rows: Range<usize>, out: &mut [f32], stride: usize) {
+        Arch::new().dispatch(ByStrips { sparse, rows, x: self, out, stride });
+    }
+}
+
+/// The first column of each strip.
+fn starts(width: usize, strip: usize) -> impl Iterator<Item = usize> {
+    (0..width).step_by(strip).map(move |start| start.min(width - strip))
+}
+
+struct StripWidth;
+
+impl WithSimd for StripWidth {
+    type Output = usize;
+
+    fn with_simd<S: Simd>(self, _: S) -> usize {
+        VECTORS * S::F32_LANES
+    }
+}
+
+struct ByStrips<'a> {
+    sparse: Sparse<'a>,
+    rows: Range<usize>,
+    x: &'a Strips,
+    out: &'a mut [f32],
+    stride: usize,
+}
+
+impl WithSimd for ByStrips<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { sparse, rows, x, out, stride } = self;
+        let strip = StripWidth.with_simd(simd);
+        let strips = S::as_simd_f32s(&x.values).0.as_chunks::<VECTORS>().0.chunks_exact(x.rows);
+        for (start, sources) in starts(x.width, strip).zip(strips) {
+            for (index, row) in rows.clone().enumerate() {
+                let sums = sparse.sum_row(
+                    simd,
+                    row,
+                    #[inline(always)]
+                    |_, column| sources[column],
+                );
+                vectors::store::<S, VECTORS>(sums, &mut out[index * stride + start..][..strip]);
+            }
+        }
+    }
+}
