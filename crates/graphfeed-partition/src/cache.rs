@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 use crate::{Partition, PartitionOptions, Progress, Result, partition_with_progress};
 
 /// Raise this when the layout changes, or the parts that the same options give.
-const FORMAT_VERSION: u32 = 3;
+const FORMAT_VERSION: u32 = 4;
 
 /// As [`partition_with_progress`], but kept in `cache_dir` under a hash of the graph's edges and the options.
 ///

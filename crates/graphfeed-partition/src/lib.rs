@@ -82,16 +82,21 @@ pub fn partition_with_progress(
         return Ok(Partition::new(by_metis(&graph, &goal, seed)?, parts));
     }
 
-    let mut assignment = fast::assign(&graph, &goal, seed, &mut report);
-    repair(&graph, &mut assignment, parts);
     // With more to balance than sizes, the cut alone does not tell the better result.
     let is_contest =
         parts <= CONTEST_PARTS && graph.size() <= CONTEST_SIZE && !goal.mean.has_others();
-    if options.method == Method::Auto && is_contest {
-        let rival = by_metis(&graph, &goal, seed)?;
-        if graph.cut(&rival) < graph.cut(&assignment) {
-            assignment = rival;
+    let mut rival = None;
+    let mut assignment = rayon::in_place_scope(|scope| {
+        if options.method == Method::Auto && is_contest {
+            scope.spawn(|_| rival = Some(by_metis(&graph, &goal, seed)));
         }
+        fast::assign(&graph, &goal, seed, &mut report)
+    });
+    repair(&graph, &mut assignment, parts);
+    if let Some(rival) = rival.transpose()?
+        && graph.cut(&rival) < graph.cut(&assignment)
+    {
+        assignment = rival;
     }
     Ok(Partition::new(assignment, parts))
 }
@@ -102,7 +107,7 @@ fn by_metis(graph: &Weighted, goal: &Goal, seed: u64) -> Result<Vec<u32>> {
     repair(graph, &mut blocks.of, goal.parts);
     // METIS bounds the other loads only from above, and the repair knows nothing of them.
     if goal.mean.has_others() {
-        refine(graph, &mut blocks, goal, graph.work(), random::key(seed, "refine", &[]));
+        refine(graph, &mut blocks, goal, graph.size(), random::key(seed, "refine", &[]));
         repair(graph, &mut blocks.of, goal.parts);
     }
     Ok(blocks.of)

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::{
     load::{Fill, Goal, Load, LoadSum},
-    sweep::{Mover, scatter, sweep},
+    sweep::{Mover, in_pool, scatter, sweep},
     tally::Tally,
     weighted::Weighted,
 };
@@ -130,14 +130,17 @@ pub(crate) fn refine(graph: &Weighted, blocks: &mut Blocks, goal: &Goal, work: u
     }
     let budget = PASSES * (work as f32).sqrt() * (graph.size() as f32).sqrt();
     let (mut progress, mut closing) = (0.0f32, 0);
-    while closing < CLOSING_ROUNDS {
-        refiner.price = weight_per_node * first_price * (last_price / first_price).powf(progress);
-        refiner.heat = HEAT * (1.0 - progress);
-        let visits = refiner.round(&names);
-        closing += usize::from(progress == 1.0);
-        let step = (visits as f32 / budget).max(1.0 / ROUNDS);
-        progress = (progress + step).min(1.0);
-    }
+    in_pool(|| {
+        while closing < CLOSING_ROUNDS {
+            refiner.price =
+                weight_per_node * first_price * (last_price / first_price).powf(progress);
+            refiner.heat = HEAT * (1.0 - progress);
+            let visits = refiner.round(&names);
+            closing += usize::from(progress == 1.0);
+            let step = (visits as f32 / budget).max(1.0 / ROUNDS);
+            progress = (progress + step).min(1.0);
+        }
+    });
     let penalty_change = refiner.penalty(&names) - start_penalty;
     if refiner.cut_change + f64::from(refiner.price) * penalty_change > 0.0 {
         blocks.of = start;

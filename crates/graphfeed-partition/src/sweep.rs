@@ -40,6 +40,12 @@ pub(crate) fn scatter(
     order
 }
 
+/// Runs `work` on one of the pool's threads. From outside, each of its thousands of short parallel
+/// steps would wait for a thread to wake, which on a busy machine takes far longer than the step.
+pub(crate) fn in_pool(work: impl FnOnce() + Send) {
+    rayon::scope(|_| work());
+}
+
 /// Gives each vertex of `order` the chance to move.
 pub(crate) fn sweep(graph: &Weighted, order: &[u32], mover: &mut impl Mover) {
     let mean_degree = graph.edges() / graph.vertices() + 1;

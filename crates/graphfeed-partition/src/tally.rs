@@ -35,18 +35,22 @@ impl Tally {
     pub fn add_row(&mut self, graph: &Weighted, vertex: usize, labels: &[u32]) {
         let (slots, used) = (&mut self.slots[..1 << self.bits], &mut self.used[..]);
         let (mut len, shift) = (self.len, 32 - self.bits);
-        graph.for_edges(vertex, |other, weight| {
-            let label = labels[other];
-            let mut slot = (label.wrapping_mul(0x9e37_79b1) >> shift) as usize;
-            // One test for "neither this label nor empty", as either of those is unpredictable.
-            while (slots[slot].0 ^ label).min(!slots[slot].0) != 0 {
-                slot = (slot + 1) & (slots.len() - 1);
-            }
-            let (found, sum) = slots[slot];
-            slots[slot] = (label, sum + weight);
-            used[len] = slot as u32;
-            len += usize::from(found == EMPTY);
-        });
+        graph.for_edges(
+            vertex,
+            #[inline(always)]
+            |other, weight| {
+                let label = labels[other];
+                let mut slot = (label.wrapping_mul(0x9e37_79b1) >> shift) as usize;
+                // One test for "neither this label nor empty", as either of those is unpredictable.
+                while (slots[slot].0 ^ label).min(!slots[slot].0) != 0 {
+                    slot = (slot + 1) & (slots.len() - 1);
+                }
+                let (found, sum) = slots[slot];
+                slots[slot] = (label, sum + weight);
+                used[len] = slot as u32;
+                len += usize::from(found == EMPTY);
+            },
+        );
         self.len = len;
     }
 

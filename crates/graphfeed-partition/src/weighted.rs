@@ -37,11 +37,6 @@ impl Weighted<'_> {
         self.vertices() + self.edges()
     }
 
-    /// What effort is measured against: the size, or for a small graph what still takes no time.
-    pub fn work(&self) -> usize {
-        self.size().max(1_000_000)
-    }
-
     #[inline]
     fn row(&self, vertex: usize) -> Range<usize> {
         self.offsets[vertex] as usize..self.offsets[vertex + 1] as usize

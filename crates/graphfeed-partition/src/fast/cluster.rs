@@ -3,7 +3,7 @@
 use graphfeed_graph::random;
 
 use crate::{
-    sweep::{Mover, scatter, sweep},
+    sweep::{Mover, in_pool, scatter, sweep},
     tally::Tally,
     weighted::Weighted,
 };
@@ -37,7 +37,7 @@ pub(super) fn cluster(graph: &Weighted, limit: f32, key: u64) -> Clusters {
     let mut state = Propagation { graph, labels, sizes, limit, key };
     for _ in 0..ROUNDS {
         state.key = random::value_at(state.key, u64::MAX);
-        sweep(graph, &order, &mut state);
+        in_pool(|| sweep(graph, &order, &mut state));
     }
     state.gather_loners();
 

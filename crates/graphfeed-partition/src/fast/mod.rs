@@ -21,8 +21,11 @@ use crate::{
 use contract::Level;
 use split::Splitter;
 
-/// Shrinking ends at this many vertices.
+/// An input with fewer vertices and edges than this is small.
+const SMALL_SIZE: usize = 1_000_000;
+/// Shrinking ends at this many vertices, or the next number for a small input.
 const COARSEST: usize = 4000;
+const SMALL_COARSEST: usize = 1000;
 /// A level may keep this many edges, or the next number for each vertex, whatever came before it.
 const KEPT_EDGES: usize = 1 << 20;
 const KEPT_DEGREE: usize = 32;
@@ -49,13 +52,13 @@ pub(crate) fn assign(
         let share = (1.0 - SHRINKING_SHARE) * current.size() as f64 / sizes as f64;
 
         report(Progress { stage: "splitting", done });
-        // The first splits matter most and cost least.
-        let attempts = (graph.work() / (6 * current.size())).clamp(1, 8) as u64;
         let key = random::key(seed, "split", &[depth]);
-        Splitter { goal, finish: level.is_none(), attempts, key }.split(current, &mut blocks);
+        let (input_size, level_size) = (graph.size(), current.size());
+        Splitter { goal, finish: level.is_none(), input_size, level_size, key }
+            .split(current, &mut blocks);
 
         report(Progress { stage: "refining", done: done + share / 3.0 });
-        refine(current, &mut blocks, goal, graph.work(), random::key(seed, "refine", &[depth]));
+        refine(current, &mut blocks, goal, graph.size(), random::key(seed, "refine", &[depth]));
         done += share;
         match level {
             Some(level) => blocks.of = level.project(&blocks.of),
@@ -67,9 +70,10 @@ pub(crate) fn assign(
 /// The coarser graphs, finest first.
 fn shrink(graph: &Weighted, seed: u64, report: &mut dyn FnMut(Progress)) -> Vec<Level> {
     let (mut levels, mut limit) = (Vec::<Level>::new(), 1.0f32);
+    let coarsest = if graph.size() < SMALL_SIZE { SMALL_COARSEST } else { COARSEST };
     loop {
         let fine = levels.last().map_or(graph, |level| &level.graph);
-        if fine.vertices() <= COARSEST {
+        if fine.vertices() <= coarsest {
             return levels;
         }
         let done = SHRINKING_SHARE * (1.0 - 0.4f64.powi(levels.len() as i32));

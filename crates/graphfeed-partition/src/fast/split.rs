@@ -3,19 +3,27 @@
 use graphfeed_graph::random;
 use rayon::prelude::*;
 
-use super::bisect::{Target, bisect};
+use super::{
+    SMALL_SIZE,
+    bisect::{Target, bisect},
+};
 use crate::{groups::Groups, load::Goal, refine::Blocks, weighted::Weighted};
 
 /// A block is split once it has this many vertices, or the next number for each of its parts.
 const BLOCK_VERTICES: usize = 1000;
 const PART_VERTICES: usize = 4;
+/// A bisection costs about this many passes over its graph.
+const ATTEMPT_PASSES: usize = 6;
+const MOST_ATTEMPTS: usize = 8;
+/// The first split of a small input may take this many passes over it, up to [`SMALL_SIZE`].
+const SMALL_PASSES: usize = 16;
 
 pub(super) struct Splitter<'a> {
     pub goal: &'a Goal,
     /// Whether this is the input graph, on which every block must become one part.
     pub finish: bool,
-    /// How many bisections to choose the best from.
-    pub attempts: u64,
+    pub input_size: usize,
+    pub level_size: usize,
     pub key: u64,
 }
 
@@ -66,12 +74,21 @@ impl Splitter<'_> {
         pieces
     }
 
+    /// How many bisections to choose the best from. Each level may cost one pass over the input, so
+    /// the first splits, which matter most, get the most. A small input can afford more for those.
+    fn attempts(&self, quota: u32) -> u64 {
+        let share = quota as f32 / self.goal.parts as f32;
+        let small_work = (SMALL_PASSES * self.input_size).min(SMALL_SIZE) as f32 * share.sqrt();
+        let work = self.input_size.max(small_work as usize);
+        (work / (ATTEMPT_PASSES * self.level_size)).clamp(1, MOST_ATTEMPTS) as u64
+    }
+
     fn sides(&self, graph: &Weighted, (name, quota): Block) -> Vec<bool> {
         let target = Target {
             load: graph.total_load() * ((quota / 2) as f32 / quota as f32),
             slack: self.goal.slack(quota / 2),
         };
-        let attempts = (0..self.attempts).into_par_iter().map(|attempt| {
+        let attempts = (0..self.attempts(quota)).into_par_iter().map(|attempt| {
             let position = [name.into(), quota.into(), attempt];
             bisect(graph, target, random::key(self.key, "bisect", &position))
         });
