@@ -152,16 +152,33 @@ impl WeightTable {
     /// Draws from a whole row one after another, each in proportion to the weights still left,
     /// until there are `count` or no weight is left. The picks come in no particular order.
     pub fn distinct(&self, rng: &mut Rng, row: Range<u64>, count: usize, out: &mut Vec<u64>) {
+        self.distinct_without(rng, row, &[], count, out)
+    }
+
+    /// As [`distinct`](Self::distinct), as if the ascending positions `hidden` weighed nothing.
+    #[inline]
+    pub(crate) fn distinct_without(
+        &self,
+        rng: &mut Rng,
+        row: Range<u64>,
+        hidden: &[u64],
+        count: usize,
+        out: &mut Vec<u64>,
+    ) {
         let first = out.len();
         let weight = |position: u64| f64::from(self.weights[position as usize]);
-        if row.end - row.start <= count as u64 {
-            return out.extend(row.filter(|&position| weight(position) > 0.0));
+        let is_shown = |position: &u64| hidden.binary_search(position).is_err();
+        if row.end - row.start <= (count + hidden.len()) as u64 {
+            return out.extend(row.filter(|at| weight(*at) > 0.0 && is_shown(at)));
         }
         let sums = &self.sums[row.start as usize..row.end as usize];
         let total = sums[sums.len() - 1];
-        let mut left = total;
+        // Hidden positions count as taken until the end.
+        out.extend_from_slice(hidden);
+        let (start, mut left) =
+            (out.len(), total - hidden.iter().map(|&at| weight(at)).sum::<f64>());
         // Each draw is a point in the weight that is left, moved past the intervals already taken.
-        while out.len() - first < count.min(MOST_SCANNED_PICKS) && left > total * LEAST_SHARE_LEFT {
+        while out.len() - start < count.min(MOST_SCANNED_PICKS) && left > total * LEAST_SHARE_LEFT {
             let mut point = rng.random::<f64>() * left;
             for &taken in &out[first..] {
                 if point >= self.sums[taken as usize] - weight(taken) {
@@ -174,7 +191,7 @@ impl WeightTable {
                 left -= weight(pick);
             }
         }
-        let missing = count - (out.len() - first);
+        let missing = count - (out.len() - start);
         if missing > 0 {
             // A race of exponential clocks has the same law and needs no sums, but reads the whole row.
             let open =
@@ -187,6 +204,9 @@ impl WeightTable {
             }
             out.extend(clocks.iter().map(|&(_, at)| at));
             out[first..].sort_unstable();
+        }
+        if !hidden.is_empty() {
+            out.extract_if(first.., |at| !is_shown(at)).for_each(drop);
         }
     }
 }

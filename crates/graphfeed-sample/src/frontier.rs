@@ -10,6 +10,9 @@ const PREFETCH_EDGES: usize = 96;
 
 /// A batch's rows so far.
 pub(crate) trait Frontier {
+    /// Whether the rows have query times.
+    const TIMED: bool;
+
     fn nodes(&self, of: NodeType) -> &[NodeId];
 
     /// Picks edges into the first `count` rows, leaves their positions in `positions`, and gives
@@ -31,6 +34,8 @@ pub(crate) struct Untimed<'a> {
 }
 
 impl Frontier for Untimed<'_> {
+    const TIMED: bool = false;
+
     fn nodes(&self, of: NodeType) -> &[NodeId] {
         self.numberings[of.0].nodes()
     }
@@ -59,6 +64,8 @@ pub(crate) struct Timed<'a> {
 }
 
 impl Frontier for Timed<'_> {
+    const TIMED: bool = true;
+
     fn nodes(&self, of: NodeType) -> &[NodeId] {
         &self.rows.nodes[of.0]
     }
@@ -78,12 +85,8 @@ impl Frontier for Timed<'_> {
         let offsets = match timeline {
             None => picker.pick(nodes, &[], rng, positions)?,
             Some(timeline) => {
-                let mut offsets = picker.start(count, positions)?;
-                for ((&node, &time), end) in nodes.iter().zip(&times).zip(&mut offsets[1..]) {
-                    let seen = timeline.before(node, time);
-                    *end = picker.among(seen.len(), |rank| seen[rank].1, rng, positions)?;
-                }
-                offsets
+                let arrivals = self.graph.node_set(relation.source()).times();
+                picker.pick_before((timeline, arrivals), nodes, &times, rng, positions)?
             }
         };
         let mut sources = sources_at(relation, positions);

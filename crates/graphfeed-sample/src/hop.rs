@@ -51,6 +51,12 @@ pub(crate) struct Rows<'a> {
     pub neighbors: &'a [NodeId],
 }
 
+impl<'a> From<&'a Csr> for Rows<'a> {
+    fn from(csr: &'a Csr) -> Self {
+        Self { short_offsets: &[], offsets: csr.offsets(), neighbors: csr.all_neighbors() }
+    }
+}
+
 impl Rows<'_> {
     /// The positions of a node's edges; none for [`NO_NODE`].
     #[inline(always)]
@@ -82,11 +88,7 @@ impl Hop {
 
     #[inline]
     pub fn rows(&self) -> Rows<'_> {
-        Rows {
-            short_offsets: &self.short_offsets,
-            offsets: self.csr.offsets(),
-            neighbors: self.csr.all_neighbors(),
-        }
+        Rows { short_offsets: &self.short_offsets, ..Rows::from(&self.csr) }
     }
 
     /// A node's neighbours; none for [`NO_NODE`].

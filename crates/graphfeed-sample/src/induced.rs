@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use graphfeed_graph::{Csr, Graph, NodeId, Relation, memory};
+use graphfeed_graph::{Csr, Graph, NodeId, NodeType, memory};
 
 use crate::{
     Block, Buffer, Coverage, LocalEdges, Result, Scratch, Subgraph, error::ensure,
-    local_edges::check_edge_count,
+    local_edges::check_edge_count, search::Searches,
 };
 
 const PREFETCH_ROWS: usize = 8;
@@ -14,6 +14,9 @@ const PREFETCH_ROWS: usize = 8;
 const HITS_TOGETHER: usize = 12;
 /// Enough of a row to start the processor's own prefetcher on the rest.
 const PREFETCH_NEIGHBORS: usize = 96;
+/// One search costs about as much as reading this many edges.
+const SEARCH_COST: usize = 96;
+const SEARCHES_TOGETHER: usize = 512;
 
 /// A bit for each node. Most edges leave a batch, and bits reject them from the near caches.
 #[derive(Default)]
@@ -56,22 +59,40 @@ impl Members {
     }
 }
 
-/// How the members' rows are read.
-pub(crate) struct Scan<'a, T> {
-    /// For each node, how much of its row's start counts; by default all of it.
-    pub lengths: Option<&'a [u32]>,
-    /// A value for each position. Those of the edges found are prefetched.
-    pub soon_read: &'a [T],
+/// Finds a batch's members in a hub's row by searching for each, instead of reading the row.
+#[derive(Default)]
+struct HubSearch {
+    ascending: Vec<NodeId>,
+    searches: Searches,
 }
 
-impl Scan<'_, ()> {
-    const ALL: Self = Self { lengths: None, soon_read: &[] };
+impl HubSearch {
+    /// As [`Members::filter`] for the row of `hub`. `members` must be the same in each call.
+    #[cold]
+    fn filter(
+        &mut self,
+        (csr, hub): (&Csr, NodeId),
+        members: &[NodeId],
+        hits: &mut Vec<u64>,
+        count: usize,
+    ) -> usize {
+        if self.ascending.is_empty() {
+            self.ascending.extend_from_slice(members);
+            self.ascending.sort_unstable();
+        }
+        hits.truncate(count);
+        for group in self.ascending.chunks(SEARCHES_TOGETHER) {
+            let found = self.searches.find(csr.into(), group.iter().map(|&member| (hub, member)));
+            hits.extend(found.flatten().map(|position| position as u64));
+        }
+        hits.len()
+    }
 }
 
 impl Scratch {
     /// All edges of a plain graph between the distinct `nodes`, which are numbered in their order.
     pub fn induced_edges(&mut self, graph: &Graph, nodes: &[NodeId]) -> Result<LocalEdges> {
-        Ok(self.induced_with_positions(graph, nodes, Scan::ALL)?.0)
+        Ok(self.induced_with_positions::<()>(graph, graph.plain()?.incoming(), nodes, &[])?.0)
     }
 
     /// All edges between the distinct `nodes` of each type, as a subgraph for every layer.
@@ -82,44 +103,42 @@ impl Scratch {
         for (numbering, nodes) in self.numberings.iter_mut().zip(&nodes) {
             numbering.insert_distinct("member", nodes)?;
         }
-        let relations =
-            graph.relations().iter().map(|edges| Ok(self.between_members(edges, Scan::ALL)?.0));
+        let relations = graph.relations().iter().map(|edges| {
+            let ends = [edges.source(), edges.destination()];
+            Ok(self.between_members::<()>(edges.incoming(), ends, &[])?.0)
+        });
         let relations = relations.collect::<Result<_>>()?;
         let destinations = nodes.iter().map(|nodes| nodes.len()).collect();
         Ok(Subgraph::new(nodes, vec![Block { destinations, relations }], Coverage::Induced))
     }
 
-    /// As [`induced_edges`](Self::induced_edges), with each edge's position in the graph.
+    /// As [`induced_edges`](Self::induced_edges) for the edges in `csr`, with their positions there.
+    /// `soon_read` has a value for each position, and those of the edges found are prefetched.
     pub(crate) fn induced_with_positions<T>(
         &mut self,
         graph: &Graph,
+        csr: &Csr,
         nodes: &[NodeId],
-        scan: Scan<T>,
+        soon_read: &[T],
     ) -> Result<(LocalEdges, &[u64])> {
-        let relation = graph.plain()?;
         self.restart(graph);
         self.numberings[0].insert_distinct("member", nodes)?;
-        self.between_members(relation, scan)
+        self.between_members(csr, [NodeType(0); 2], soon_read)
     }
 
-    /// A relation's edges between the nodes that have been numbered, with their positions.
+    /// The edges between the numbered nodes of a source and a destination type, with their positions.
     fn between_members<T>(
         &mut self,
-        relation: &Relation,
-        scan: Scan<T>,
+        csr: &Csr,
+        [from, to]: [NodeType; 2],
+        soon_read: &[T],
     ) -> Result<(LocalEdges, &[u64])> {
-        let csr = relation.incoming();
         let neighbors = csr.all_neighbors();
         let Self { numberings, members, positions } = self;
-        let (senders, nodes) =
-            (&numberings[relation.source().0], numberings[relation.destination().0].nodes());
+        let (senders, nodes) = (&numberings[from.0], numberings[to.0].nodes());
 
-        let (mut rows, mut sources) = (rows_of(csr, nodes), Vec::new());
-        if let Some(lengths) = scan.lengths {
-            for (row, node) in rows.iter_mut().zip(nodes) {
-                row.end = row.start + lengths[node.index()] as usize;
-            }
-        }
+        let (rows, mut sources) = (rows_of(csr, nodes), Vec::new());
+        let (mut hubs, longest_read) = (HubSearch::default(), SEARCH_COST * senders.nodes().len());
         let mut offsets = Buffer::filled(nodes.len() + 1, 0);
         let edges = members.with(csr.columns(), senders.nodes(), |members| {
             let mut edges = 0;
@@ -129,10 +148,14 @@ impl Scratch {
                         &neighbors[ahead.start..][..ahead.len().min(PREFETCH_NEIGHBORS)],
                     );
                 }
-                edges = members.filter(&neighbors[row.clone()], row.start as u64, positions, edges);
+                edges = if row.len() <= longest_read {
+                    members.filter(&neighbors[row.clone()], row.start as u64, positions, edges)
+                } else {
+                    hubs.filter((csr, nodes[index]), senders.nodes(), positions, edges)
+                };
                 if edges >= sources.len() + HITS_TOGETHER || index + 1 == rows.len() {
                     for &position in &positions[sources.len()..edges] {
-                        memory::prefetch(scan.soon_read, position as usize);
+                        memory::prefetch(soon_read, position as usize);
                         sources.push(neighbors[position as usize]);
                     }
                 }

@@ -17,8 +17,10 @@ use crate::{
 
 /// The draws whose edges are searched for together.
 const GROUP: usize = 512;
-/// A source that fails this often is linked to most candidates, so its row is read instead.
-const MOST_ROUNDS: usize = 16;
+/// A source that fails this often is linked to most candidates, so its row is read instead, once
+/// its tries have cost as much: one for every `TRY_COST` edges.
+const FREE_ROUNDS: usize = 16;
+const TRY_COST: usize = 32;
 
 /// Draws destinations that a relation does not link a source to, and never the source itself.
 ///
@@ -75,10 +77,23 @@ impl NegativeSampler {
         let mut drawn = memory::try_zeroed(sources.len().saturating_mul(count))?;
         let (mut searches, mut unlinked) =
             (Searches::default(), Unlinked::new(&self.linked, 0..destinations, self.same_type));
-        let (mut pending, mut proposals, mut positions) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut proposals, mut positions) = (Vec::new(), Vec::new());
         for (group, out) in drawn.chunks_mut(GROUP).enumerate() {
-            pending.extend((0..out.len()).map(|at| (at, sources[(group * GROUP + at) / count])));
-            for _ in 0..if destinations > 0 { MOST_ROUNDS } else { 0 } {
+            let mut pending: Vec<_> =
+                (0..out.len()).map(|at| (at, sources[(group * GROUP + at) / count])).collect();
+            for round in 0.. {
+                if round >= FREE_ROUNDS || destinations == 0 {
+                    for stuck in std::mem::take(&mut pending).chunk_by(|a, b| a.1 == b.1) {
+                        if round * stuck.len() < rows.of(stuck[0].1).len() / TRY_COST {
+                            pending.extend_from_slice(stuck);
+                        } else {
+                            self.draw_outright(stuck, &mut unlinked, rng, out)?;
+                        }
+                    }
+                }
+                if pending.is_empty() {
+                    break;
+                }
                 self.propose(pending.len(), rng, &mut proposals, &mut positions);
                 let pairs = pending.iter().zip(&proposals).map(|(&(_, from), &to)| (from, to));
                 let tried = searches.are_edges(rows, pairs).zip(&pending).zip(&proposals);
@@ -88,10 +103,6 @@ impl NegativeSampler {
                 });
                 pending = failed.collect();
             }
-            for stuck in pending.chunk_by(|a, b| a.1 == b.1) {
-                self.draw_outright(stuck, &mut unlinked, rng, out)?;
-            }
-            pending.clear();
         }
         Ok(drawn)
     }

@@ -4,6 +4,8 @@
 //! A hop is three passes (pick positions, read ids, number them), because each can then prefetch
 //! for itself, and its cache misses overlap.
 
+use std::sync::OnceLock;
+
 use graphfeed_graph::{
     Graph, NodeType, REVERSE_PREFIX, Relation,
     random::{self, Rng},
@@ -15,7 +17,7 @@ use crate::{
     draw::WeightTable,
     error::ensure,
     frontier::{Frontier, Timed, Untimed, read_scattered},
-    pick::{Method, Picker},
+    pick::{Lots, Method, Picker},
     sampler::MadeFor,
 };
 
@@ -44,8 +46,30 @@ pub struct NeighborSampler {
     relation_fanouts: Vec<(String, Vec<Fanout>)>,
     timeless: Vec<String>,
     method: Method,
-    weights: Option<(MadeFor, Vec<WeightTable>)>,
+    weights: Option<(MadeFor, Vec<EdgeWeights>)>,
     edge_ids: bool,
+}
+
+/// One relation's weights.
+struct EdgeWeights {
+    by_position: WeightTable,
+    /// In the timeline's order, so that what a query time sees is the start of a row.
+    by_time: OnceLock<WeightTable>,
+}
+
+impl EdgeWeights {
+    fn table(&self, graph: &Graph, relation: usize, timed: bool) -> &WeightTable {
+        let Some(timeline) = timed.then(|| graph.timeline(relation)).flatten() else {
+            return &self.by_position;
+        };
+        self.by_time.get_or_init(|| {
+            let edges = &graph.relations()[relation];
+            let (csr, weights) = (edges.incoming(), edges.weights().unwrap_or_default());
+            let events = csr.iter().flat_map(|(node, _)| timeline.before(node, f64::INFINITY));
+            let weights = events.map(|&(_, position)| weights[position as usize]).collect();
+            WeightTable::new(csr.offsets(), weights).expect("these weights have been accepted")
+        })
+    }
 }
 
 impl NeighborSampler {
@@ -68,7 +92,7 @@ impl NeighborSampler {
 
     /// LABOR-0: a node gets the fan-out on average, but all nodes of a hop share one random number
     /// per neighbour, so they pick the same ones and the batch has fewer nodes. It reads every edge
-    /// of each node.
+    /// of each node but the hubs, in whose rows it searches.
     pub fn labor(fanouts: impl IntoIterator<Item = impl Into<Fanout>>) -> Self {
         Self { method: Method::Labor, ..Self::new(fanouts) }
     }
@@ -105,10 +129,9 @@ impl NeighborSampler {
             let missing = || {
                 Error::Invalid(format!("relation `{}` has no weights to draw by", relation.name()))
             };
-            WeightTable::new(
-                relation.incoming().offsets(),
-                relation.weights().ok_or_else(missing)?.to_vec(),
-            )
+            let weights = relation.weights().ok_or_else(missing)?.to_vec();
+            let by_position = WeightTable::new(relation.incoming().offsets(), weights)?;
+            Ok(EdgeWeights { by_position, by_time: OnceLock::new() })
         };
         let tables = graph.relations().iter().map(table).collect::<Result<_>>()?;
         Ok(Self { weights: Some((MadeFor::new(graph), tables)), ..self })
@@ -155,22 +178,32 @@ impl NeighborSampler {
         Ok(())
     }
 
-    fn picker<'a>(&'a self, graph: &'a Graph, index: usize, hop: usize, key: u64) -> Picker<'a> {
+    fn picker<'a>(
+        &'a self,
+        graph: &'a Graph,
+        index: usize,
+        hop: usize,
+        key: u64,
+        timed: bool,
+    ) -> Picker<'a> {
         let relation = &graph.relations()[index];
         let own = self.relation_fanouts.iter().find(|(name, _)| name == relation.name());
         Picker {
             relation,
-            weights: self.weights.as_ref().map(|(_, tables)| &tables[index]),
+            weights: self.weights.as_ref().map(|(_, all)| all[index].table(graph, index, timed)),
             method: self.method,
             fanout: own.map_or(&self.fanouts, |(_, fanouts)| fanouts)[hop],
-            key: random::value_at(key, relation.source().0 as u64),
+            lots: Lots::new(
+                random::value_at(key, relation.source().0 as u64),
+                relation.incoming().columns(),
+            ),
         }
     }
 
-    fn blocks(
+    fn blocks<F: Frontier>(
         &self,
         graph: &Graph,
-        rows: &mut impl Frontier,
+        rows: &mut F,
         rng: &mut Rng,
         positions: &mut Vec<u64>,
     ) -> Result<Vec<Block>> {
@@ -180,7 +213,7 @@ impl NeighborSampler {
                 (0..graph.node_sets().len()).map(|of| rows.nodes(NodeType(of)).len()).collect();
             let (hop_key, mut relations) = (rng.next_u64(), Vec::new());
             for (index, relation) in graph.relations().iter().enumerate() {
-                let picker = self.picker(graph, index, hop, hop_key);
+                let picker = self.picker(graph, index, hop, hop_key, F::TIMED);
                 let count = destinations[relation.destination().0];
                 let edges = rows.follow(index, &picker, count, rng, positions)?;
                 relations.push(match (self.edge_ids, relation.ids()) {

@@ -7,19 +7,18 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use graphfeed_graph::{
-    Csr, Graph, NodeId, Relation,
+    Csr, Graph, NodeId, Relation, memory,
     random::{self, Rng},
 };
 use rand::RngExt;
 use rayon::prelude::*;
 
 use crate::{
-    Buffer, Coverage, LocalEdges, LocalId, Result, Sampler, Scratch, Seeds, Subgraph,
+    Buffer, Coverage, Result, Sampler, Scratch, Seeds, Subgraph,
     draw::{self, WeightTable},
     error::ensure,
     frontier::read_scattered,
-    induced::{Scan, rows_of},
-    local_edges::check_edge_count,
+    induced::rows_of,
     sampler::MadeFor,
 };
 
@@ -30,6 +29,7 @@ const CHEAP_DRAWS: usize = 2_000_000;
 const MOST_CHEAP_TRIALS: usize = 50_000;
 /// The most nodes that one batch may draw.
 const MOST_DRAWS: usize = 1 << 26;
+const TASK_ROWS: usize = 4096;
 
 /// How GraphSAINT draws a batch's nodes. Every node has a chance under each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,9 +64,9 @@ pub struct SaintSampler {
     steps: usize,
     seed: u64,
     trials: usize,
-    /// In a symmetric graph, how many of each node's sources are not above it. Only those edges are
-    /// read and counted, and the rest follow from them.
-    lower_degrees: Option<Vec<u32>>,
+    /// One direction of each edge of a symmetric graph. Only those are read and counted, and the
+    /// rest follow from them.
+    half: Option<Csr>,
     node_hits: Vec<u32>,
     edge_hits: Vec<u32>,
 }
@@ -87,20 +87,13 @@ impl SaintSampler {
         let trials =
             (HITS_PER_NODE * graph.nodes()).div_ceil(draws.min(graph.nodes())).max(cheap_trials);
 
-        let lower_degree = |node| {
-            let sources = relation.incoming().neighbors(NodeId(node));
-            u32::try_from(sources.partition_point(|source| source.0 <= node)).ok()
-        };
-        let all = (0..graph.nodes() as u32).into_par_iter();
-        let lower_degrees: Option<Vec<_>> =
-            relation.is_symmetric().then(|| all.map(lower_degree).collect()).flatten();
-
+        let half = relation.is_symmetric().then(|| halved(relation.incoming())).transpose()?;
+        let read = half.as_ref().unwrap_or(relation.incoming());
         let counters = |count| (0..count).map(|_| AtomicU32::new(0)).collect::<Vec<_>>();
-        let (node_hits, edge_hits) = (counters(graph.nodes()), counters(graph.edges()));
+        let (node_hits, edge_hits) = (counters(graph.nodes()), counters(read.edges()));
         let run_trial = |scratch: &mut Scratch, trial: usize| -> Result<()> {
             let nodes = drawer.nodes(relation, &mut random::stream(seed, "saint", &[trial as u64]));
-            let scan = Scan { lengths: lower_degrees.as_deref(), soon_read: &edge_hits };
-            let (_, positions) = scratch.induced_with_positions(graph, &nodes, scan)?;
+            let (_, positions) = scratch.induced_with_positions(graph, read, &nodes, &edge_hits)?;
             count(&node_hits, nodes.iter().map(|node| node.index()));
             count(&edge_hits, positions.iter().map(|&position| position as usize));
             Ok(())
@@ -115,7 +108,7 @@ impl SaintSampler {
             steps: steps_per_epoch,
             seed,
             trials,
-            lower_degrees,
+            half,
             node_hits,
             edge_hits,
         })
@@ -126,7 +119,7 @@ impl SaintSampler {
 fn count(counters: &[AtomicU32], indices: impl Iterator<Item = usize> + Clone) {
     let mut upcoming = indices.clone().skip(16);
     for index in indices {
-        graphfeed_graph::memory::prefetch(counters, upcoming.next().unwrap_or(index));
+        memory::prefetch(counters, upcoming.next().unwrap_or(index));
         counters[index].fetch_add(1, Relaxed);
     }
 }
@@ -194,29 +187,41 @@ fn step(csr: &Csr, nodes: &[NodeId], rng: &mut Rng) -> Buffer<NodeId> {
     read_scattered(csr.all_neighbors(), &positions)
 }
 
-/// Adds the reverse of each edge but the loops, with the same weight.
-fn mirrored(lower: &LocalEdges, weights: &[f32]) -> Result<(LocalEdges, Buffer<f32>)> {
-    let (rows, destinations) = (lower.destinations(), lower.edge_destinations());
-    let edges = || lower.sources().iter().zip(destinations.iter()).map(|(from, &to)| (from.0, to));
-    check_edge_count(2 * lower.edges())?;
-    let mut offsets = Buffer::filled(rows + 1, 0u32);
-    let (next, mut total) = (&mut offsets[1..], 0);
-    for (from, to) in edges() {
-        next[to as usize] += 1;
-        next[from as usize] += u32::from(from != to);
-    }
-    // Each entry is now where its row starts, and moves on to where it ends.
-    next.iter_mut().for_each(|count| total += std::mem::replace(count, total));
-    let (mut sources, mut both) = (Buffer::stale(total as usize), Buffer::stale(total as usize));
-    let (out, out_weights) = (&mut *sources, &mut *both);
-    for ((from, to), &weight) in edges().zip(weights) {
-        for (from, to) in [(from, to), (to, from)].into_iter().take(1 + usize::from(from != to)) {
-            let slot = next[to as usize] as usize;
-            (out[slot], out_weights[slot]) = (LocalId(from), weight);
-            next[to as usize] += 1;
+/// Each edge of a symmetric graph once, in the row of the end with the lower degree.
+///
+/// Batches favour nodes of high degree, whose rows this leaves short: a hub keeps only other hubs.
+fn halved(csr: &Csr) -> Result<Csr> {
+    // One byte a node, so that more of them stay cached.
+    let classes: Vec<_> = csr.iter().map(|(_, row)| (row.len() + 1).ilog2() as u8).collect();
+    let rank = |node: NodeId| u64::from(classes[node.index()]) << 32 | u64::from(node.0);
+    let halve = |first: usize| {
+        let nodes = (first..csr.rows().min(first + TASK_ROWS)).map(|node| NodeId(node as u32));
+        let (mut kept, mut lengths) = (Vec::new(), Vec::new());
+        for node in nodes {
+            let (start, own) = (kept.len(), rank(node));
+            kept.extend_from_slice(csr.neighbors(node));
+            // Without a branch, which could not be predicted.
+            let mut end = start;
+            for &source in csr.neighbors(node) {
+                kept[end] = source;
+                end += usize::from(rank(source) >= own);
+            }
+            kept.truncate(end);
+            lengths.push((end - start) as u64);
         }
+        kept.shrink_to_fit();
+        (kept, lengths)
+    };
+    let pieces: Vec<_> = (0..csr.rows()).into_par_iter().step_by(TASK_ROWS).map(halve).collect();
+    let mut offsets = memory::zeroed::<u64>(csr.rows() + 1);
+    for (row, length) in pieces.iter().flat_map(|piece| &piece.1).enumerate() {
+        offsets[row + 1] = offsets[row] + length;
     }
-    Ok((LocalEdges::trusted(offsets, sources, rows), both))
+    let mut sources = memory::zeroed(offsets[csr.rows()] as usize);
+    for ((kept, _), &start) in pieces.into_iter().zip(offsets.iter().step_by(TASK_ROWS)) {
+        sources[start as usize..][..kept.len()].copy_from_slice(&kept);
+    }
+    Ok(Csr::new(offsets.into(), sources.into(), csr.columns())?)
 }
 
 impl Sampler for SaintSampler {
@@ -228,14 +233,16 @@ impl Sampler for SaintSampler {
         scratch: &mut Scratch,
     ) -> Result<Subgraph> {
         self.graph.check(graph)?;
-        let nodes = self.drawer.nodes(graph.plain()?, rng);
-        let scan = Scan { lengths: self.lower_degrees.as_deref(), soon_read: &self.edge_hits };
-        let (mut edges, positions) = scratch.induced_with_positions(graph, &nodes, scan)?;
+        let relation = graph.plain()?;
+        let nodes = self.drawer.nodes(relation, rng);
+        let read = self.half.as_ref().unwrap_or(relation.incoming());
+        let (mut edges, positions) =
+            scratch.induced_with_positions(graph, read, &nodes, &self.edge_hits)?;
         let edge_hits = read_scattered(&self.edge_hits, positions);
         let mut weights =
             Buffer::from_exact(edge_hits.iter().map(|&hits| 1.0 / (hits as f32 + 1.0)));
-        if self.lower_degrees.is_some() {
-            (edges, weights) = mirrored(&edges, &weights)?;
+        if self.half.is_some() {
+            (edges, weights) = edges.mirrored(&weights)?;
         }
         let mut loss_weights =
             Buffer::from_exact(nodes.iter().map(|node| self.node_hits[node.index()] as f32 + 1.0));

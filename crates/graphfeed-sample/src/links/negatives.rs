@@ -33,8 +33,15 @@ pub(super) struct Negatives {
 }
 
 enum Source {
-    Untimed { sampler: NegativeSampler, joined: Box<Relation> },
-    Timed { destinations: Box<History>, sources: Option<Box<History>> },
+    /// `closed` lists the sources that are joined to every destination, ascending.
+    Untimed {
+        sampler: NegativeSampler,
+        closed: Vec<NodeId>,
+    },
+    Timed {
+        destinations: Box<History>,
+        sources: Option<Box<History>>,
+    },
 }
 
 impl Negatives {
@@ -53,7 +60,7 @@ impl Negatives {
                 NegativeDraw::Uniform => NegativeSampler::uniform(&joined),
                 NegativeDraw::Degree => NegativeSampler::by_degree(&joined, DEGREE_POWER)?,
             };
-            Source::Untimed { sampler, joined: joined.into() }
+            Source::Untimed { sampler, closed: closed_sources(&joined) }
         };
         let (negatives, times) = (Self { draw, source }, links.times());
         let mut tried = vec![false; links.known.incoming().columns()];
@@ -78,13 +85,7 @@ impl Negatives {
             Source::Timed { destinations, .. } => {
                 destinations.free(source, time.unwrap_or(f64::MAX)).next().is_some()
             }
-            Source::Untimed { joined, .. } => {
-                let (row, all) = (joined.outgoing().neighbors(source), joined.incoming().rows());
-                let is_loopless =
-                    || joined.source() == joined.destination() && joined.loops_at(source) == 0;
-                row.len() + 1 < all
-                    || row.chunk_by(NodeId::eq).count() + usize::from(is_loopless()) < all
-            }
+            Source::Untimed { closed, .. } => closed.binary_search(&source).is_err(),
         }
     }
 
@@ -119,6 +120,16 @@ impl Negatives {
             }
         }
     }
+}
+
+fn closed_sources(joined: &Relation) -> Vec<NodeId> {
+    let all = joined.incoming().rows();
+    let is_closed = |&(source, row): &(NodeId, &[NodeId])| {
+        let is_loopless =
+            || joined.source() == joined.destination() && joined.loops_at(source) == 0;
+        row.len() + 1 >= all && row.chunk_by(NodeId::eq).count() + usize::from(is_loopless()) >= all
+    };
+    joined.outgoing().iter().filter(is_closed).map(|(source, _)| source).collect()
 }
 
 /// Draws for a query time from what has happened up to it: later edges and nodes play no part.

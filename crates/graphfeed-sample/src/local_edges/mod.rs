@@ -1,0 +1,299 @@
+//! A batch's edges as a layer reads them.
+
+mod by_source;
+mod derive;
+
+use std::{ops::Range, sync::OnceLock};
+
+pub use by_source::BySource;
+use bytemuck::{Pod, Zeroable};
+use graphfeed_graph::memory;
+
+use crate::{Buffer, Result, View, error::ensure, product::Sparse};
+
+/// A node's row in one batch, counted within its type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct LocalId(pub u32);
+
+impl LocalId {
+    /// The row as an index.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What each edge's message is multiplied by.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Weights {
+    /// 1.
+    Unit,
+    /// One factor for all edges into a destination.
+    PerDestination(Buffer<f32>),
+    /// A factor for each edge.
+    PerEdge(Buffer<f32>),
+}
+
+/// One relation's edges in one layer of a batch, grouped by destination.
+///
+/// Destination `i` aggregates `weight * x[source]` over its edges, plus `loop_weights[i] * x[i]`:
+/// destinations come first among the rows, so a node has the same number on both sides.
+#[derive(Clone, Debug)]
+pub struct LocalEdges {
+    offsets: Buffer<u32>,
+    sources: Buffer<LocalId>,
+    source_rows: usize,
+    weights: Weights,
+    loop_weights: Option<Buffer<f32>>,
+    ids: Option<Buffer<u64>>,
+    times: Option<Buffer<f64>>,
+    by_source: OnceLock<BySource>,
+}
+
+impl LocalEdges {
+    /// Destination `i` has the sources `sources[offsets[i]..offsets[i + 1]]`, all below `source_rows`.
+    pub fn new(offsets: Buffer<u32>, sources: Buffer<LocalId>, source_rows: usize) -> Result<Self> {
+        let edges = sources.len();
+        let spans =
+            offsets.first() == Some(&0) && offsets.last().is_some_and(|&end| end as usize == edges);
+        ensure!(
+            spans && offsets.is_sorted(),
+            "a block's offsets must rise from 0 to its {edges} edges"
+        );
+        let last = sources.iter().fold(0, |last, source| source.0.max(last)) as usize;
+        ensure!(
+            edges == 0 || last < source_rows,
+            "a block has the source {last}, but only {source_rows} rows"
+        );
+        Ok(Self::trusted(offsets, sources, source_rows))
+    }
+
+    /// From (source, destination) pairs in any order. Each destination's edges keep their order.
+    pub fn from_pairs(
+        pairs: &[(u32, u32)],
+        source_rows: usize,
+        destinations: usize,
+    ) -> Result<Self> {
+        let last =
+            pairs.iter().map(|&(_, destination)| destination as usize + 1).max().unwrap_or(0);
+        ensure!(
+            last <= destinations,
+            "a block has the destination {}, but only {destinations}",
+            last - 1
+        );
+        check_edge_count(pairs.len())?;
+        let keys = Buffer::from_exact(pairs.iter().map(|&(_, destination)| destination));
+        let (offsets, order) = group_by(&keys, destinations);
+        let sources = Buffer::from_exact(order.iter().map(|&edge| LocalId(pairs[edge as usize].0)));
+        Self::new(offsets, sources, source_rows)
+    }
+
+    /// For arrays that this crate has just built.
+    pub(crate) fn trusted(
+        offsets: Buffer<u32>,
+        sources: Buffer<LocalId>,
+        source_rows: usize,
+    ) -> Self {
+        let (weights, by_source) = (Weights::Unit, OnceLock::new());
+        let (loop_weights, ids, times) = (None, None, None);
+        Self { offsets, sources, source_rows, weights, loop_weights, ids, times, by_source }
+    }
+
+    /// Gives each edge a weight, in the order of [`sources`](Self::sources).
+    pub fn with_weights(mut self, weights: Buffer<f32>) -> Result<Self> {
+        ensure!(
+            weights.len() == self.edges(),
+            "{} weights for {} edges",
+            weights.len(),
+            self.edges()
+        );
+        self.set_weights(Weights::PerEdge(weights), None);
+        Ok(self)
+    }
+
+    /// Records each edge's id in the data set, in the order of [`sources`](Self::sources).
+    pub fn with_ids(mut self, ids: Buffer<u64>) -> Result<Self> {
+        ensure!(ids.len() == self.edges(), "{} ids for {} edges", ids.len(), self.edges());
+        self.ids = Some(ids);
+        Ok(self)
+    }
+
+    pub(crate) fn with_times(self, times: Option<Buffer<f64>>) -> Self {
+        Self { times, ..self }
+    }
+
+    pub(crate) fn set_weights(&mut self, weights: Weights, loop_weights: Option<Buffer<f32>>) {
+        (self.weights, self.loop_weights, self.by_source) =
+            (weights, loop_weights, OnceLock::new());
+    }
+
+    pub(crate) fn set_source_rows(&mut self, rows: usize) {
+        (self.source_rows, self.by_source) = (rows, OnceLock::new());
+    }
+
+    /// The number of rows that the layer computes.
+    pub fn destinations(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The number of rows that the layer reads.
+    pub fn source_rows(&self) -> usize {
+        self.source_rows
+    }
+
+    /// The number of edges, without loops that a norm added.
+    pub fn edges(&self) -> usize {
+        self.sources.len()
+    }
+
+    /// Where each destination's edges start, then where the last ones end.
+    pub fn offsets(&self) -> &[u32] {
+        &self.offsets
+    }
+
+    /// Each edge's source.
+    pub fn sources(&self) -> &[LocalId] {
+        &self.sources
+    }
+
+    /// Each destination's range of edges.
+    pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+        self.offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
+    }
+
+    /// One destination's range of edges. Panics if there is none such.
+    #[inline]
+    pub fn range(&self, destination: usize) -> Range<usize> {
+        self.offsets[destination] as usize..self.offsets[destination + 1] as usize
+    }
+
+    /// Each edge's destination.
+    pub fn edge_destinations(&self) -> Buffer<u32> {
+        // Marking where rows start and summing the marks has no branch for short rows to mispredict.
+        let mut destinations = Buffer::filled(self.edges() + 1, 0u32);
+        let (marks, mut row) = (&mut *destinations, 0u32);
+        self.offsets[1..].iter().for_each(|&end| marks[end as usize] += 1);
+        for mark in marks {
+            row = row.wrapping_add(*mark);
+            *mark = row;
+        }
+        destinations.truncate(self.edges());
+        destinations
+    }
+
+    /// Multiplies each edge's value by its destination's factor.
+    pub(crate) fn scale_by_destination(&self, values: &mut [f32], factors: &[f32]) {
+        let destinations = self.edge_destinations();
+        let pairs = values.iter_mut().zip(destinations.iter());
+        pairs.for_each(|(value, &row)| *value *= factors[row as usize]);
+    }
+
+    /// The edges' weights.
+    pub fn weights(&self) -> &Weights {
+        &self.weights
+    }
+
+    /// Each edge's weight, spelt out.
+    pub fn edge_weights(&self) -> Buffer<f32> {
+        match &self.weights {
+            Weights::Unit => Buffer::filled(self.edges(), 1.0),
+            Weights::PerDestination(scales) => self.per_edge(|destination| scales[destination]),
+            Weights::PerEdge(weights) => weights.clone(),
+        }
+    }
+
+    /// The weight of each destination's own row, if the norm adds any.
+    pub fn loop_weights(&self) -> Option<&[f32]> {
+        self.loop_weights.as_deref()
+    }
+
+    /// Each edge's id in the data set, if the sampler was asked for them.
+    pub fn ids(&self) -> Option<&[u64]> {
+        self.ids.as_deref()
+    }
+
+    /// Each edge's time, if edges have times and the seeds had query times.
+    pub fn times(&self) -> Option<&[f64]> {
+        self.times.as_deref()
+    }
+
+    /// The edges without the added loops, as a sparse matrix from sources to destinations.
+    pub fn sparse(&self) -> Sparse<'_> {
+        let (values, row_scales) = match &self.weights {
+            Weights::Unit => (None, None),
+            Weights::PerDestination(scales) => (None, Some(&**scales)),
+            Weights::PerEdge(weights) => (Some(column(weights)), None),
+        };
+        Sparse {
+            offsets: &self.offsets,
+            columns: bytemuck::cast_slice(&self.sources),
+            values,
+            row_scales,
+        }
+    }
+
+    fn per_edge<T: Pod>(&self, of_destination: impl Fn(usize) -> T) -> Buffer<T> {
+        let mut values = Buffer::stale(self.edges());
+        for (destination, range) in self.ranges().enumerate() {
+            values[range].fill(of_destination(destination));
+        }
+        values
+    }
+
+    /// Roughly the memory that the edges hold.
+    pub fn bytes(&self) -> usize {
+        let weights = usize::from(matches!(self.weights, Weights::PerEdge(_)));
+        let extras = 2 * (usize::from(self.ids.is_some()) + usize::from(self.times.is_some()))
+            + 3 * usize::from(self.by_source.get().is_some());
+        4 * (self.edges() * (1 + weights + extras) + 2 * self.destinations())
+    }
+}
+
+/// Whether the edges have been grouped by source yet makes no difference.
+impl PartialEq for LocalEdges {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.offsets, &self.sources, self.source_rows)
+            == (&other.offsets, &other.sources, other.source_rows)
+            && (&self.weights, &self.loop_weights, &self.ids, &self.times)
+                == (&other.weights, &other.loop_weights, &other.ids, &other.times)
+    }
+}
+
+/// A block's offsets are 32-bit, with room to spare for a loop at each node.
+pub(crate) fn check_edge_count(edges: usize) -> Result<()> {
+    let most = i32::MAX as usize;
+    ensure!(
+        edges <= most,
+        "one layer of a batch would have {edges} edges, over the limit of {most}"
+    );
+    Ok(())
+}
+
+fn column(values: &[f32]) -> View<'_> {
+    View::new(values, values.len(), 1, 1)
+}
+
+pub(crate) fn select<T: Pod>(values: &[T], indices: &[u32]) -> Buffer<T> {
+    Buffer::from_exact(indices.iter().map(|&index| values[index as usize]))
+}
+
+/// A stable counting sort: where each group starts, and the indices of `keys` in the groups' order.
+fn group_by(keys: &[u32], groups: usize) -> (Buffer<u32>, Buffer<u32>) {
+    /// A write waits for its cache line, and holds up those after it.
+    const PREFETCH: usize = 24;
+    let (mut offsets, mut order) = (Buffer::filled(groups + 1, 0u32), Buffer::stale(keys.len()));
+    let (next, out, mut total) = (&mut offsets[1..], &mut *order, 0);
+    keys.iter().for_each(|&key| next[key as usize] += 1);
+    // Each entry is now where its group starts, and moves on to where it ends.
+    next.iter_mut().for_each(|count| total += std::mem::replace(count, total));
+    for index in 0..keys.len() {
+        if let Some(&ahead) = keys.get(index.wrapping_add(PREFETCH)) {
+            memory::prefetch(out, next[ahead as usize] as usize);
+        }
+        let slot = &mut next[keys[index] as usize];
+        let taken = std::mem::replace(slot, slot.wrapping_add(1));
+        out[taken as usize] = index as u32;
+    }
+    (offsets, order)
+}
