@@ -1,17 +1,13 @@
 //! Users' ids: collected from tables in any order, numbered in sorted order, and looked up again.
 
+mod hashed;
 mod lookup;
 mod numbering;
 
-use std::{
-    hash::{BuildHasher, Hash, Hasher},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use compact_str::CompactString;
-use foldhash::fast::RandomState;
-use graphfeed_graph::{MAX_NODES, Name, memory};
-use indexmap::{Equivalent, IndexMap, map::RawEntryApiV1};
+use graphfeed_graph::{MAX_NODES, Name};
+use hashed::{Hashed, Key};
 pub use lookup::Lookup;
 pub(crate) use numbering::{Numbering, lookalikes};
 
@@ -26,44 +22,9 @@ const DIRECT: Token = 1 << 27;
 /// Hashed ids are looked up this many in a row, so that their cache misses overlap.
 const LOOKUPS: usize = 128;
 
-/// An id that owns its text.
-#[derive(PartialEq, Eq)]
-enum Key {
-    Integer(i64),
-    Text(CompactString),
-}
-
-impl Key {
-    fn new(name: Name) -> Self {
-        match name {
-            Name::Integer(number) => Self::Integer(number),
-            Name::Text(text) => Self::Text(text.into()),
-        }
-    }
-
-    fn name(&self) -> Name<'_> {
-        match self {
-            Self::Integer(number) => Name::Integer(*number),
-            Self::Text(text) => Name::Text(text),
-        }
-    }
-
-    /// Whether this is text that cannot pass for a number, as `007` can.
-    fn is_word(&self) -> bool {
-        matches!(self, Self::Text(text) if !text.bytes().all(|byte| byte.is_ascii_digit()))
-    }
-}
-
-impl Hash for Key {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name().hash(state);
-    }
-}
-
-impl Equivalent<Key> for Name<'_> {
-    fn equivalent(&self, key: &Key) -> bool {
-        *self == key.name()
-    }
+/// Whether this is text that cannot pass for a number, as `007` can.
+fn is_word(name: Name) -> bool {
+    matches!(name, Name::Text(text) if !text.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// A set of tokens.
@@ -111,7 +72,7 @@ impl TokenSet {
 #[derive(Default)]
 pub(crate) struct Ids {
     tokens: TokenSet,
-    hashed: IndexMap<Key, (), RandomState>,
+    hashed: Hashed,
     /// The first id that is a word, with its file and line.
     first_word: Option<(Token, PathBuf, u64)>,
 }
@@ -120,10 +81,20 @@ pub(crate) struct Ids {
 #[derive(Default)]
 pub(crate) struct Pending {
     tokens: Vec<Token>,
-    /// Each id that had no token yet, with its place among the tokens and its line.
-    new: Vec<(usize, Key, u64)>,
-    /// The same for ids that are still to be looked up.
-    waiting: Vec<(usize, Key, u64)>,
+    /// The ids that had no token yet.
+    new: Vec<Wanted>,
+    /// The ids that are still to be looked up.
+    waiting: Vec<Wanted>,
+    /// The long texts of their keys.
+    texts: String,
+}
+
+struct Wanted {
+    key: Key,
+    hash: u64,
+    /// Its place among the tokens.
+    place: usize,
+    line: u64,
 }
 
 impl Pending {
@@ -135,24 +106,27 @@ impl Pending {
         }
     }
 
+    #[inline(always)]
     fn push_hashed(&mut self, ids: &Ids, name: Name, line: u64) {
-        self.waiting.push((self.tokens.len(), Key::new(name), line));
+        let (key, hash) = ids.hashed.key(name);
+        let key = key.kept(name, &mut self.texts);
+        self.waiting.push(Wanted { key, hash, place: self.tokens.len(), line });
         self.tokens.push(DIRECT);
-        if self.waiting.len() < LOOKUPS {
-            return;
+        if self.waiting.len() == LOOKUPS {
+            self.look_up(&ids.hashed);
         }
-        let hash = |at: usize| ids.hashed.hasher().hash_one(&self.waiting[at].1);
-        // The first entry that the hash suggests is nearly always the one, and is not read yet.
-        let suggest = |hash| ids.hashed.raw_entry_v1().index_from_hash(hash, |_| true);
-        let suggested = std::array::from_fn::<_, LOOKUPS, _>(hash).map(suggest);
-        let entry = |index: &usize| ids.hashed.get_index(*index).map(|(key, ())| key);
-        let keys = suggested.each_ref().map(|index| index.as_ref().and_then(entry));
-        keys.iter().flatten().for_each(|key| memory::prefetch_all(std::slice::from_ref(*key)));
-        for (at, (place, key, line)) in self.waiting.drain(..).enumerate() {
-            let is_right = keys[at] == Some(&key);
-            match if is_right { suggested[at] } else { ids.hashed.get_index_of(&key) } {
-                Some(index) => self.tokens[place] = DIRECT + index as Token,
-                None => self.new.push((place, key, line)),
+    }
+
+    fn look_up(&mut self, hashed: &Hashed) {
+        // Only in a tight loop do the misses of the TLB overlap too.
+        self.waiting.iter().for_each(|id| hashed.prefetch(id.hash));
+        if !self.texts.is_empty() {
+            self.waiting.iter().for_each(|id| hashed.prefetch_text(id.key, id.hash));
+        }
+        for id in self.waiting.drain(..) {
+            match hashed.find(id.key, id.hash, || id.key.name(&self.texts)) {
+                Some(index) => self.tokens[id.place] = DIRECT + index,
+                None => self.new.push(id),
             }
         }
     }
@@ -167,17 +141,16 @@ fn direct(name: Name) -> Option<Token> {
 }
 
 impl Ids {
-    #[inline]
-    fn token(&self, name: Name) -> Option<Token> {
-        direct(name).or_else(|| Some(DIRECT + self.hashed.get_index_of(&name)? as Token))
-    }
-
     pub fn tokens(&self) -> &TokenSet {
         &self.tokens
     }
 
     pub fn has(&self, name: Name) -> bool {
-        self.token(name).is_some_and(|token| self.tokens.has(token))
+        let (key, hash) = self.hashed.key(name);
+        direct(name).map_or_else(
+            || self.hashed.find(key, hash, || name).is_some(),
+            |token| self.tokens.has(token),
+        )
     }
 
     /// Whether a cell holds one of the ids.
@@ -187,39 +160,53 @@ impl Ids {
 
     pub fn name(&self, token: Token) -> Name<'_> {
         match token.checked_sub(DIRECT) {
-            Some(index) => self.hashed.get_index(index as usize).expect("a token of ours").0.name(),
+            Some(index) => self.hashed.name(index as usize),
             None => Name::Integer(token.into()),
         }
     }
 
     /// Adds an id that stands on a `line` of `path`; 0 if the file has no lines.
     pub fn add(&mut self, name: Name, path: &Path, line: u64) -> Result<Token> {
-        let token = self.token(name).map_or_else(|| self.insert(Key::new(name), path, line), Ok)?;
-        if token < DIRECT {
-            self.tokens.add_direct(token);
-        }
+        let Some(token) = direct(name) else {
+            return self.add_hashed(self.hashed.key(name), name, path, line);
+        };
+        self.tokens.add_direct(token);
         Ok(token)
     }
 
     /// Adds the ids of some rows, which follow so many `lines` of `path`.
     pub fn absorb(&mut self, pending: Pending, path: &Path, lines: u64) -> Result<Vec<Token>> {
-        let Pending { mut tokens, new, waiting } = pending;
-        for (place, key, line) in new.into_iter().chain(waiting) {
-            tokens[place] = self.insert(key, path, lines + line)?;
+        let Pending { mut tokens, mut new, waiting, texts } = pending;
+        new.extend(waiting);
+        for batch in new.chunks(LOOKUPS) {
+            batch.iter().for_each(|id| self.hashed.prefetch(id.hash));
+            for Wanted { key, hash, place, line } in batch {
+                tokens[*place] =
+                    self.add_hashed((*key, *hash), key.name(&texts), path, lines + line)?;
+            }
         }
         tokens.iter().filter(|&&token| token < DIRECT).for_each(|&t| self.tokens.add_direct(t));
         tokens.shrink_to_fit();
         Ok(tokens)
     }
 
-    fn insert(&mut self, key: Key, path: &Path, line: u64) -> Result<Token> {
+    fn add_hashed(
+        &mut self,
+        (key, hash): (Key, u64),
+        name: Name,
+        path: &Path,
+        line: u64,
+    ) -> Result<Token> {
+        if let Some(index) = self.hashed.find(key, hash, || name) {
+            return Ok(DIRECT + index);
+        }
         if self.hashed.len() >= MAX_NODES - DIRECT as usize {
             return Err(Error::content(path, "there are too many distinct ids"));
         }
-        let is_first_word = self.first_word.is_none() && key.is_word();
-        let token = DIRECT + self.hashed.insert_full(key, ()).0 as Token;
-        self.tokens.hashed = self.hashed.len() as u32;
-        if is_first_word {
+        let token = DIRECT + self.tokens.hashed;
+        self.hashed.push(key, hash, name);
+        self.tokens.hashed += 1;
+        if self.first_word.is_none() && is_word(name) {
             self.first_word = Some((token, path.into(), line));
         }
         Ok(token)
@@ -228,7 +215,8 @@ impl Ids {
     /// Fails if a few words stand among numbers: far more often a bad row than a node.
     pub fn check_unmixed(&self) -> Result<()> {
         let Some((token, path, line)) = &self.first_word else { return Ok(()) };
-        let words = self.hashed.keys().filter(|key| key.is_word()).count();
+        let words =
+            (0..self.hashed.len()).filter(|&index| is_word(self.hashed.name(index))).count();
         let (word, count) = (self.name(*token).to_string(), self.tokens.len());
         let doubt = if words < count && cells::is_grouped(&word) {
             "seems to have a mark between its thousands; save ids without one"

@@ -1,7 +1,8 @@
-use std::{collections::HashMap, hash::BuildHasher};
+use std::{borrow::Cow, hash::BuildHasher};
 
 use foldhash::fast::RandomState;
 use graphfeed_graph::{Name, Names};
+use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{DIRECT, Ids, Token};
@@ -18,9 +19,10 @@ pub(crate) struct Numbering {
 
 impl Numbering {
     pub fn new(ids: &Ids) -> Self {
-        let mut sorted: Vec<Token> = (DIRECT..DIRECT + ids.tokens.hashed).collect();
-        sorted.sort_unstable_by_key(|&token| ids.name(token));
-        let negative = sorted.partition_point(|&token| ids.name(token) < Name::Integer(0));
+        let tokens = (DIRECT..DIRECT + ids.tokens.hashed).into_par_iter();
+        let mut sorted: Vec<_> = tokens.map(|token| (ids.name(token), token)).collect();
+        sorted.par_sort_unstable_by_key(|&(name, _)| name);
+        let negative = sorted.partition_point(|&(name, _)| name < Name::Integer(0));
         let mut next = negative as u32;
         let place = |&word: &u64| {
             let first = next;
@@ -29,21 +31,25 @@ impl Numbering {
         };
         let direct = ids.tokens.direct.iter().map(place).collect();
         let mut hashed = vec![0; sorted.len()];
-        for (row, token) in (0..negative as u32).chain(next..).zip(&sorted) {
+        for (row, (_, token)) in (0..negative as u32).chain(next..).zip(&sorted) {
             hashed[(token - DIRECT) as usize] = row;
         }
         let (below, above) = sorted.split_at(negative);
         let in_order = || {
             let direct = ids.tokens.iter().take_while(|&token| token < DIRECT);
-            below.iter().copied().chain(direct).chain(above.iter().copied()).map(|t| ids.name(t))
+            let [below, above] = [below, above].map(|part| part.iter().map(|&(name, _)| name));
+            below.chain(direct.map(|token| ids.name(token))).chain(above)
         };
         let integer = |name| if let Name::Integer(number) = name { Some(number) } else { None };
         let names = if in_order().zip(0..).all(|(name, row)| name == Name::Integer(row)) {
             None
-        } else if above.last().is_none_or(|&token| integer(ids.name(token)).is_some()) {
+        } else if above.last().is_none_or(|&(name, _)| integer(name).is_some()) {
             Some(Names::integers(in_order().filter_map(integer)))
         } else {
-            Some(Names::texts(in_order().map(|name| name.to_string())))
+            Some(Names::texts(in_order().map(|name| match name {
+                Name::Text(text) => Cow::from(text),
+                number => number.to_string().into(),
+            })))
         };
         Self { count: ids.tokens.len(), names, direct, hashed }
     }
@@ -70,13 +76,19 @@ impl Numbering {
 /// A note on two names that differ only in letter case, a `#`, a final point or their Unicode form.
 pub(crate) fn lookalikes(names: &Names, what: &str) -> Option<String> {
     names.as_integers().is_none().then_some(())?;
-    let (hasher, mut seen) = (RandomState::default(), HashMap::<_, _, RandomState>::default());
-    names.iter().enumerate().find_map(|(row, name)| {
-        let Name::Text(text) = name else { return None };
-        let plain = if text.is_ascii() { text.into() } else { String::from_iter(text.nfkc()) };
-        let plain = plain.trim_start_matches('#');
-        let earlier =
-            seen.insert(hasher.hash_one(plain.to_lowercase().trim_end_matches('.')), row)?;
-        Some(format!("`{}` and `{name}` look alike, but count as two {what}", names.get(earlier)))
-    })
+    let hasher = RandomState::default();
+    let plain = |row| {
+        let Name::Text(text) = names.get(row) else { return None };
+        let plain: Cow<str> = if text.is_ascii() { text.into() } else { text.nfkc().collect() };
+        Some((
+            hasher.hash_one(plain.to_lowercase().trim_start_matches('#').trim_end_matches('.')),
+            row,
+        ))
+    };
+    let mut rows: Vec<_> = (0..names.len()).into_par_iter().filter_map(plain).collect();
+    rows.par_sort_unstable();
+    let pair =
+        rows.windows(2).filter(|pair| pair[0].0 == pair[1].0).min_by_key(|pair| pair[1].1)?;
+    let [one, other] = [0, 1].map(|at| names.get(pair[at].1));
+    Some(format!("`{one}` and `{other}` look alike, but count as two {what}"))
 }

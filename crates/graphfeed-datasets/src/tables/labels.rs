@@ -136,14 +136,15 @@ impl Layout {
             None => columns.headed(headings::LABEL).filter(|&at| Some(at) != id),
         };
         let is_flag = |cell: &[u8]| cells::number(cell, false).is_ok_and(|x| x == 0.0 || x == 1.0);
-        let are_flags = |&at: &usize| columns.cells(at).map(str::as_bytes).all(is_flag);
+        let present = |at: usize| columns.cells(at).filter(|cell| !cells::is_missing(cell));
+        let are_flags = |&at: &usize| present(at).map(str::as_bytes).all(is_flag);
         let listed_flags = |cell: &str| {
             cells::list_items(cell.as_bytes())?
                 .try_fold(0, |n, item| is_flag(item).then_some(n + 1))
         };
         match (column, &others[..]) {
             (Some(at), _) | (None, &[at]) if Some(at) != id => {
-                let widths: HashSet<_> = columns.cells(at).map(listed_flags).collect();
+                let widths: HashSet<_> = present(at).map(listed_flags).collect();
                 if let [Some(width @ 2..)] = Vec::from_iter(widths)[..] {
                     return Ok(Self::Flags(vec![at], width));
                 }

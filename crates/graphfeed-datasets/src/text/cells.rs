@@ -30,6 +30,7 @@ pub(crate) fn shown(cell: &[u8]) -> String {
     format!("`{}{}`", text.escape_debug(), if cell.len() > 60 { "..." } else { "" })
 }
 
+#[inline]
 pub(crate) fn text(cell: &[u8]) -> Result<&str, Problem> {
     str::from_utf8(cell).map_err(|_| format!("{} is not UTF-8; save the file so", shown(cell)))
 }
@@ -38,16 +39,33 @@ pub(crate) fn text(cell: &[u8]) -> Result<&str, Problem> {
 #[inline(always)]
 pub(crate) fn integer(cell: &[u8]) -> Option<i64> {
     match cell {
-        [b'1'..=b'9', ..] | [b'0'] if cell.len() <= 18 => {
-            cell.iter().try_fold(0i64, |sum, byte| {
-                // Eighteen digits cannot overflow.
-                let digit = byte.wrapping_sub(b'0');
-                (digit < 10).then(|| sum.wrapping_mul(10).wrapping_add(digit.into()))
-            })
+        [b'1'..=b'9', ..] | [b'0'] if cell.len() <= 19 => {
+            // Nineteen digits cannot overflow.
+            let (eights, rest) = cell.as_chunks();
+            let mut sum = eights.iter().try_fold(0u64, |sum, eight| {
+                Some(sum.wrapping_mul(100_000_000).wrapping_add(eight_digits(*eight)?))
+            })?;
+            for digit in rest.iter().map(|byte| byte.wrapping_sub(b'0')) {
+                sum = (digit < 10).then(|| sum.wrapping_mul(10).wrapping_add(digit.into()))?;
+            }
+            sum.try_into().ok()
         }
-        [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] => str::from_utf8(cell).ok()?.parse().ok(),
+        [b'-', b'1'..=b'9', ..] => str::from_utf8(cell).ok()?.parse().ok(),
         _ => None,
     }
+}
+
+/// Joins neighbouring digits into pairs, fours and one number, all lanes of a word at once.
+#[inline(always)]
+fn eight_digits(bytes: [u8; 8]) -> Option<u64> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    let digits = u64::from_le_bytes(bytes) ^ (0x30 * EACH);
+    let join =
+        |lanes: u64, base: u64, bits: u32| lanes.wrapping_mul(base).wrapping_add(lanes >> bits);
+    let pairs = join(digits, 10, 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = join(pairs, 100, 16) & 0x0000_ffff_0000_ffff;
+    let are_digits = (digits | digits.wrapping_add(6 * EACH)) & (0xf0 * EACH) == 0;
+    are_digits.then(|| join(fours, 10_000, 32) & 0xffff_ffff)
 }
 
 /// The id of a node, or the name of a class. A whole number that was saved as a float counts as one.
@@ -58,11 +76,14 @@ pub(crate) fn name(cell: &[u8]) -> Result<Name<'_>, Problem> {
 
 fn other_name(cell: &[u8]) -> Result<Name<'_>, Problem> {
     let text = text(cell)?;
-    if cell.iter().any(|byte| matches!(byte, b'\n' | 0)) {
+    if memchr::memchr2(b'\n', 0, cell).is_some() {
         return Err(format!("{} holds a line break or a NUL; is a quote unclosed?", shown(cell)));
     }
+    let may_be_float = || memchr::memchr3(b'.', b',', b'+', cell).is_some();
     match cell {
-        [b'0'..=b'9' | b'-', ..] => Ok(whole_float(text)?.map_or(Name::Text(text), Name::Integer)),
+        [b'0'..=b'9' | b'-', ..] if may_be_float() => {
+            Ok(whole_float(text)?.map_or(Name::Text(text), Name::Integer))
+        }
         // The apostrophe that keeps a spreadsheet from running a cell is no part of the id.
         [b'\'', ..] if text[1..].starts_with(FORMULA_STARTS) => Ok(Name::Text(&text[1..])),
         _ if starts_with_error(cell) => Err(format!("{} is a spreadsheet's error", shown(cell))),

@@ -174,17 +174,19 @@ impl Columns {
     }
 
     /// Files that were joined end to end repeat their header.
-    #[inline]
+    #[inline(always)]
     fn is_header(&self, row: Row) -> bool {
         let repeats = |header: &Vec<String>| {
-            // Byte by byte, because the first nearly always differs.
-            let is_same = |(at, heading): (_, &String)| row.get(at).iter().eq(heading.as_bytes());
-            header.iter().enumerate().all(is_same)
+            header.iter().enumerate().all(|(at, heading)| row.get(at) == heading.as_bytes())
         };
-        self.header.as_ref().is_some_and(repeats)
+        // The first byte nearly always differs.
+        let starts_alike = |header: &&Vec<String>| {
+            header.first().is_none_or(|heading| heading.as_bytes().first() == row.get(0).first())
+        };
+        self.header.as_ref().filter(starts_alike).is_some_and(repeats)
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_width(&self, row: Row) -> Result<(), Problem> {
         if row.cells.len() <= self.width || self.ragged || row.len() <= self.width {
             return Ok(());

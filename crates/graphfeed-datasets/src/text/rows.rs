@@ -63,16 +63,20 @@ impl Dialect {
     #[inline]
     pub fn split(&self, line: &[u8], cells: &mut Vec<Range<usize>>) {
         cells.clear();
-        let mut start = 0;
-        for (at, &byte) in line.iter().enumerate() {
-            if byte == self.separator || (byte == b'\t' && self.separator == BLANKS) {
-                if start < at || self.separator != BLANKS {
+        let (mut start, is_blanks) = (0, self.separator == BLANKS);
+        let other = if is_blanks { b'\t' } else { self.separator };
+        for first in (0..line.len()).step_by(8) {
+            let word = word_at(line, first);
+            let mut found = places_of(self.separator, word) | places_of(other, word);
+            while found != 0 {
+                let at = first + found.trailing_zeros() as usize / 8;
+                if start < at || !is_blanks {
                     cells.push(start..at);
                 }
                 if cells.len() > MAX_CELLS {
                     return;
                 }
-                start = at + 1;
+                (start, found) = (at + 1, found & (found - 1));
             }
         }
         if start < line.len() || self.separator != BLANKS {
@@ -81,7 +85,7 @@ impl Dialect {
     }
 
     /// Whether a line of so many `cells` is surely a comment. `#rust` may be an id.
-    #[inline]
+    #[inline(always)]
     pub fn is_comment(&self, line: &[u8], cells: usize) -> bool {
         let Some(rest) = after_mark(line) else { return false };
         let Some(width) = self.width else { return true };
@@ -90,6 +94,24 @@ impl Dialect {
             || rest.iter().all(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric())
             || (cells == 1 && width > 1 && rest.contains(&b' '))
     }
+}
+
+/// Eight bytes of `line` from `first` on, the first lowest. Past the end, they are no ASCII.
+#[inline(always)]
+fn word_at(line: &[u8], first: usize) -> u64 {
+    match (line[first..].first_chunk(), line.last_chunk()) {
+        (Some(word), _) => u64::from_le_bytes(*word),
+        (_, Some(last)) => !(!u64::from_le_bytes(*last) >> (8 * (first + 8 - line.len()))),
+        _ => line.iter().rfold(u64::MAX, |word, &byte| word << 8 | u64::from(byte)),
+    }
+}
+
+/// The high bit of each byte of `word` that equals `byte`.
+#[inline(always)]
+fn places_of(byte: u8, word: u64) -> u64 {
+    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let differences = word ^ u64::from_ne_bytes([byte; 8]);
+    !((differences & LOW_BITS).wrapping_add(LOW_BITS) | differences | LOW_BITS)
 }
 
 /// A table's rows, without comments and empty rows.

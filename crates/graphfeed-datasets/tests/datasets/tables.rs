@@ -1,10 +1,14 @@
 //! Users' own tables, and how they are joined.
 
+use std::collections::BTreeSet;
+
 use graphfeed_datasets::{EdgeTable, read_pairs};
 use graphfeed_graph::NodeId;
+use proptest::prelude::*;
 use serde_json::json;
 
 use crate::{
+    damage::seeded,
     samples::{files, npy},
     support::*,
 };
@@ -45,6 +49,27 @@ fn many_hashed_ids_keep_their_edges_however_they_are_quoted() {
     }
     expected.sort();
     assert!(edges_of(&text, json!({})) == expected);
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    /// Lengths around those at which digits are read, and texts are kept, in another way.
+    #[test]
+    fn ids_of_any_length_are_numbered_as_a_sort_would(
+        ids in prop::collection::vec("-?[1-9][0-9]{0,20}|[1-9][0-9:/]{6,17}|x[xé]{0,14}", 2..400),
+    ) {
+        let pairs = || (0..3 * ids.len()).map(|at| [at, at * at].map(|at| &ids[at % ids.len()]));
+        let rows: String = pairs().map(|[u, v]| format!("{u},{v}\n")).collect();
+        let config = json!({"edges": {"path": "e.csv", "header": false}, "text_ids": true});
+        let dataset = read(&[("e.csv", &rows)], config).dataset;
+        let mut expected = Vec::from_iter(pairs().map(|[u, v]| format!("{u}>{v}")));
+        expected.sort();
+        prop_assert_eq!(edges(&dataset), expected);
+        let sorted = BTreeSet::from_iter(ids.iter().map(|id| id.parse::<i64>().map_err(|_| id)));
+        let spelt = sorted.iter().map(|id| id.map_or_else(|text| format!("{text}:"), |n| format!("{n}:")));
+        prop_assert_eq!(labels(&dataset), Vec::from_iter(spelt));
+    }
 }
 
 #[test]
@@ -208,6 +233,15 @@ fn rows_of_zeros_among_one_hot_labels_are_unlabelled() {
         let config = json!({"edges": "e.csv", "labels": {"path": name, "multi": true}});
         let multi = try_files(&files, &config).unwrap().dataset;
         assert!(multi.labels().unwrap().is_labelled(NodeId(1)), "{name}");
+    }
+}
+
+#[test]
+fn a_row_of_flags_may_be_missing() {
+    for text in ["id,0,1\n0,0,1\n1,NA,NA\n2,1,0\n", "id;y\n0;[0, 1]\n1;NA\n2;[1, 0]\n"] {
+        let loaded =
+            read(&[("edges.csv", "0,1\n1,2\n"), ("labels.csv", text)], json!({"path": "."}));
+        assert_eq!(labels(&loaded.dataset), ["0:1", "1:", "2:0"]);
     }
 }
 
