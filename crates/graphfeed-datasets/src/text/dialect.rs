@@ -41,8 +41,11 @@ pub(super) fn detect(
     let has_text_ids = rows.get(rows.len() / 2).is_some_and(|row| !is_numeric(&row[0]));
     let width = most_common(rows.iter().map(Vec::len)).0;
     let is_row = |row: &[String]| {
-        let is_ragged = separator != BLANKS && row.len() > 1 && !row[0].contains(' ');
-        let may_be_data = has_text_ids || row.iter().any(|cell| cell == "#" || is_numeric(cell));
+        let is_word = !row[0].contains(' ');
+        let is_ragged = separator != BLANKS && row.len() > 1 && is_word;
+        let may_be_data = has_text_ids
+            || row[0] == "#"
+            || (is_word && row.get(1).is_some_and(|cell| is_numeric(cell)));
         (hints.is_id)(&row[0])
             || ((row.len() == width || is_ragged) && may_be_data && !row[0].ends_with(':'))
     };

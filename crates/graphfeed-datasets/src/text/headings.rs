@@ -33,7 +33,7 @@ pub(super) fn is_usual(cell: &str) -> bool {
 
 /// Whether a usual heading shows a header if another stands beside it.
 pub(super) fn is_sure(cell: &str) -> bool {
-    names_an_id(cell) || ["source", "src", "node", "vertex"].contains(&&*plain(cell))
+    names_an_id(cell) || ["source", "src", "from", "node", "vertex"].contains(&&*plain(cell))
 }
 
 /// Whether a heading is like `paper_id`.

@@ -66,6 +66,8 @@ enum Kind {
     Named,
     /// A header because it has text where the rows below have numbers.
     AboveNumbers,
+    /// Probably a header: it has a usual word and no digits, and all cells below have some.
+    AboveCodes,
     Data,
     Unclear,
 }
@@ -128,7 +130,7 @@ pub(super) fn start(
     if file.header == Some(true) {
         return Ok(at(first));
     }
-    if kinds.get(first) != Some(&Kind::Unclear) {
+    if !matches!(kinds.get(first), Some(Kind::Unclear | Kind::AboveCodes)) {
         return Ok(Start { header: None, data: first });
     }
     if !hints.names.is_empty() {
@@ -137,10 +139,10 @@ pub(super) fn start(
     let shown = cells::shown(rows[first].join(", ").as_bytes());
     let (below, is_known) = (&rows[first + 1..], |row: &Vec<String>| (hints.is_id)(&row[0]));
     // Any edge may bring a new node, but the other tables describe those that edges have named.
-    if !file.holds_edges()
+    let is_above_known = !file.holds_edges()
         && below.iter().any(is_known)
-        && (rows[first].iter().any(|cell| headings::is_usual(cell)) || below.iter().all(is_known))
-    {
+        && (rows[first].iter().any(|cell| headings::is_usual(cell)) || below.iter().all(is_known));
+    if is_above_known || kinds[first] == Kind::AboveCodes {
         notes.push(format!("{}: {shown} is taken for a header", file.path.display()));
         return Ok(at(first));
     }
@@ -192,7 +194,11 @@ impl Body {
         if words >= self.filled.clamp(1, 2) && !(hints.is_id)(lead) {
             // `start,end` is an edge in a graph that has such nodes.
             let is_sure = usual().any(|cell| headings::is_sure(cell) && !recurs(cell));
-            let may_be_data = has_numbers || (!has_text && usual().any(recurs));
+            let is_full =
+                |row: &Vec<String>| filled(row) >= self.filled.max(2) && !row[0].ends_with(':');
+            let may_be_data = has_numbers
+                || (!has_text
+                    && (usual().any(recurs) || rows[..index].last().is_some_and(is_full)));
             return if may_be_data && !is_sure { Kind::Unclear } else { Kind::Named };
         }
         if is_numeric(lead) || (hints.is_id)(lead) {
@@ -213,13 +219,13 @@ impl Body {
             // One word makes no header: `paris,start` is an edge.
             let is_above_codes = !row.iter().any(|cell| has_digits(cell))
                 && others().next().is_some()
-                && others().all(|other| other.iter().any(|cell| has_digits(cell)));
+                && others().all(|other| other.iter().take(2).all(|cell| has_digits(cell)));
             let is_named = lead.is_empty()
                 || usual().any(|cell| headings::names_an_id(cell))
                 || (has_text && !has_numbers)
-                || (counts_up && row.len() > 2)
-                || is_above_codes;
-            return if is_named { Kind::Named } else { Kind::Unclear };
+                || (counts_up && row.len() > 2);
+            let doubt = if is_above_codes { Kind::AboveCodes } else { Kind::Unclear };
+            return if is_named { Kind::Named } else { doubt };
         }
         if has_text && (!has_numbers || (counts_up && row.len() > 2)) {
             // A ragged table's header need not fit, but a title has no usual word.

@@ -37,9 +37,15 @@ pub(super) fn foot_test(dialect: Dialect, hints: &Hints) -> impl Fn(&[u8]) -> bo
         let is_totals = match Vec::from_iter(filled)[..] {
             [] => text.iter().all(|byte| !byte.is_ascii_alphanumeric() && *byte != b'?'),
             [label, ref sums @ ..] => {
-                words.iter().any(|word| word.eq_ignore_ascii_case(label.trim_end_matches(':')))
-                    && !sums.iter().any(|cell| cell.starts_with(char::is_alphabetic))
-                    && sums.iter().any(|cell| cell.contains(|c: char| c.is_ascii_digit()))
+                let is_label = |cell: &str| {
+                    words.iter().any(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':')))
+                };
+                let is_sum = |cell: &&str| {
+                    !cell.starts_with(char::is_alphabetic)
+                        || is_label(cell)
+                        || cell.eq_ignore_ascii_case("all")
+                };
+                row.len() > 1 && is_label(label) && sums.iter().all(is_sum)
             }
         };
         // A lone quote ends a cell of several lines.

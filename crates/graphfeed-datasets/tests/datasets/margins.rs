@@ -19,6 +19,7 @@ fn assert_refused(text: &str, parts: &[&str]) {
 fn comments_are_skipped() {
     let tops = [
         "# Directed graph: a.txt\n# Nodes: 3 Edges: 2\n# FromNodeId\tToNodeId\n",
+        "#made by Ann\t2020\n",
         "% sym unweighted\n% 2 3 3\n",
         "#FromNodeId\tToNodeId\n#Nodes:\t3\n\n#made by a script\n",
         "#\n## notes\n#-----\n// more\n#\tfrom\tto\n",
@@ -71,6 +72,8 @@ fn a_first_edge_with_a_heading_word_is_not_taken_for_a_header() {
         "paris,bern\nrome,start\noslo,riga\n",
         "start,end\nrome,end\n",
         "start,paris,3\nrome,oslo,4\n",
+        "paris,bern\nstart,end\nrome,oslo\n",
+        "paris,start\nrome,oslo1\n",
         "start,end,3\nrome,oslo,4\n",
         "node,express\nrust,tokio\n",
     ];
@@ -90,7 +93,10 @@ fn a_header_above_text_ids_is_found_where_something_shows_it() {
         assert_edges(&format!("{header}\nann,bob\nbob,cy\n"), &["ann>bob", "bob>cy"]);
     }
     assert_edges("source,target\nwalmart,target\n", &["walmart>target"]);
-    assert_edges("user,movie\nu1,m1\nu2,m1\n", &["u1>m1", "u2>m1"]);
+    assert_edges("Export,May\nfrom,to\nann,bob\n", &["ann>bob"]);
+    let coded = read(&[("e.csv", "user,movie\nu1,m1\nu2,m1\n")], json!({"path": "e.csv"}));
+    assert_eq!(edges(&coded.dataset), ["u1>m1", "u2>m1"]);
+    assert_notes(&coded, &["`user, movie` is taken for a header"]);
     assert_edges("user,movie,stars\nann,up,4\n", &["ann>up"]);
     let files = [("edges.csv", "from,to\nann,bob\n"), ("labels.csv", "user,plan\nann,x\ncy,y\n")];
     let loaded = read(&files, json!({"path": "."}));
@@ -112,6 +118,7 @@ fn totals_at_the_foot_are_left_out_and_noted() {
         (0, ",Sum:,3\n,,\n"),
         (1, "\n\"Grand Total\",\"7\"\n# end\n"),
         (1, "Total,7\nAverage,2.3\n"),
+        (2, "Total,,\n"),
         (2, "Total,1,2\n"),
     ];
     for ((file, foot), end) in feet.into_iter().flat_map(|foot| [(foot, "\n"), (foot, "\r\n")]) {
@@ -144,5 +151,6 @@ fn a_node_may_be_called_total() {
     assert_eq!(edges(&dataset), ["Shell>BP", "Total>Shell"]);
     assert_eq!(features(&dataset), [1., 2., 3.]);
     assert_refused("firm,well\nShell,7\nTotal,9\n", &["line 3", "totals or data", "move it up"]);
+    assert_refused("from,to,km\na,b,1\nTotal,Total,1\n", &["line 3", "totals or data"]);
     assert_edges("firm,well\nTotal,9\nShell,7\n", &["Shell>7", "Total>9"]);
 }
