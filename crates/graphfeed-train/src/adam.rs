@@ -1,20 +1,63 @@
 //! burn's Adam, with PyTorch's epsilon, and a state that can be restored without a GPU.
+//!
+//! On a CPU the step is one pass. burn's makes twelve, which outlast a small batch's gradients.
 
 use burn::{
     Tensor,
     optim::{
-        Adam, AdamConfig, AdamState, ModuleOptimizer, Optimizer, RecordState, StateSink,
-        StateSource, decay::WeightDecayConfig,
+        Adam, AdamConfig, AdamState, AdaptiveMomentumState, ModuleOptimizer, Optimizer,
+        RecordState, StateSink, StateSource, decay::WeightDecayConfig,
     },
-    tensor::Device,
+    tensor::{DType, Device},
 };
+use rayon::prelude::*;
 
 /// PyTorch's, so that settings carry over. burn's own default is 1e-5.
 const EPSILON: f32 = 1e-8;
+const BETAS: [f32; 2] = [0.9, 0.999];
+/// Enough values to be worth waking a thread for.
+const CHUNK: usize = 1 << 15;
+const CONVERTED: &str = "the data was converted to f32";
 
 pub(crate) fn adam(weight_decay: f64) -> ModuleOptimizer {
-    let decay = (weight_decay > 0.0).then_some(WeightDecayConfig { penalty: weight_decay as f32 });
-    OnCpu(AdamConfig::new().with_epsilon(EPSILON).with_weight_decay(decay).build()).into()
+    FusedAdam::new(weight_decay as f32).into()
+}
+
+#[derive(Clone)]
+struct FusedAdam {
+    stock: Adam,
+    penalty: f32,
+}
+
+impl FusedAdam {
+    fn new(penalty: f32) -> Self {
+        let config = AdamConfig::new().with_beta_1(BETAS[0]).with_beta_2(BETAS[1]);
+        let decay = (penalty > 0.0).then_some(WeightDecayConfig { penalty });
+        Self { stock: config.with_epsilon(EPSILON).with_weight_decay(decay).build(), penalty }
+    }
+
+    /// Updates the weights and their two moments, for step number `time`.
+    fn update(&self, rate: f32, time: usize, gradient: &[f32], values: [&mut [f32]; 3]) {
+        let [first, second] = BETAS.map(|beta| 1.0 - beta.powi(time as i32));
+        let (factor, epsilon) = (second.sqrt() / first, EPSILON * second.sqrt());
+        let [weights, means, squares] = values.map(|values| values.par_chunks_mut(CHUNK));
+        let (chunks, penalty) =
+            ((gradient.par_chunks(CHUNK), weights, means, squares), self.penalty);
+        chunks.into_par_iter().for_each(|(gradient, weights, means, squares)| {
+            let values = gradient.iter().zip(weights).zip(means.iter_mut().zip(squares));
+            pulp::Arch::new().dispatch(
+                #[inline(always)]
+                move || {
+                    for ((gradient, weight), (mean, square)) in values {
+                        let gradient = *weight * penalty + gradient;
+                        *mean = *mean * BETAS[0] + gradient * (1.0 - BETAS[0]);
+                        *square = *square * BETAS[1] + gradient * gradient * (1.0 - BETAS[1]);
+                        *weight -= *mean * factor / (square.sqrt() + epsilon) * rate;
+                    }
+                },
+            );
+        });
+    }
 }
 
 /// burn restores a state onto its default device. With a GPU feature that is the first GPU, even
@@ -32,7 +75,7 @@ impl<const D: usize> RecordState for OnCpu<AdamState<D>> {
     }
 }
 
-impl Optimizer for OnCpu<Adam> {
+impl Optimizer for FusedAdam {
     type State<const D: usize> = OnCpu<AdamState<D>>;
 
     fn step<const D: usize>(
@@ -42,11 +85,55 @@ impl Optimizer for OnCpu<Adam> {
         gradient: Tensor<D>,
         state: Option<Self::State<D>>,
     ) -> (Tensor<D>, Option<Self::State<D>>) {
-        let (tensor, state) = self.0.step(rate, tensor, gradient, state.map(|state| state.0));
-        (tensor, state.map(OnCpu))
+        let (device, state) = (tensor.device(), state.map(|state| state.0));
+        if device != Device::flex() || tensor.dtype() != DType::F32 {
+            let (tensor, state) = self.stock.step(rate, tensor, gradient, state);
+            return (tensor, state.map(OnCpu));
+        }
+        let AdaptiveMomentumState { time, moment_1, moment_2, .. } = state.map_or_else(
+            || AdaptiveMomentumState::new(0, tensor.zeros_like(), tensor.zeros_like()),
+            |state| state.momentum,
+        );
+        let [gradient, mut values @ ..] = [gradient, tensor, moment_1, moment_2]
+            .map(|tensor| tensor.into_data().convert::<f32>());
+        let (gradient, floats) = (gradient.as_slice().expect(CONVERTED), values.each_mut());
+        self.update(
+            rate as f32,
+            time + 1,
+            gradient,
+            floats.map(|data| data.as_mut_slice().expect(CONVERTED)),
+        );
+        let [tensor, mean, square] =
+            values.map(|data| Tensor::from_data(data, (&device, DType::F32)));
+        (tensor, Some(OnCpu(AdamState::new(AdaptiveMomentumState::new(time + 1, mean, square)))))
     }
 
     fn to_device<const D: usize>(state: Self::State<D>, device: &Device) -> Self::State<D> {
         OnCpu(Adam::to_device(state.0, device))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use burn::tensor::{TensorData, Tolerance};
+
+    use super::*;
+
+    #[test]
+    fn the_fused_steps_equal_burns() {
+        let waves = |seed: usize| {
+            let values =
+                (0..3 * 20_001).map(|index| ((index * (seed + 1)) as f32).sin().max(-0.5) + 0.5);
+            Tensor::<2>::from_data(TensorData::new(values.collect(), [3, 20_001]), &Device::flex())
+        };
+        for adam in [0.0, 0.01].map(FusedAdam::new) {
+            let (mut fused, mut stock) = ((waves(0), None), (waves(0), None));
+            for step in 1..6 {
+                fused = adam.step(0.01, fused.0, waves(step), fused.1);
+                stock = adam.stock.step(0.01, stock.0, waves(step), stock.1);
+            }
+            let tolerance = Tolerance::rel_abs(1e-6, 1e-7);
+            fused.0.into_data().assert_approx_eq::<f32>(&stock.0.into_data(), tolerance);
+        }
     }
 }

@@ -103,7 +103,9 @@ impl<M: Module> Learner<M> {
             self.read_losses(&self.ranks.clone())?;
         }
         if let Some(gradients) = mean {
-            self.model = self.optimizer.step(self.learning_rate, self.model.clone(), gradients);
+            let (optimizer, rate, model) =
+                (&mut self.optimizer, self.learning_rate, self.model.clone());
+            self.model = within(&self.pool, move || optimizer.step(rate, model, gradients));
         }
         Ok(())
     }
