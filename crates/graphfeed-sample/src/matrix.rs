@@ -46,6 +46,13 @@ impl Matrix {
         &mut self.values
     }
 
+    /// The first values, in another shape. Panics if there are too few.
+    pub fn reshaped(mut self, rows: usize, width: usize) -> Self {
+        assert!(rows * width <= self.values.len(), "the shape needs more values");
+        self.values.truncate(rows * width);
+        Self { rows, width, ..self }
+    }
+
     /// Gives up the buffer.
     pub fn into_values(self) -> Buffer<f32> {
         self.values

@@ -8,6 +8,9 @@ use super::{
 };
 use crate::Activation;
 
+/// Skipping a gradient's zeros means transposing the weights, at this many products for each.
+const TRANSPOSING_COST: f32 = 32.0;
+
 /// `activation(x weight + bias)`. Each block of rows is activated while it is still in the cache.
 #[derive(Debug)]
 pub(crate) struct Dense(pub Activation);
@@ -45,7 +48,10 @@ impl Kernel for Dense {
         let (x, weight) = (inputs[0], inputs[1]);
         let (inner, outer) = (weight.rows(), weight.width());
         // ReLU zeroes the gradient wherever it zeroed the output.
-        let by_gradient = if self.0.relu { zeros::cost(output, inner) } else { 1.0 };
+        let by_gradient = match self.0.relu {
+            true => zeros::cost(output, inner) + TRANSPOSING_COST / x.rows().max(1) as f32,
+            false => 1.0,
+        };
         let by_input = zeros::cost(x, outer);
         let (skips_gradient, is_transposed) = (by_gradient < 1.0, by_gradient < by_input);
         let backward_weight = (needed[0] && skips_gradient).then(|| transposed(weight));
@@ -72,12 +78,12 @@ impl Kernel for Dense {
                     false => {}
                 }
             });
-        let (to_weight, to_bias) = sums.split_at(inner * outer);
+        let to_bias = matrix_of(&sums.values()[inner * outer..], 1, outer);
         let to_weight = match is_transposed {
-            true => transposed(View::new(to_weight, outer, inner, inner)),
-            false => matrix_of(to_weight, inner, outer),
+            true => transposed(sums.reshaped(outer, inner).view()),
+            false => sums.reshaped(inner, outer),
         };
-        vec![Some(to_x), Some(to_weight), Some(matrix_of(to_bias, 1, outer))]
+        vec![Some(to_x), Some(to_weight), Some(to_bias)]
     }
 }
 
@@ -130,7 +136,7 @@ impl Kernel for Activate {
             by_blocks_summing(output.rows(), width, width, |rows, to_x, to_bias| {
                 undo_activation(self.0, rows, output, gradient, to_x, to_bias);
             });
-        vec![Some(to_x), Some(matrix_of(&to_bias, 1, width))]
+        vec![Some(to_x), Some(to_bias)]
     }
 }
 

@@ -74,7 +74,7 @@ impl Kernel for LayerNorm {
                 },
             );
         });
-        let (to_gain, to_bias) = sums.split_at(width);
+        let (to_gain, to_bias) = sums.values().split_at(width);
         vec![Some(to_x), Some(matrix_of(to_gain, 1, width)), Some(matrix_of(to_bias, 1, width))]
     }
 }

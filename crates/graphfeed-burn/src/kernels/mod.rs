@@ -51,13 +51,13 @@ fn even_block(rows: usize) -> usize {
     rows.div_ceil(rows.div_ceil(BLOCK_ROWS).max(2)).max(16)
 }
 
-/// As [`by_blocks`], where each block also adds to `sums` running totals, which are returned too.
+/// As [`by_blocks`], where each block also adds to `sums` running totals, which are returned as a row.
 fn by_blocks_summing(
     rows: usize,
     width: usize,
     sums: usize,
     fill: impl Fn(Range<usize>, &mut [f32], &mut [f32]) + Sync,
-) -> (Matrix, Vec<f32>) {
+) -> (Matrix, Matrix) {
     let most = (MOST_PARTIAL_VALUES / sums.max(1)).clamp(1, MOST_GROUPS);
     let groups =
         1 << (rows / (2 * BLOCK_ROWS)).max(if rows > 64 { 2 } else { 1 }).min(most).ilog2();
@@ -81,9 +81,9 @@ fn by_blocks_summing(
         partial
     };
     let groups: Vec<_> = (0..groups).map(group).collect();
-    let partials: Vec<_> = groups.into_par_iter().with_max_len(1).map(sum_group).collect();
-    let mut totals = vec![0.0; sums];
-    totals.par_chunks_mut(1 << 14).enumerate().for_each(|(index, totals)| {
+    let mut partials: Vec<_> = groups.into_par_iter().with_max_len(1).map(sum_group).collect();
+    let mut totals = partials.remove(0);
+    totals.values_mut().par_chunks_mut(1 << 14).enumerate().for_each(|(index, totals)| {
         partials
             .iter()
             .for_each(|partial| add_scaled(totals, 1.0, &partial.values()[index << 14..]));

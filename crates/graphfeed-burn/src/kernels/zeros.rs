@@ -15,8 +15,12 @@ use pulp::{Arch, Simd, WithSimd};
 
 /// The rows of a tile: one for each bit of a mask.
 const DEPTH: usize = 64;
-/// The most vectors in a tile's row. Eight keep the multipliers busy.
-const MOST_VECTORS: usize = 9;
+/// The most vectors in a tile's row, so that AVX2's 16 registers hold their sums.
+const MOST_VECTORS: usize = 12;
+/// With AVX-512, a wider tile would not fit the first-level cache.
+const MOST_COLUMNS: usize = 144;
+/// The values in a cache line.
+const LINE: usize = 16;
 /// A nonzero's product costs about this many of `gemm`'s.
 const PRODUCT_COST: f32 = 1.75;
 /// Finding a nonzero costs about this many of `gemm`'s products, and passing over a zero a tenth.
@@ -107,19 +111,19 @@ fn mask_of(values: &[f32]) -> u64 {
 /// For each row of the result, its nonzero factors of one tile's rows.
 struct Factors {
     counts: Vec<u8>,
-    /// `STRIDE` for each row: the tile's row, then the factor's bits.
+    /// List after list: the tile's row, then the factor's bits.
     entries: Buffer<[u32; 2]>,
 }
 
-/// Not a power of two, so that the rows' lists fall into different cache sets.
+/// Not a power of two, so that the lists being filled fall into different cache sets.
 const STRIDE: usize = DEPTH + 8;
 
 impl Factors {
     #[inline(always)]
     fn read_rows(&mut self, a: &Nonzeros, mask: usize) {
-        let lists = self.entries.as_chunks_mut::<STRIDE>().0;
-        for (row, (list, count)) in lists.iter_mut().zip(&mut self.counts).enumerate() {
-            let mut found = 0usize;
+        let mut rest = &mut *self.entries;
+        for (row, count) in self.counts.iter_mut().enumerate() {
+            let (list, mut found) = (&mut rest[..DEPTH], 0usize);
             a.each(
                 row,
                 mask,
@@ -129,14 +133,14 @@ impl Factors {
                     found = found.wrapping_add(1);
                 },
             );
-            *count = found as u8;
+            (*count, rest) = (found as u8, &mut rest[found..]);
         }
     }
 
     #[inline(always)]
     fn read_columns(&mut self, a: &Nonzeros, rows: Range<usize>) {
-        let lists = self.entries.as_chunks_mut::<STRIDE>().0.chunks_mut(DEPTH);
-        for (mask, (lists, counts)) in lists.zip(self.counts.chunks_mut(DEPTH)).enumerate() {
+        let (mut lists, mut rest) = ([[[0; 2]; STRIDE]; DEPTH], &mut *self.entries);
+        for (mask, counts) in self.counts.chunks_mut(DEPTH).enumerate() {
             let mut found = [0u8; DEPTH];
             for (within, row) in rows.clone().enumerate() {
                 a.each(
@@ -149,7 +153,14 @@ impl Factors {
                     },
                 );
             }
-            counts.copy_from_slice(&found[..counts.len()]);
+            for ((count, found), list) in counts.iter_mut().zip(found).zip(&lists) {
+                // Copies of a fixed size need no call. The next list overwrites the excess.
+                const PIECE: usize = 32;
+                for piece in 0..usize::from(found).div_ceil(PIECE) {
+                    rest[piece * PIECE..][..PIECE].copy_from_slice(&list[piece * PIECE..][..PIECE]);
+                }
+                (*count, rest) = (found, &mut rest[found.into()..]);
+            }
         }
     }
 }
@@ -174,9 +185,9 @@ impl WithSimd for Product<'_> {
             inner == b.rows() && rows * width == out.len() && width >= lanes,
             "the shapes do not fit"
         );
-        let mut factors = Factors { counts: vec![0; rows], entries: Buffer::stale(rows * STRIDE) };
+        let mut factors = Factors { counts: vec![0; rows], entries: Buffer::stale(rows * DEPTH) };
         let vectors = width.div_ceil(lanes);
-        let strips = vectors.div_ceil(MOST_VECTORS);
+        let strips = vectors.div_ceil(MOST_VECTORS.min(MOST_COLUMNS / lanes));
         for start in (0..inner).step_by(DEPTH) {
             let tile = start..inner.min(start + DEPTH);
             match is_transposed {
@@ -185,12 +196,12 @@ impl WithSimd for Product<'_> {
             }
             for strip in 0..strips {
                 let [from, to] = [strip, strip + 1].map(|strip| strip * vectors / strips);
-                let b = b.slice(tile.clone());
-                // Weights stay in the cache; a layer's input, read once, comes from memory.
-                let next = to * lanes..(2 * to - from) * lanes;
-                let next =
-                    is_transposed.then(|| b.columns(next.start.min(width)..next.end.min(width)));
-                let b = b.columns(from * lanes..width.min(to * lanes));
+                let next = match strip + 1 < strips {
+                    true => start * b.stride() + to * lanes,
+                    false => tile.end * b.stride(),
+                };
+                let next = b.span().get(next..).unwrap_or_default();
+                let b = b.slice(tile.clone()).columns(from * lanes..width.min(to * lanes));
                 let out = &mut out[from * lanes..];
                 macro_rules! with_vectors {
                     ($($n:literal)*) => {
@@ -200,19 +211,19 @@ impl WithSimd for Product<'_> {
                         }
                     };
                 }
-                with_vectors!(1 2 3 4 5 6 7 8 9);
+                with_vectors!(1 2 3 4 5 6 7 8 9 10 11 12);
             }
         }
     }
 }
 
-/// Adds the products with the tile `b`, while the `next` one loads.
+/// Adds the products with the tile `b`, while the one that starts at `next` loads.
 #[inline(always)]
 fn add_tile<S: Simd, const N: usize>(
     simd: S,
     factors: &Factors,
     b: View,
-    next: Option<View>,
+    next: &[f32],
     out: &mut [f32],
     stride: usize,
 ) {
@@ -222,18 +233,19 @@ fn add_tile<S: Simd, const N: usize>(
     for (row, vectors) in tile.0.iter_mut().enumerate().take(b.rows()) {
         *vectors = load(simd, &b.row(row)[..len]);
     }
-    let lists = factors.entries.as_chunks::<STRIDE>().0.iter().zip(&factors.counts);
-    for (row, (list, &count)) in lists.enumerate() {
-        if let Some(next) = next
-            && row < next.rows()
-        {
-            memory::prefetch_all(next.row(row));
+    let (mut rest, lines) = (&*factors.entries, (N * lanes).div_ceil(LINE) + 1);
+    for (row, &count) in factors.counts.iter().enumerate() {
+        if row < 2 * DEPTH {
+            let half = (row / 2).wrapping_mul(b.stride()).wrapping_add(row % 2 * lines / 2 * LINE);
+            prefetch(next, half, lines.div_ceil(2));
         }
         if count == 0 {
             continue;
         }
-        let mut sums = [simd.splat_f32s(0.0); N];
-        for &[row, bits] in &list[..count.into()] {
+        prefetch(out, row.wrapping_add(2).wrapping_mul(stride), lines);
+        let (list, mut sums) =
+            (rest.split_off(..count.into()).unwrap_or_default(), [simd.splat_f32s(0.0); N]);
+        for &[row, bits] in list {
             let factor = simd.splat_f32s(f32::from_bits(bits));
             for (sum, &vector) in sums.iter_mut().zip(&tile.0[row as usize % DEPTH]) {
                 *sum = simd.mul_add_e_f32s(factor, vector, *sum);
@@ -244,6 +256,13 @@ fn add_tile<S: Simd, const N: usize>(
             *sum = simd.add_f32s(*sum, before);
         }
         store::<S, N>(sums, out);
+    }
+}
+
+#[inline(always)]
+fn prefetch(values: &[f32], start: usize, lines: usize) {
+    for line in 0..lines {
+        memory::prefetch(values, start.wrapping_add(line * LINE));
     }
 }
 

@@ -128,14 +128,17 @@ impl Product<'_> {
         let (x, width) = (self.x, self.x.width());
         let has_strips = matches!(self.reading, Reading::Strips(_));
         let piece = if has_strips { strips::ROWS_AT_ONCE } else { JOINED_ROWS };
+        let prefetch =
+            |row| memory::prefetch_all(&x.row(own(row))[..width.min(rows::PREFETCH_VALUES)]);
         let pieces = out.chunks_mut((piece * 2 * width).max(1));
         for (start, out) in rows.clone().step_by(piece).zip(pieces) {
             let rows = start..rows.end.min(start + piece);
-            for row in rows.clone().take(JOINED_ROWS) {
-                memory::prefetch_all(&x.row(own(row))[..width.min(rows::PREFETCH_VALUES)]);
-            }
+            rows.clone().take(JOINED_ROWS).for_each(prefetch);
             self.write(rows.clone(), &mut out[width..], 2 * width);
-            for (row, out) in rows.zip(out.chunks_exact_mut(2 * width)) {
+            for (row, out) in rows.clone().zip(out.chunks_exact_mut(2 * width)) {
+                if row + JOINED_ROWS < rows.end {
+                    prefetch(row + JOINED_ROWS);
+                }
                 let (left, right) = out.split_at_mut(width);
                 left.copy_from_slice(x.row(own(row)));
                 if let Some(weights) = loop_weights {

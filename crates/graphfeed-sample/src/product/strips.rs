@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use graphfeed_graph::memory;
 use pulp::{Arch, Simd, WithSimd};
 
 use super::{Sparse, vectors};
@@ -16,6 +17,7 @@ const VECTORS: usize = 8;
 const LEAST_READS: usize = 16;
 /// Strips are not prefetched, so they must stay within the last-level cache.
 const MOST_VALUES: usize = 8 << 20;
+const PREFETCH_ROWS: usize = 2;
 /// Output rows that take one strip in turn before the next: about a part.
 pub(super) const ROWS_AT_ONCE: usize = 256;
 
@@ -33,20 +35,9 @@ impl Strips {
         width: usize,
         row: impl Fn(usize) -> &'a [f32],
     ) -> Option<Self> {
-        let strip = Arch::new().dispatch(StripWidth);
-        let pays = width >= strip && reads >= LEAST_READS * rows;
-        if !pays || !(1..=MOST_VALUES).contains(&(rows * width)) {
-            return None;
-        }
-        let mut buffer = Buffer::stale(width.div_ceil(strip) * rows * strip);
-        let values = &mut *buffer;
-        for index in 0..rows {
-            let row = row(index);
-            for (start, out) in starts(width, strip).zip(values.chunks_exact_mut(rows * strip)) {
-                out[index * strip..][..strip].copy_from_slice(&row[start..][..strip]);
-            }
-        }
-        Some(Self { values: buffer, rows, width })
+        let pays = reads >= LEAST_READS * rows && (1..=MOST_VALUES).contains(&(rows * width));
+        let values = pays.then(|| Arch::new().dispatch(Cut { rows, width, row })).flatten()?;
+        Some(Self { values, rows, width })
     }
 
     pub fn multiply(&self, sparse: Sparse, rows: Range<usize>, out: &mut [f32], stride: usize) {
@@ -59,13 +50,29 @@ fn starts(width: usize, strip: usize) -> impl Iterator<Item = usize> {
     (0..width).step_by(strip).map(move |start| start.min(width - strip))
 }
 
-struct StripWidth;
+struct Cut<F> {
+    rows: usize,
+    width: usize,
+    row: F,
+}
 
-impl WithSimd for StripWidth {
-    type Output = usize;
+impl<'a, F: Fn(usize) -> &'a [f32]> WithSimd for Cut<F> {
+    type Output = Option<Buffer<f32>>;
 
-    fn with_simd<S: Simd>(self, _: S) -> usize {
-        VECTORS * S::F32_LANES
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> Self::Output {
+        let (Self { rows, width, row }, strip) = (self, VECTORS * S::F32_LANES);
+        let mut buffer =
+            (width >= strip).then(|| Buffer::stale(width.div_ceil(strip) * rows * strip))?;
+        let values = &mut *buffer;
+        for index in 0..rows {
+            let (row, ahead) = (row(index), row((index + PREFETCH_ROWS).min(rows - 1)));
+            for (start, out) in starts(width, strip).zip(values.chunks_exact_mut(rows * strip)) {
+                memory::prefetch_all(&ahead[start..][..strip]);
+                out[index * strip..][..strip].copy_from_slice(&row[start..][..strip]);
+            }
+        }
+        Some(buffer)
     }
 }
 
@@ -83,7 +90,7 @@ impl WithSimd for ByStrips<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { sparse, rows, x, out, stride } = self;
-        let strip = StripWidth.with_simd(simd);
+        let strip = VECTORS * S::F32_LANES;
         let strips = S::as_simd_f32s(&x.values).0.as_chunks::<VECTORS>().0.chunks_exact(x.rows);
         for (start, sources) in starts(x.width, strip).zip(strips) {
             for (index, row) in rows.clone().enumerate() {
