@@ -13,6 +13,8 @@ use crate::{
 };
 
 const DEFAULT_SEEDS_PER_BATCH: usize = 1024;
+/// A batch hides its own links, so one that held them all would train on a graph without edges.
+const LEAST_LINK_BATCHES: usize = 4;
 /// An async stage holds no worker, so it takes a deeper window to hide its waits.
 const DEFAULT_ASYNC_PREFETCH: usize = 16;
 const MOST_SEEDS: usize = u32::MAX as usize;
@@ -120,6 +122,8 @@ impl LoaderBuilder {
     }
 
     /// Seed nodes or links in a batch (default 1,024), or the sampler's units such as parts (default 1).
+    ///
+    /// A batch hides its own links, so without times the default is at most a quarter of them.
     pub fn batch_size(mut self, size: usize) -> Self {
         self.batch_size = Some(size);
         self
@@ -337,7 +341,13 @@ impl LoaderBuilder {
 
     fn plan(&self, nodes: &Storage<NodeId>) -> Result<Plan> {
         let (kind, items) = self.items(nodes)?;
-        let default_size = if matches!(kind, Items::Units) { 1 } else { DEFAULT_SEEDS_PER_BATCH };
+        let default_size = match &kind {
+            Items::Units => 1,
+            Items::Links(links) if links.times().is_none() => {
+                items.len().div_ceil(LEAST_LINK_BATCHES).min(DEFAULT_SEEDS_PER_BATCH)
+            }
+            _ => DEFAULT_SEEDS_PER_BATCH,
+        };
         let (batch_size, count) = (self.batch_size.unwrap_or(default_size), items.len());
         if batch_size == 0 || (self.drop_last && batch_size > count) {
             return Err(Error::Invalid(format!(

@@ -18,10 +18,6 @@ use crate::{
     run::Description,
 };
 
-const DEFAULT_BATCH_SIZE: usize = 1024;
-/// A batch hides its own links, so one that held them all would train on a graph without edges.
-const LEAST_LINK_BATCHES: usize = 4;
-
 /// A config with its data loaded.
 pub struct Job {
     config: Config,
@@ -154,6 +150,10 @@ impl Job {
         if let Some(made) = self.training.get() {
             return Ok(made);
         }
+        for key in self.config.sampler.unused_keys() {
+            let kind = format!("{:?}", self.config.sampler.kind()).to_lowercase();
+            tracing::warn!("`sampler.{key}` has no effect on this `{kind}` sampler");
+        }
         let dataset = self.training_set()?;
         let read = match self.config.train.task {
             TaskKind::Link => self.links()?.train.ends(),
@@ -175,24 +175,14 @@ impl Job {
         Ok(self.training.get_or_init(|| (dataset, sampler)))
     }
 
-    fn seeds_per_batch(&self) -> Result<usize> {
-        Ok(match self.config.sampler.batch_size {
-            Some(size) => size,
-            None if self.config.train.task == TaskKind::Link && !self.is_timed()? => {
-                self.links()?.train.len().div_ceil(LEAST_LINK_BATCHES).min(DEFAULT_BATCH_SIZE)
-            }
-            None => DEFAULT_BATCH_SIZE,
-        })
-    }
-
     /// The training loader that the config describes, still open to changes.
     pub fn loader(&self) -> Result<LoaderBuilder> {
         let (dataset, sampler) = self.training()?;
         let Config { seed, loader: options, sampler: sampling, .. } = &self.config;
         let batch_size = match sampling.kind() {
-            SamplerKind::Cluster => sampling.parts_per_batch,
-            SamplerKind::Saint => 1,
-            _ => self.seeds_per_batch()?,
+            SamplerKind::Cluster => Some(sampling.parts_per_batch),
+            SamplerKind::Saint => None,
+            _ => sampling.batch_size,
         };
         let loader = match self.config.train.task {
             TaskKind::Link => Loader::for_links(&self.links()?.train, sampler.clone()),
@@ -200,10 +190,12 @@ impl Job {
         };
         let mut loader = loader
             .seed(*seed)
-            .batch_size(batch_size)
             .drop_last(options.drop_last)
             .shard(self.ranks.as_ref().map_or(options.shard(), |ranks| Ok(ranks.shard()))?)
             .norm(self.config.norm());
+        if let Some(size) = batch_size {
+            loader = loader.batch_size(size);
+        }
         if let Some(workers) = options.workers.or(self.ranks.as_ref().and_then(Ranks::cores)) {
             loader = loader.workers(workers);
         }

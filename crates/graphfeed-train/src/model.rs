@@ -52,7 +52,10 @@ impl Gnn {
     /// its seed.
     pub fn for_job(job: &Job, device: &Device) -> Result<Self> {
         ensure!(job.config().loader.features, "a model needs `loader.features = true`");
-        ensure!(outputs_of(job) > 0, "the data has no labels: set `dataset.labels`");
+        ensure!(
+            outputs_of(job) > 0,
+            "the data has no labels: set `dataset.labels`, or `train.task = \"link\"` to predict its edges"
+        );
         Self::for_schema(job.config(), &job.schema(), outputs_of(job), device)
     }
 

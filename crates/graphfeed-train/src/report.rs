@@ -38,11 +38,12 @@ pub struct Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { data, metric, best_epoch, epochs, seconds, parameters, .. } = self;
+        let plural = if *epochs == 1 { "" } else { "s" };
         let waited = 100.0 * self.wait_share;
         writeln!(f, "Data: {data}")?;
         writeln!(
             f,
-            "Trained {parameters} parameters for {epochs} epochs in {seconds:.1} s, {waited:.0}% of it waiting for data"
+            "Trained {parameters} parameters for {epochs} epoch{plural} in {seconds:.1} s, {waited:.0}% of it waiting for data"
         )?;
         for (split, score) in [("Validation", self.val), ("Test", self.test)] {
             match score {

@@ -157,6 +157,12 @@ impl<M: Module, T: Task<M>> Run<'_, M, T> {
                 "{} cannot be resumed: the number of ranks was {then}, and is now {now}",
                 self.out.display()
             );
+            let (done, wanted) = (saved.history.epochs(), self.config.epochs);
+            ensure!(
+                done <= wanted,
+                "{} cannot be resumed: it has had {done} epochs, more than the {wanted} of `train.epochs`",
+                self.out.display()
+            );
             self.restore(saved, loader)?;
             tracing::info!("resuming in epoch {}", self.history.epochs() + 1);
         }

@@ -12,13 +12,17 @@ use graphfeed_graph::Error as FileError;
 use toml::{Table, Value};
 
 use super::{Config, DatasetConfig, SamplerKind, TaskKind, spelling};
-use crate::{Error, Result, error::ensure};
+use crate::{
+    Error, Result,
+    error::ensure,
+    run::{CONFIG, DESCRIPTION},
+};
 
 /// Far above any config, so that a data file named `.toml` is refused at once.
 const MOST_BYTES: u64 = 1 << 20;
 
 impl Config {
-    /// Reads `source`, which is a `.toml` file or else stands for `dataset.path`, then applies each
+    /// Reads `source`, which is a `.toml` file or a run's folder, or else stands for `dataset.path`, then applies each
     /// `KEY=VALUE` of `settings`.
     ///
     /// All paths come out absolute. Those in the file count from its folder, the others from the
@@ -30,14 +34,18 @@ impl Config {
     /// The first half of [`read`](Self::read): the values' ranges are not yet checked.
     pub fn at(source: impl AsRef<Path>) -> Result<Self> {
         match source.as_ref() {
+            run if run.join(DESCRIPTION).is_file() => Self::from_file(&run.join(CONFIG)),
             file if Self::is_file(file) => Self::from_file(file),
+            file if ends_in(file, "yaml") || ends_in(file, "yml") => {
+                Err(FileError::content(file, "a config must be TOML, and end in .toml").into())
+            }
             data => Ok(Self { dataset: DatasetConfig::at(data), ..Self::default() }),
         }
     }
 
-    /// Whether `source` names a config, and not data.
+    /// Whether `source` names a config or a run, and not data.
     pub fn is_file(source: &Path) -> bool {
-        source.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"))
+        ends_in(source, "toml") || source.join(DESCRIPTION).is_file()
     }
 
     /// The same job on other data. Its features are normalised alike, and it is read and split alike
@@ -71,11 +79,16 @@ impl Config {
                 DecodeReaderBytes::new(file).take(MOST_BYTES).read_to_string(&mut text)
             })
             .map_err(FileError::io(path))?;
-        ensure!((text.len() as u64) < MOST_BYTES, "{}: a config is under 1 MiB", path.display());
+        ensure!(
+            (text.len() as u64) < MOST_BYTES,
+            "{}: a config must be under 1 MiB",
+            path.display()
+        );
         let table = text.parse().map_err(|error: toml::de::Error| {
             let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
             let index = before.iter().filter(|&&byte| byte == b'\n').count();
-            let line: String = text.lines().nth(index).unwrap_or("").chars().take(100).collect();
+            let line = text.lines().nth(index).unwrap_or("").chars().take(100);
+            let line: String = line.map(|c| if c.is_control() { ' ' } else { c }).collect();
             let problem = format!("{}, in `{}`", error.message(), line.trim());
             FileError::at_line(path, index as u64 + 1, problem)
         })?;
@@ -101,6 +114,10 @@ impl Config {
     }
 }
 
+fn ends_in(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|end| end.eq_ignore_ascii_case(extension))
+}
+
 fn set(table: Table, setting: &str) -> Result<Config, String> {
     let Some((key, text)) = setting.split_once('=') else {
         return Err("expected KEY=VALUE, such as train.epochs=10".into());
@@ -112,10 +129,15 @@ fn set(table: Table, setting: &str) -> Result<Config, String> {
         spelling::parse(table)
     };
     let as_word = || with_value(Value::String(text.into()));
-    match text.parse() {
+    // As Python writes them, `True` and `.01` are not TOML.
+    let as_in_python = || {
+        let flag = text.to_lowercase().parse().map(Value::Boolean).ok();
+        flag.or(text.parse().map(Value::Float).ok())
+    };
+    match text.parse().ok().or_else(as_in_python) {
         // A path or a name may look like a number or a date.
-        Ok(value) => with_value(value).or_else(|problem| as_word().map_err(|_| problem)),
-        Err(_) => as_word(),
+        Some(value) => with_value(value).or_else(|problem| as_word().map_err(|_| problem)),
+        None => as_word(),
     }
 }
 

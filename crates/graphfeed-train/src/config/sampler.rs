@@ -167,6 +167,29 @@ impl SamplerConfig {
         Ok(if self.weighted { sampler.by_weight(graph)? } else { sampler })
     }
 
+    /// The keys that were changed from their defaults, but mean nothing to this kind of sampler.
+    pub(crate) fn unused_keys(&self) -> impl Iterator<Item = &'static str> {
+        let (kind, usual) = (self.kind(), Self::default());
+        let [is_cluster, is_saint, is_pinsage] =
+            [SamplerKind::Cluster, SamplerKind::Saint, SamplerKind::Pinsage].map(|k| k == kind);
+        let by_walk = is_saint && self.draw == SaintKind::Walk;
+        [
+            ("parts_per_batch", self.parts_per_batch != usual.parts_per_batch, is_cluster),
+            ("fanouts", self.fanouts.is_some(), kind.has_hops()),
+            ("batch_size", self.batch_size.is_some(), kind.has_hops()),
+            ("draw", self.draw != usual.draw, is_saint),
+            ("roots", self.roots != usual.roots, by_walk),
+            ("walk_length", self.walk_length != usual.walk_length, by_walk),
+            ("budget", self.budget != usual.budget, is_saint && !by_walk),
+            ("steps_per_epoch", self.steps_per_epoch != usual.steps_per_epoch, is_saint),
+            ("restart", self.restart != usual.restart, is_pinsage),
+            ("visits", self.visits != usual.visits, is_pinsage),
+            ("two_hops", self.two_hops, is_pinsage),
+        ]
+        .into_iter()
+        .filter_map(|(key, is_set, is_used)| (is_set && !is_used).then_some(key))
+    }
+
     pub(crate) fn saint_draw(&self) -> SaintDraw {
         match self.draw {
             SaintKind::Walk => SaintDraw::Walks { roots: self.roots, length: self.walk_length },

@@ -8,6 +8,25 @@ use super::Config;
 /// Below this Jaro-Winkler similarity, a suggestion is more likely to mislead than to help.
 const SIMILAR: f64 = 0.75;
 
+/// What DGL, PyTorch Geometric and their examples call our keys and choices.
+const FAMILIAR: [(&[&str], &str); 15] = [
+    (&["lr"], "learning_rate"),
+    (&["wd"], "weight_decay"),
+    (&["num_epochs", "n_epochs", "max_epochs"], "epochs"),
+    (&["num_neighbors", "fanout", "fan_out"], "fanouts"),
+    (&["num_parts", "num_partitions"], "parts"),
+    (&["num_steps"], "steps_per_epoch"),
+    (&["num_workers"], "workers"),
+    (&["prefetch_factor"], "prefetch"),
+    (&["num_layers", "n_layers"], "layers"),
+    (&["hidden_channels", "hidden_dim", "n_hidden"], "hidden"),
+    (&["walk_length"], "length"),
+    (&["walks_per_node", "num_walks"], "per_node"),
+    (&["graphsage"], "sage"),
+    (&["graphsaint"], "saint"),
+    (&["cuda", "cuda:0", "vulkan", "mps"], "gpu"),
+];
+
 /// A word as the config's own keys and choices are written.
 pub(super) fn usual(word: &str) -> String {
     word.trim().to_lowercase().replace('-', "_")
@@ -88,21 +107,26 @@ impl<'a> Unknown<'a> {
 
     fn explain(&self, key: &str) -> String {
         let (word, allowed) = (usual(self.word), self.allowed.join(", "));
+        let ours = FAMILIAR.iter().find(|(theirs, _)| theirs.contains(&&*word)).map(|pair| pair.1);
+        let meant = ours.filter(|ours| self.allowed.contains(ours));
         let scored = self.allowed.iter().map(|&other| (strsim::jaro_winkler(&word, other), other));
         let nearest =
             scored.filter(|&(score, _)| score >= SIMILAR).max_by(|a, b| a.0.total_cmp(&b.0));
+        let nearest = nearest.map(|(_, other)| other);
         let ask = |guess: Option<String>| {
             guess.map_or(String::new(), |guess| format!("; did you mean `{guess}`?"))
         };
         if !self.is_key {
-            let hint = ask(nearest.map(|(_, choice)| choice.into()));
+            let hint = ask(meant.or(nearest).map(String::from));
             return format!("`{key}` is \"{}\", but must be one of: {allowed}{hint}", self.word);
         }
         let table = key.strip_suffix(self.word).unwrap_or("");
         if self.allowed.contains(&&*word) {
             return format!("`{table}{word}` is given twice, also as `{key}`");
         }
-        let hint = ask(home_of(&word).or(nearest.map(|(_, name)| format!("{table}{name}"))));
+        let here = |name: &str| format!("{table}{name}");
+        let elsewhere = || home_of(&word).or_else(|| home_of(ours?));
+        let hint = ask(meant.map(here).or_else(elsewhere).or(nearest.map(here)));
         format!("unknown key `{key}` (allowed here: {allowed}){hint}")
     }
 }

@@ -17,8 +17,8 @@ pub use saved::SavedRun;
 /// Covers every file of the folder. Raise it with any change that an older reader would misread.
 const FORMAT_VERSION: u32 = 1;
 
-const CONFIG: &str = "config.toml";
-const DESCRIPTION: &str = "run.json";
+pub(crate) const CONFIG: &str = "config.toml";
+pub(crate) const DESCRIPTION: &str = "run.json";
 const CHECKPOINT: &str = "checkpoint.zip";
 pub(crate) const WEIGHTS: &str = "best.bpk";
 const METRICS: &str = "metrics.csv";

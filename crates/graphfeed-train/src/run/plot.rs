@@ -41,16 +41,22 @@ fn panel(
     let widen = |(low, high): (f64, f64), &(_, y): &(usize, f64)| (low.min(y), high.max(y));
     let (low, high) = points.iter().fold((first_value, first_value), widen);
     let margin = (0.05 * (high - low)).max(1e-3 * high.abs()).max(1e-3);
+    // A score is a share, and neither it nor a loss is below 0.
+    let top = if marked.is_some() && high <= 1.0 { 1.0 } else { f64::INFINITY };
     let mut chart = ChartBuilder::on(area)
         .caption(title, (FONT, 20))
         .margin(14)
         .margin_right(24)
         .x_label_area_size(42)
         .y_label_area_size(56)
-        .build_cartesian_2d(1..last.max(2), low - margin..high + margin)?;
+        .build_cartesian_2d(
+            1..last.max(2),
+            (low - margin).max(low.min(0.0))..(high + margin).min(top),
+        )?;
     chart
         .configure_mesh()
         .x_desc("Epoch")
+        .x_label_formatter(&|&epoch| if epoch <= last { epoch.to_string() } else { String::new() })
         .label_style((FONT, 15))
         // With 0 light lines, plotters searches an integer axis for ever.
         .max_light_lines(1)

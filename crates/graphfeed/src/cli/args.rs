@@ -14,9 +14,22 @@ use graphfeed_graph::files::Existing;
 use graphfeed_train::{Config, Trainer};
 use serde::Serialize;
 
+/// The keys that people look for among the flags.
+pub(super) const COMMON_KEYS: &str = "\
+Common keys, for --set or the config (docs/config.md has them all):
+  train.epochs=50   train.learning_rate=0.003   train.out=DIR   train.task=node|link
+  model.kind=cluster_gcn|sage|gcn|gat|rgcn   model.layers=3   model.hidden=256
+  sampler.kind=cluster|neighbor|labor|saint   sampler.batch_size=1024
+  'sampler.fanouts=[15,10,5]'   loader.workers=N   dataset.undirected=true   seed=0";
+
+/// "1 batch" or "2 batches".
+pub(super) fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
 #[derive(Args)]
 pub(super) struct Options {
-    /// Sets a key of the config, such as train.epochs=10; may be repeated
+    /// Sets a key of the config, such as seed=1 or dataset.undirected=true; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
     /// Prints one JSON object instead of the summary
@@ -36,7 +49,7 @@ impl Options {
 
 #[derive(Args)]
 pub(super) struct Source {
-    /// A TOML config, or a data file or folder
+    /// A TOML config, a data file or folder, or a run's folder
     source: PathBuf,
     #[command(flatten)]
     pub options: Options,
@@ -56,6 +69,20 @@ pub(super) struct Overwrite {
 }
 
 impl Overwrite {
+    /// As [`check`](Self::check), for a file whose name must say its format.
+    pub fn check_as(&self, path: &Path, extensions: &[&str]) -> Result<Existing> {
+        let is_named =
+            |end: &&str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(end));
+        let existing = self.check(path)?;
+        ensure!(
+            extensions.iter().any(is_named),
+            "{} must end in .{}",
+            path.display(),
+            extensions.join(" or .")
+        );
+        Ok(existing)
+    }
+
     /// Fails now, before any work, if `path` could not be written later.
     pub fn check(&self, path: &Path) -> Result<Existing> {
         ensure!(!path.is_dir(), "{} is a folder, not a file", path.display());
@@ -92,7 +119,7 @@ impl Resume {
 
 /// The arguments of an example that trains: `[CONFIG] [--set KEY=VALUE]... [--resume] [--json]`.
 #[derive(Parser)]
-#[command(about = "Trains a model, evaluates it, and saves the run", long_about = None)]
+#[command(about = "Trains a model, evaluates it, and saves the run", long_about = None, after_help = COMMON_KEYS)]
 pub struct ExampleArgs {
     /// A TOML config, or a data file or folder for the example's own config
     source: Option<PathBuf>,

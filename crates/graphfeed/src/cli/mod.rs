@@ -42,6 +42,7 @@ enum Command {
     /// Writes the data as a store, which opens at once
     Import(import::Import),
     /// Trains a model, evaluates it, and saves the run
+    #[command(after_help = args::COMMON_KEYS)]
     Train(train::Train),
     /// Writes a saved run's predictions or embeddings for every node
     Predict(predict::Predict),

@@ -8,7 +8,7 @@ use graphfeed_partition::{Balance, training_nodes};
 use graphfeed_train::Job;
 use serde::Serialize;
 
-use super::args::{Overwrite, Source};
+use super::args::{Overwrite, Source, counted};
 
 #[derive(Args)]
 pub(super) struct Partition {
@@ -38,7 +38,8 @@ struct Report {
 
 impl Partition {
     pub fn run(self) -> Result<()> {
-        let (existing, job) = (self.overwrite.check(&self.out)?, Job::new(self.source.config()?)?);
+        let (existing, job) =
+            (self.overwrite.check_as(&self.out, &["npy"])?, Job::new(self.source.config()?)?);
         let (dataset, config, started) = (job.dataset(), job.config(), Instant::now());
         let found = config.partition.find(dataset, config.seed, None)?;
         let seconds = started.elapsed().as_secs_f64();
@@ -67,13 +68,14 @@ impl Partition {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{} parts in {:.2} s", self.parts, self.seconds)?;
+        writeln!(f, "{} in {:.2} s", counted(self.parts, "part", "parts"), self.seconds)?;
         write!(f, "Edges cut: {:.1}%", 100.0 * self.edge_cut)?;
         if let Some(weight_cut) = self.weight_cut {
             write!(f, ", with {:.1}% of the weight", 100.0 * weight_cut)?;
         }
-        let (batch, kept) = (self.parts_per_batch, 100.0 * self.kept_edges);
-        writeln!(f, "\nEdges kept by batches of {batch} parts: {kept:.1}%")?;
+        let (batch, kept) =
+            (counted(self.parts_per_batch, "part", "parts"), 100.0 * self.kept_edges);
+        writeln!(f, "\nEdges kept by batches of {batch}: {kept:.1}%")?;
         let balances = [
             ("Nodes", Some(self.node_balance)),
             ("Edges", Some(self.edge_balance)),

@@ -7,7 +7,7 @@ use graphfeed_train::{
 };
 use serde::Serialize;
 
-use super::args::{Options, Overwrite};
+use super::args::{Options, Overwrite, counted};
 
 #[derive(Args)]
 pub(super) struct Predict {
@@ -54,7 +54,8 @@ struct Report {
 
 impl Predict {
     pub fn run(self) -> Result<()> {
-        let (existing, run) = (self.overwrite.check(&self.out)?, SavedRun::open(&self.run)?);
+        let (existing, run) =
+            (self.overwrite.check_as(&self.out, &["npy", "csv"])?, SavedRun::open(&self.run)?);
         let mut config = run.config().clone();
         if let Some(source) = &self.source {
             config = config.with_data(Config::at(source)?.dataset);
@@ -109,7 +110,13 @@ impl Predict {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (count, what) = self.pairs.map_or((self.nodes, "nodes"), |pairs| (pairs, "pairs"));
-        write!(f, "Wrote {count} {what} to {} in {:.2} s", self.out.display(), self.seconds)
+        let (count, what) = self.pairs.map_or((self.nodes, "node"), |pairs| (pairs, "pair"));
+        let count = counted(count, what, &format!("{what}s"));
+        write!(
+            f,
+            "Wrote the results for {count} to {} in {:.2} s",
+            self.out.display(),
+            self.seconds
+        )
     }
 }

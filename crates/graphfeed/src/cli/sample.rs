@@ -6,7 +6,7 @@ use graphfeed_graph::files::write_atomically;
 use graphfeed_train::{Job, write_batch};
 use serde::Serialize;
 
-use super::args::{Overwrite, Source};
+use super::args::{Overwrite, Source, counted};
 
 #[derive(Args)]
 pub(super) struct Sample {
@@ -31,8 +31,14 @@ struct Report {
 impl Sample {
     pub fn run(self) -> Result<()> {
         ensure!(!self.out.is_file(), "{} is a file, not a folder", self.out.display());
-        let paths = (0..self.batches).map(|index| self.out.join(format!("batch_{index:05}.npz")));
+        let path = |index: u32| self.out.join(format!("batch_{index:05}.npz"));
+        let paths = (0..self.batches).map(path);
         paths.clone().try_for_each(|path| self.overwrite.check(&path).map(drop))?;
+        ensure!(
+            !path(self.batches).exists(),
+            "{} holds more batches than would be replaced, and the two sets would mix: choose another folder",
+            self.out.display()
+        );
         let job = Job::new(self.source.config()?)?;
         let (mut loader, graph) = (job.loader()?.build()?, job.dataset().graph());
         for (batch, path) in loader.take(self.batches as usize).zip(paths) {
@@ -47,6 +53,11 @@ impl Sample {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Wrote {} batches to {}", self.batches, self.out.display())
+        write!(
+            f,
+            "Wrote {} to {}",
+            counted(self.batches as usize, "batch", "batches"),
+            self.out.display()
+        )
     }
 }

@@ -183,9 +183,10 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { walks, steps, seconds, .. } = self;
         let rate = self.steps_per_s / 1e6;
+        let digits = if rate < 1.0 { 3 } else { 1 };
         writeln!(
             f,
-            "{walks} walks, {steps} steps in {seconds:.2} s: {rate:.1} million steps a second"
+            "{walks} walks, {steps} steps in {seconds:.2} s: {rate:.digits$} million steps a second"
         )?;
         match &self.out {
             Some(path) => write!(f, "Saved in {}", path.display()),

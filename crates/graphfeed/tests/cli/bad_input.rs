@@ -7,6 +7,11 @@ fn a_bad_setting_is_named() {
         ("train.epoch=3", "did you mean `train.epochs`?"),
         ("model.epochs=3", "did you mean `train.epochs`?"),
         ("sampler.kind=neighbour", "did you mean `neighbor`?"),
+        ("train.lr=0.1", "did you mean `train.learning_rate`?"),
+        ("num_workers=2", "did you mean `loader.workers`?"),
+        ("walk.walk_length=3", "did you mean `walk.length`?"),
+        ("train.device=cuda", "did you mean `gpu`?"),
+        ("model.kind=GraphSAGE", "did you mean `sage`?"),
         ("train.epochs=-1", "`train.epochs`"),
         ("train.epochs=0", "`train.epochs` is 0, but must be from 1"),
         ("train.epochs", "expected KEY=VALUE"),
@@ -30,6 +35,41 @@ fn a_bad_config_is_named_by_file_and_line() {
     desk.write("bad.toml", "seed = 0\n\n[train]\nepochs = = 3\n");
     desk.fails("train bad.toml", "bad.toml, line 4");
     desk.fails("train missing.toml", "missing.toml");
+    desk.write("job.yaml", "dataset:\n  path: x\n");
+    desk.fails("info job.yaml", "must be TOML");
+}
+
+#[test]
+fn values_as_python_writes_them_are_read() {
+    let desk = Desk::new();
+    desk.json("train job.toml --set train.out=run --set train.learning_rate=.01 --set loader.drop_last=False");
+    assert!(desk.text("run/config.toml").contains("learning_rate = 0.01\n"));
+}
+
+#[test]
+fn a_key_of_another_sampler_is_pointed_out() {
+    let output =
+        Desk::new().command("sample job.toml --out batches --set sampler.batch_size=8").output();
+    let log = String::from_utf8(output.unwrap().stderr).unwrap();
+    assert!(log.contains("`sampler.batch_size` has no effect on this `cluster` sampler"), "{log}");
+}
+
+#[test]
+fn outputs_that_would_mislead_are_refused() {
+    let desk = Desk::new();
+    desk.fails("partition job.toml --out parts.csv", "must end in .npy");
+    desk.json("sample job.toml --batches 2 --out batches");
+    desk.fails("sample job.toml --batches 1 --out batches --overwrite", "would mix");
+}
+
+#[test]
+fn a_run_resumes_from_its_folder_but_never_to_fewer_epochs() {
+    let desk = Desk::new();
+    desk.json("train job.toml --set train.out=run");
+    desk.fails("train run", "pass `--resume`");
+    assert_eq!(desk.json("train run --resume --set train.epochs=4")["epochs"], 4);
+    desk.fails("train run --resume --set train.epochs=2", "it has had 4 epochs");
+    assert!(desk.text("run/config.toml").contains("epochs = 4"));
 }
 
 #[test]
