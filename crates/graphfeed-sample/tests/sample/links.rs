@@ -213,7 +213,7 @@ fn a_far_larger_relation_that_holds_the_links_loses_just_the_scored_pairs() {
 #[test]
 fn a_relation_that_holds_few_links_or_holds_them_by_chance_is_no_mirror() {
     let few = |user: u32, item: u32| item >= 150 || (user < 15 && user == item);
-    let dense = |user: u32, _: u32| user % 4 > 0;
+    let dense = |user: u32, _: u32| !user.is_multiple_of(4);
     for other in [few as fn(u32, u32) -> bool, dense, |_, _| true, |_, _| false] {
         assert!(Links::empty(&buys_beside(other, false), 0, None).unwrap().mirrors().is_empty());
     }
