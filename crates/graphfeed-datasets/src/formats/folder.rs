@@ -7,7 +7,7 @@ use std::{
 
 use graphfeed_graph::Dataset;
 
-use super::{extension, holds_whole_graph, stem};
+use super::{extension, holds_whole_graph, predicted::is_prediction, says, stem};
 use crate::{
     Column, DatasetConfig, EdgeTable, Error, FeatureTable, LabelTable, Parts, Result, config::Part,
     reading::Reading, tables,
@@ -17,6 +17,8 @@ use crate::{
 pub(crate) struct Folder {
     pub path: PathBuf,
     pub files: Vec<PathBuf>,
+    /// What `predict` may have written. It is not among `files`.
+    predictions: Vec<PathBuf>,
 }
 
 impl Folder {
@@ -34,7 +36,21 @@ impl Folder {
                 && !["md", "toml", "db", "py", "ipynb", "pdf"].contains(&&*extension)
         });
         files.sort();
-        Ok(Self { path: path.into(), files })
+        let (predictions, files) = files.into_iter().partition(|file| is_prediction(file));
+        Ok(Self { path: path.into(), files, predictions })
+    }
+
+    /// Takes back the predictions that `config` names, and notes the others.
+    pub fn sort_out_predictions(&mut self, config: &mut DatasetConfig, reading: &mut Reading) {
+        let is_named = named_in(config);
+        self.files.extend(self.predictions.extract_if(.., |file| is_named(file)));
+        if !self.predictions.is_empty() {
+            reading.notes.push(format!(
+                "{}: taken for the output of `predict`, and read only if `[dataset]` names it: {}",
+                self.path.display(),
+                names(&self.predictions)
+            ));
+        }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -69,10 +85,7 @@ pub(super) fn names(files: &[impl AsRef<Path>]) -> String {
 /// The key that a file's name suggests.
 fn role(file: &Path) -> Option<&'static str> {
     let (stem, extension) = (stem(file), extension(file));
-    let says = |words: &[&str]| {
-        let mut own = stem.split(|c: char| !c.is_ascii_alphanumeric()).chain([extension.as_str()]);
-        own.any(|word| words.contains(&word))
-    };
+    let says = |words: &[&str]| says(file, words);
     let split =
         [("train", &["train"][..]), ("val", &["val", "valid", "validation"]), ("test", &["test"])];
     let split = split.into_iter().find_map(|(key, words)| says(words).then_some(key));
@@ -151,11 +164,16 @@ pub(super) fn name_tables(
     fill(&mut config.train, || find("train"))?;
     fill(&mut config.val, || find("val"))?;
     fill(&mut config.test, || find("test"))?;
-    let used: Vec<_> =
-        config.paths_mut().iter().filter_map(|path| path.canonicalize().ok()).collect();
-    let is_unused = |file: &&PathBuf| !file.canonicalize().is_ok_and(|file| used.contains(&file));
-    note_unread(path, &Vec::from_iter(folder.files.iter().filter(is_unused)), reading);
+    let is_used = named_in(config);
+    note_unread(path, &Vec::from_iter(folder.files.iter().filter(|file| !is_used(file))), reading);
     Ok(())
+}
+
+/// Tells whether `config` names a file, under any spelling of its path.
+fn named_in(config: &mut DatasetConfig) -> impl Fn(&Path) -> bool + use<> {
+    let named: Vec<_> =
+        config.paths_mut().iter().filter_map(|path| path.canonicalize().ok()).collect();
+    move |file| file.canonicalize().is_ok_and(|file| named.contains(&file))
 }
 
 pub(super) fn note_unread(folder: &Path, files: &[impl AsRef<Path>], reading: &mut Reading) {

@@ -8,6 +8,7 @@ mod metis;
 mod ogb;
 mod pickle;
 mod planetoid;
+mod predicted;
 mod sparse;
 pub(crate) mod stored;
 
@@ -16,7 +17,9 @@ use std::path::Path;
 use folder::Folder;
 use graphfeed_graph::{Dataset, store};
 
-use crate::{DatasetConfig, Error, Result, config::Part, mindrecord, reading::Reading, tables};
+use crate::{
+    DatasetConfig, Error, Result, config::Part, mindrecord, named, reading::Reading, tables,
+};
 
 pub(crate) const GRAPH_LEVEL: &str = "this is a collection of graphs for a graph-level task; \
     graphfeed learns on the nodes and links of one graph";
@@ -37,6 +40,13 @@ pub(crate) fn extension(path: &Path) -> String {
     name_parts(path).1
 }
 
+/// Whether one of `words` stands in a file's name, or is its extension.
+fn says(file: &Path, words: &[&str]) -> bool {
+    let (stem, extension) = name_parts(file);
+    let mut own = stem.split(|c: char| !c.is_ascii_alphanumeric()).chain([extension.as_str()]);
+    own.any(|word| words.contains(&word))
+}
+
 pub(crate) fn is_numpy(path: &Path) -> bool {
     matches!(&*extension(path), "npy" | "npz")
 }
@@ -54,9 +64,14 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<(Dat
         config.edges.0.clear();
     }
     if let Some(mut path) = config.path.clone() {
-        path.metadata().map_err(Error::io(&path))?;
+        path.metadata().map_err(|cause| match named::advice(&path) {
+            Some(advice) => Error::content(&path, format!("{cause}; {advice}")),
+            None => Error::io(&path)(cause),
+        })?;
         if path.is_dir() && store::find(&path).is_none() {
-            path = Folder::open(&path)?.only_file().unwrap_or(path);
+            let mut folder = Folder::open(&path)?;
+            folder.sort_out_predictions(&mut config, reading);
+            path = folder.only_file().unwrap_or(path);
         }
         if let Some((base, source)) = read_whole(&path, reading)? {
             if !(config.edges.is_empty() && config.nodes.is_empty()) {

@@ -27,6 +27,15 @@ pub(crate) fn store_folder(name: &str) -> Result<PathBuf> {
     Ok(Place::new(&cache_dir()?, catalogue::find(name)?).store)
 }
 
+/// What to say of a missing `path` that is named like a published data set.
+pub(crate) fn advice(path: &Path) -> Option<String> {
+    let name = catalogue::find(path.file_name()?.to_str()?).ok()?.name;
+    Some(format!(
+        "to download the published data set, use a config with `dataset.name = \"{name}\"` \
+         in place of this path"
+    ))
+}
+
 pub(crate) fn open(
     name: &str,
     mirror: Option<&str>,

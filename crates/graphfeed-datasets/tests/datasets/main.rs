@@ -8,6 +8,7 @@ mod margins;
 mod mindrecord;
 mod numpy;
 mod parquet;
+mod predictions;
 mod real;
 mod samples;
 mod spreadsheets;

@@ -1,0 +1,52 @@
+//! What `predict` writes into a data folder does not become its data.
+
+use serde_json::json;
+
+use crate::{
+    samples::{files, list},
+    support::*,
+};
+
+const EDGES: (&str, &str) = ("edges.csv", "0,1\n");
+const LABELS: (&str, &str) = ("labels.csv", "id,label\n0,a\n1,b\n");
+const CLASSES: &str = "id,prediction\n0,b\n1,a\n";
+const FLAGS: &str = "id,a,b\n0,1,1\n1,0,1\n";
+
+#[test]
+fn a_folder_reads_the_same_with_predictions_in_it() {
+    let headed = [
+        CLASSES,
+        "\u{feff}id;prediction\r\n0;b\r\n1;a\r\n",
+        "id,e0,e1\n0,0.5,2.0\n1,0.0,-1.0\n",
+        "source,target,rank,score,probability\n1,0,1,0.0,0.5\n",
+        "source,target,known,score,probability\n1,0,0,0.0,0.5\n",
+    ];
+    let names = ["classes.csv", "y.csv", "features.csv", "new_links.csv", "test.CSV", "nodes.csv"];
+    let mut outputs = files(headed.iter().flat_map(|&text| names.map(|name| (name, text))));
+    for text in [FLAGS, "id,a,b\n0,0.25,0.75\n1,1.0,1e-9\n"] {
+        outputs.extend(files([("classes.csv", text), ("predicted_labels.csv", text)]));
+    }
+    outputs.extend(files(["classes.npy", "y_pred.npy"].map(|name| (name, list(&[1., 0.])))));
+    let config = json!({"path": "."});
+    for data in [&[EDGES][..], &[EDGES, LABELS], &[("only.txt", "0 1\n")]] {
+        let clean = contents(&read(data, config.clone()).dataset);
+        for output in &outputs {
+            let mut all = files(data.iter().copied());
+            all.push(output.clone());
+            let loaded = try_files(&all, &config).unwrap();
+            assert_eq!(contents(&loaded.dataset), clean, "{}", output.0);
+            assert_notes(&loaded, &[&output.0, "output of `predict`"]);
+        }
+    }
+}
+
+#[test]
+fn predictions_are_read_if_named_and_so_are_labels_like_them() {
+    let config = json!({"path": ".", "labels": "classes.csv"});
+    let loaded = read(&[EDGES, ("classes.csv", CLASSES)], config);
+    assert_eq!(labels(&loaded.dataset), ["0:b", "1:a"]);
+    assert!(!loaded.notes.concat().contains("predict`"));
+    let found = |file| labels(&read(&[EDGES, file], json!({"path": "."})).dataset);
+    assert_eq!(found(("classes.csv", LABELS.1)), ["0:a", "1:b"]);
+    assert_eq!(found(("class_labels.csv", FLAGS)), ["0:a+b", "1:b"]);
+}
