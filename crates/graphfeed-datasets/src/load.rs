@@ -55,8 +55,9 @@ impl Loaded {
                 let rows = Arc::new(RandomRows::new(nodes, seed));
                 self.dataset = self.dataset.clone().with_features_of(NodeType(index), rows)?;
                 let (name, width) = (nodes.name(), RandomRows::WIDTH);
-                self.notes
-                    .push(format!("each {name} has no features, and gets {width} random ones"));
+                self.notes.push(format!(
+                    "no {name} has features, so each gets {width} random values instead"
+                ));
             }
         }
         Ok(())
@@ -85,9 +86,9 @@ fn load_with(config: &DatasetConfig, seed: u64, mut reading: Reading) -> Result<
         let nodes = dataset.labelled((0..dataset.target_nodes() as u32).map(NodeId));
         dataset = dataset.with_splits(Splits::random(nodes, shares, seed)?)?;
     } else if config.split.is_some() && !dataset.splits().is_empty() {
-        reading
-            .notes
-            .push("the data has its own split of nodes, which `dataset.split` leaves".into());
+        reading.notes.push(
+            "`dataset.split` is not used, because the data has its own split of nodes".into(),
+        );
     }
     let Reading { notes, feature_names, direction_is_open, .. } = reading;
     Ok(Loaded { dataset, source, notes, split_is_ours, feature_names, direction_is_open })
@@ -129,6 +130,8 @@ pub fn verify(config: &DatasetConfig) -> Result<bool> {
 
 /// The data with no split but its own, and where it came from.
 fn read(config: &DatasetConfig, seed: u64, reading: &mut Reading) -> Result<(Dataset, String)> {
+    // Bad shares are refused before the data is read, even if it then has no use for them.
+    config.split.map(|shares| Splits::random(Vec::new(), shares, seed)).transpose()?;
     reading.wants_undirected = config.undirected;
     let has_edges = config.edges.0.iter().any(|part| part.path.is_some());
     let mut given = [

@@ -16,6 +16,19 @@ const SERIAL_OF_1970: f64 = 25_569.0;
 /// The `time_format` of seconds since 1970.
 const SECONDS: &str = "%s";
 
+/// Reads a time as a column without a `time_format` does: a number as it is, and a date as seconds
+/// since 1970 in UTC.
+pub fn parse_time(text: &str) -> Result<f64> {
+    let text = text.trim();
+    let number = cells::number(text.as_bytes(), cells::shows_decimal_comma(text));
+    number.or_else(|_| cells::date(text.as_bytes(), None, "")).map_err(|_| {
+        Error::Invalid(format!(
+            "{} is neither a number nor a date that can be read only one way, such as 2024-02-01",
+            cells::shown(text.as_bytes())
+        ))
+    })
+}
+
 /// Reads the times of one file.
 pub(super) struct Clock<'a> {
     file: TableFile<'a>,

@@ -94,8 +94,9 @@ pub(super) fn read(
     let wanted = [&part.source, &part.target, &part.weight, &part.time, &part.r#type];
     if !is_numpy(file.path) {
         let is_id = |cell: &str| types.0[list.types[0]].has_cell(cell);
-        let table = Table::open(file, &Hints::new(wanted.into_iter().flatten(), &is_id), notes)?;
-        let plan = Plan::new(part, &table.columns, notes)?;
+        let hints = Hints { types: names, ..Hints::new(wanted.into_iter().flatten(), &is_id) };
+        let table = Table::open(file, &hints, notes)?;
+        let plan = Plan::new(part, &table.columns, names, notes)?;
         plan.read(table, &mut list, types, notes)?;
         let timed = plan.time.zip(list.times.as_ref());
         reading.scales.extend(timed.map(|((_, clock), times)| clock.scale(times)));
@@ -123,18 +124,22 @@ fn read_array(path: &Path, list: &mut EdgeList, types: &mut NodeTypes) -> Result
     Ok(())
 }
 
-/// The columns of sources and targets: those given, else those so headed, else the first two.
+/// The columns of sources and targets: those given, else those so headed, else those headed like
+/// their node `types`, else the first two.
 pub(super) fn end_columns(
     columns: &Columns,
     given: [Option<usize>; 2],
+    types: [&str; 2],
     taken: &[usize],
 ) -> Result<[usize; 2]> {
-    let headed = [headings::SOURCE, headings::TARGET].map(|words| {
-        columns.headed(words).filter(|at| !taken.contains(at) && !given.contains(&Some(*at)))
-    });
+    let headed = [headings::SOURCE, headings::TARGET].map(|words| columns.headed(words));
+    let typed = headings::of_types(columns.header.as_deref().unwrap_or_default(), types);
+    let is_free = |at: &usize| !taken.contains(at) && !given.contains(&Some(*at));
+    let filled =
+        |found: [Option<usize>; 2]| [0, 1].map(|end| given[end].or(found[end].filter(is_free)));
     // `start` or `target` alone may mean something else.
-    let is_pair = (0..2).all(|end| given[end].or(headed[end]).is_some());
-    let ends = [0, 1].map(|end| given[end].or(headed[end].filter(|_| is_pair)));
+    let ends = [headed, typed].map(filled).into_iter().find(|ends| !ends.contains(&None));
+    let ends = ends.unwrap_or(given);
     let mut free = columns.others(&[taken, &Vec::from_iter(ends.into_iter().flatten())].concat());
     let word = |at: usize| columns.heading(at).map(headings::plain).unwrap_or_default();
     free.retain(|&at| !headings::NO_NODE.contains(&word(at).as_str()));
@@ -143,6 +148,10 @@ pub(super) fn end_columns(
     }
     let mut free = free.into_iter();
     match ends.map(|end| end.or_else(|| free.next())) {
+        // One type's name is enough to tell the order.
+        [Some(u), Some(v)] if ends == [None; 2] && (typed[0] == Some(v) || typed[1] == Some(u)) => {
+            Ok([v, u])
+        }
         [Some(source), Some(target)] if source != target => Ok([source, target]),
         _ if columns.sample.is_empty() => Err(columns.error("it holds no edges")),
         _ => Err(columns.error(format!(
@@ -173,7 +182,12 @@ struct Piece {
 }
 
 impl<'a> Plan<'a> {
-    fn new(part: &'a EdgeTable, columns: &Columns, notes: &mut Vec<String>) -> Result<Self> {
+    fn new(
+        part: &'a EdgeTable,
+        columns: &Columns,
+        types: [&str; 2],
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
         if columns.sample.is_empty() {
             return Err(columns.error("it holds no edges"));
         }
@@ -182,7 +196,7 @@ impl<'a> Plan<'a> {
                 .map(|c| columns.find_if(c));
         let (weight, time, kind) = (weight?, time?, kind?);
         let mut taken = Vec::from_iter([weight, time, kind].into_iter().flatten());
-        let ends = end_columns(columns, [source?, target?], &taken)?;
+        let ends = end_columns(columns, [source?, target?], types, &taken)?;
         taken.extend(ends);
         let graph = columns.headed(&["graph"]).filter(|at| !taken.contains(at));
         let unread = columns.others(&taken);

@@ -137,7 +137,8 @@ pub(crate) fn array_nodes(array: &Array, nodes: &NodeSet) -> Result<Vec<NodeId>>
 
 /// Reads a table or array of (source, target) pairs under the user's ids, in the file's order.
 ///
-/// Columns are found as for edges. A pair that names no node of `ends` is an error.
+/// Columns are found as for edges, so headings may name the node types in either order. A
+/// pair that names no node of `ends` is an error.
 pub fn read_pairs(pairs: &EdgeTable, ends: [&NodeSet; 2]) -> Result<Vec<[NodeId; 2]>> {
     let (file, lookups) = (TableFile { key: "pairs", ..pairs.file()? }, ends.map(Lookup::new));
     let pair = |[u, v]: [Name; 2]| Ok::<_, Problem>([lookups[0].need(u)?, lookups[1].need(v)?]);
@@ -151,10 +152,12 @@ pub fn read_pairs(pairs: &EdgeTable, ends: [&NodeSet; 2]) -> Result<Vec<[NodeId;
             .map_err(|problem| Error::content(file.path, problem));
     }
     let is_id = |cell: &str| lookups[0].find(cell).is_some();
-    let hints = Hints::new(pairs.source.iter().chain(&pairs.target), &is_id);
+    let types = ends.map(NodeSet::name);
+    let hints = Hints { types, ..Hints::new(pairs.source.iter().chain(&pairs.target), &is_id) };
     let table = Table::open(file, &hints, &mut Vec::new())?;
     let given = [table.columns.find_if(&pairs.source)?, table.columns.find_if(&pairs.target)?];
-    let ([source, target], mut found) = (end_columns(&table.columns, given, &[])?, Vec::new());
+    let ([source, target], mut found) =
+        (end_columns(&table.columns, given, types, &[])?, Vec::new());
     table.for_each(&mut Vec::new(), |row| {
         found.push(pair([cells::id(row.get(source))?, cells::id(row.get(target))?])?);
         Ok(())

@@ -14,6 +14,7 @@ mod rows;
 pub(crate) mod times;
 
 pub(crate) use clock::Scale;
+pub use clock::parse_time;
 use graphfeed_graph::{Dataset, GraphBuilder, Name, Splits};
 use indexmap::IndexMap;
 use join::NodeFiles;

@@ -57,6 +57,14 @@ pub(crate) fn name_two_kinds(ends: [Option<&str>; 2]) -> bool {
     source.len() > 2 && !SOURCE.contains(&&*source) && !shares_word(&source, &target)
 }
 
+/// The columns headed like the node `types` of an edge's ends, as `user_id` is like `Users`.
+pub(crate) fn of_types(header: &[String], types: [&str; 2]) -> [Option<usize>; 2] {
+    let singular = |text: &str| plain(plain(text).trim_end_matches('s'));
+    let types = types.map(singular);
+    let tell_apart = types[0] != types[1] && !types.contains(&String::new());
+    types.map(|name| tell_apart.then(|| header.iter().position(|cell| singular(cell) == name))?)
+}
+
 /// Whether a column so headed would give a node's label or split away.
 pub(crate) fn tells_answer(heading: &str) -> bool {
     let answers =

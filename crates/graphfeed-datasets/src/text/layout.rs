@@ -84,10 +84,12 @@ pub(crate) struct Hints<'a> {
     pub names: Vec<&'a str>,
     /// Whether a cell is an id that an earlier table had.
     pub is_id: &'a dyn Fn(&str) -> bool,
+    /// In a table of edges, the node types of the ends, which may be its headings.
+    pub types: [&'a str; 2],
 }
 
 impl<'a> Hints<'a> {
-    pub const NONE: Self = Self { names: Vec::new(), is_id: &|_| false };
+    pub const NONE: Self = Self { names: Vec::new(), is_id: &|_| false, types: [""; 2] };
 
     pub fn new(
         columns: impl IntoIterator<Item = &'a Column>,
@@ -97,7 +99,7 @@ impl<'a> Hints<'a> {
             Column::Name(name) => Some(name.as_str()),
             Column::Position(_) => None,
         });
-        Self { names: names.collect(), is_id }
+        Self { names: names.collect(), is_id, ..Self::NONE }
     }
 }
 
@@ -209,6 +211,9 @@ impl Body {
         }
         if row.iter().take(3).any(recurs) {
             return Kind::Data;
+        }
+        if !has_numbers && !headings::of_types(row, hints.types).contains(&None) {
+            return Kind::Named;
         }
         // pandas heads unnamed columns with 0, 1, 2, and its index with nothing.
         let counts_up =

@@ -292,6 +292,45 @@ fn pairs_are_read_under_the_users_ids() {
 }
 
 #[test]
+fn headings_that_name_the_node_types_decide_the_ends() {
+    let config =
+        json!({"edges": {"path": "e.csv", "source_type": "buyer", "target_type": "books"}});
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("pairs.csv");
+    for (text, expected) in [
+        ("buyer,book\n0,1\n1,2\n", ["0>1", "1>2"]),
+        ("book,buyer\n1,0\n2,1\n", ["0>1", "1>2"]),
+        ("stars;Book ID;Buyers\n5;1;0\n4;2;1\n", ["0>1", "1>2"]),
+        ("book_id,who\n1,0\n2,1\n", ["0>1", "1>2"]),
+        ("target,source\n1,0\n2,1\n", ["0>1", "1>2"]),
+        ("book,buyer\nemma,ann\nodyssey,bob\n", ["ann>emma", "bob>odyssey"]),
+    ] {
+        let dataset = read(&[("e.csv", text)], config.clone()).dataset;
+        assert_eq!(edges(&dataset), expected, "{text}");
+        std::fs::write(&path, text).unwrap();
+        let ends = [0, 1].map(|of| &dataset.graph().node_sets()[of]);
+        let pairs = read_pairs(&EdgeTable::from(path.clone()), ends).unwrap();
+        assert_eq!(pairs, [[NodeId(0); 2], [NodeId(1); 2]], "{text}");
+    }
+}
+
+#[test]
+fn a_missing_path_with_a_published_name_points_to_that_key() {
+    let error = refusal(&[], json!({"path": "Cora"}));
+    assert_says(&error, &["Cora: ", "os error 2", "`dataset.name = \"cora\"`"]);
+    assert!(!refusal(&[], json!({"path": "mine"})).contains("dataset.name"));
+}
+
+#[test]
+fn shares_are_checked_even_if_the_data_has_a_split() {
+    let files = [("edges.csv", "0,1\n1,2\n"), ("labels.csv", "0,0\n1,1\n"), ("train.csv", "0\n")];
+    assert_says(&refusal(&files, json!({"path": ".", "split": [80, 10, 10]})), &["at most 1"]);
+    let mut loaded = read(&files, json!({"path": ".", "split": [0.8, 0.1, 0.1]}));
+    loaded.fill_features(0).unwrap();
+    assert_notes(&loaded, &["`dataset.split` is not used", "no node has features"]);
+}
+
+#[test]
 fn a_copy_of_the_labels_among_the_features_is_refused() {
     let table = |header: &str, row: fn(usize) -> String| {
         (0..90).fold(format!("{header}\n"), |text, node| format!("{text}{node},{}\n", row(node)))

@@ -1,5 +1,6 @@
 //! Times in several files and spellings.
 
+use graphfeed_datasets::parse_time;
 use serde_json::{Value, json};
 
 use crate::{
@@ -36,6 +37,18 @@ fn numbers_beside_dates_are_refused_unless_they_can_be_seconds() {
     assert_says(&plain([SECONDS, SERIAL]).unwrap_err(), &["t.csv", "serial dates"]);
     assert_eq!(plain(["2024-02-01", SECONDS]), Ok([1706745600.; 2]));
     assert_eq!(plain([SERIAL, "3"]), Ok([45323., 3.]));
+}
+
+#[test]
+fn a_single_time_is_read_as_a_column_is() {
+    assert_eq!(parse_time(" 2024-02-01 ").unwrap(), 1706745600.);
+    for text in ["-3", "2,5", "1e9", "20240201", "1.2.2024", "2024-02-01T10:00+02:00"] {
+        let [in_column, _] = times([text; 2], Default::default()).unwrap();
+        assert_eq!(parse_time(text).unwrap(), in_column, "{text}");
+    }
+    for text in ["", "nan", "inf", "1,000", "01/02/2024"] {
+        assert_says(&parse_time(text).unwrap_err().to_string(), &["neither a number nor a date"]);
+    }
 }
 
 #[test]
