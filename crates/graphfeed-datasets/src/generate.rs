@@ -30,7 +30,8 @@ const MAX_VALUES: f64 = (1u64 << 31) as f64;
 pub struct Generator {
     /// The number of nodes. Their ids are shuffled, so they reveal no community.
     pub nodes: usize,
-    /// The mean degree, before repeated edges are merged.
+    /// The edge ends drawn per node. Loops are dropped and repeats merged, so the mean degree is
+    /// lower, the more so the nearer this is to `community_size`.
     pub degree: f64,
     /// The number of features of a node.
     pub features: usize,
@@ -82,22 +83,36 @@ impl Generator {
     }
 
     fn check(&self) -> Result<()> {
-        let per_node = (MAX_VALUES / self.nodes as f64).floor();
-        let flags = if self.multi_label { per_node } else { f64::INFINITY };
-        let classes = flags.min(MAX_VALUES / self.features as f64).min(MAX_CLASSES as f64).floor();
+        let [nodes, features, classes] =
+            [self.nodes, self.features, self.classes].map(|n| n as f64);
         let ranges = [
-            ("nodes", self.nodes as f64, 1.0, MAX_VALUES.min(MAX_NODES as f64)),
-            ("degree", self.degree, 0.0, per_node),
-            ("features", self.features as f64, 1.0, per_node),
-            ("classes", self.classes as f64, 2.0, classes),
+            ("nodes", nodes, 1.0, MAX_VALUES.min(MAX_NODES as f64)),
+            ("degree", self.degree, 0.0, MAX_VALUES),
+            ("features", features, 1.0, MAX_VALUES),
+            ("classes", classes, 2.0, MAX_CLASSES as f64),
             ("community_size", self.community_size as f64, 1.0, MAX_VALUES),
             ("mixing", self.mixing, 0.0, 1.0),
             ("label_noise", self.label_noise, 0.0, 1.0),
             ("signal", self.signal, 0.0, 1e6),
         ];
-        match ranges.iter().find(|(_, value, least, most)| !(least..=most).contains(&value)) {
-            Some((key, value, least, most)) => Err(Error::Invalid(format!(
-                "`dataset.generate.{key}` is {value}, but must be from {least} to {most}"
+        for (key, value, least, most) in ranges {
+            if !(least..=most).contains(&value) {
+                return Err(Error::Invalid(format!(
+                    "`dataset.generate.{key}` is {value}, but must be from {least} to {most}"
+                )));
+            }
+        }
+        let flags = if self.multi_label { nodes * classes } else { 0.0 };
+        let sizes = [
+            ("nodes", "degree", nodes * self.degree, "edges"),
+            ("nodes", "features", nodes * features, "feature values"),
+            ("nodes", "classes", flags, "label flags"),
+            ("classes", "features", classes * features, "values of class means"),
+        ];
+        match sizes.into_iter().find(|&(_, _, size, _)| size > MAX_VALUES) {
+            Some((one, other, size, what)) => Err(Error::Invalid(format!(
+                "`dataset.generate.{one}` times `{other}` makes {size:.0} {what}, \
+                 but the limit is {MAX_VALUES}"
             ))),
             None => Ok(()),
         }

@@ -1,6 +1,8 @@
 use graphfeed_datasets::{DatasetConfig, Generator, load};
 use graphfeed_graph::{Dataset, LabelValues, NodeId};
 
+use crate::support::assert_says;
+
 fn features(dataset: &Dataset) -> Vec<f32> {
     let features = dataset.features().unwrap();
     let mut values = vec![0.0; features.rows() * features.width()];
@@ -59,4 +61,16 @@ fn settings_out_of_range_are_named() {
     assert!(refusal(Generator { nodes: 0, ..Generator::default() }).contains("generate.nodes"));
     assert!(refusal(Generator { mixing: f64::NAN, ..Generator::default() }).contains("mixing"));
     assert!(refusal(Generator { degree: 1e18, ..Generator::default() }).contains("degree"));
+    for (nodes, what) in [(200_000_000, "3200000000 edges"), (100_000_000, "feature values")] {
+        let error = refusal(Generator { nodes, ..Generator::default() });
+        assert_says(&error, &["generate.nodes", what, "limit is 2147483648"]);
+    }
+}
+
+#[test]
+fn mean_degrees_are_as_documented() {
+    for (degree, mean) in [(4.0, 3.6), (16.0, 13.2), (50.0, 34.8)] {
+        let dataset = Generator { degree, ..Generator::default() }.generate(0).unwrap();
+        assert!((dataset.graph().edges() as f64 / 20_000.0 - mean).abs() < 0.05, "{degree}");
+    }
 }
