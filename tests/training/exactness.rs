@@ -207,6 +207,37 @@ fn check_routes<L: Dense>([inputs, hidden, outputs]: [usize; 3]) {
     assert_eq!(visited, wanted);
 }
 
+#[test]
+fn a_large_dense_graph_is_inferred_by_community_but_visited_as_asked() {
+    let generator =
+        Generator { nodes: 20_000, degree: 120.0, features: 256, ..Generator::default() };
+    let (dataset, device) = (generator.generate(0).unwrap(), Device::flex());
+    assert!(dataset.graph().edges() > 1 << 20);
+    let init = &mut Init::new(1, &device);
+    let model = Stack([Sage::new(256, 16, init), Sage::new(16, 4, init)]);
+    let wanted: Vec<_> = (0..20_000).rev().step_by(3).map(NodeId).collect();
+
+    let loader = Loader::builder(&dataset, NeighborSampler::new([-1, -1])).nodes(wanted.clone());
+    let batch =
+        loader.shuffle(false).batch_size(wanted.len()).build().unwrap().epoch(0).next().unwrap();
+    let expected =
+        array(model.forward(&GraphBatch::new(batch.unwrap(), &device).unwrap()).unwrap());
+
+    let plan = || Inference::new(&dataset, &model, 2, wanted.clone()).unwrap();
+    let (single, repeated) = (plan(), plan().repeated());
+    for inference in [&single, &repeated, &repeated] {
+        let (mut visited, mut found) = (Vec::new(), Vec::new());
+        let outcome = inference.run(&model, &device, |nodes, output| {
+            visited.extend_from_slice(nodes);
+            (0..nodes.len()).for_each(|row| found.extend_from_slice(output.row(row)));
+            Ok(())
+        });
+        outcome.unwrap();
+        assert_eq!((&visited, found.len()), (&wanted, expected.len()));
+        assert!(found.iter().zip(&expected).all(|(&a, b)| (f64::from(a) - b).abs() < 1e-5));
+    }
+}
+
 fn check_layer<L: Dense>() {
     check_routes::<L>([5, 18, 20]);
     check_routes::<L>([90, 32, 4]);

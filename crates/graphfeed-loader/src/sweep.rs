@@ -28,6 +28,7 @@ type Pieces = Box<dyn Iterator<Item = Result<(Subgraph, Input)>> + Send>;
 ///
 /// If the graph's features are [on disk](crate::disk), it keeps to their budget.
 #[derive(Clone)]
+#[doc(hidden)]
 pub struct Sweep {
     graph: Graph,
     normalization: Arc<Normalization>,
@@ -55,6 +56,20 @@ impl Sweep {
         self.run(nodes, features, aggregate)
     }
 
+    /// As [`pieces`](Self::pieces), with the `aggregates` of `features` looked up.
+    pub fn precomputed_pieces(
+        &self,
+        nodes: Storage<NodeId>,
+        [features, aggregates]: [Arc<dyn Features>; 2],
+    ) -> Result<impl Iterator<Item = Result<(Subgraph, Input)>> + use<>> {
+        let of = self.graph.plain()?.destination();
+        let bounds = self.bounds(of, &nodes, &[0], VALUES_PER_OUTPUT + 2 * features.width())?;
+        self.prefetch(of, nodes, bounds, move |subgraph| {
+            let joined = gather::precomputed(&*features, &*aggregates, &subgraph)?;
+            Ok((subgraph, Input::Aggregated(joined)))
+        })
+    }
+
     /// As [`pieces`](Self::pieces), for `nodes` of one type in any graph, with each type's rows of
     /// `tables`. A type without a table gets no columns.
     pub fn typed_pieces(
@@ -72,6 +87,25 @@ impl Sweep {
         })
     }
 
+    /// Whether the order of the nodes decides a sweep's speed, because the rows that it reads stay
+    /// in memory, but not in the cache, and each is read many times.
+    pub fn gains_from_locality(&self) -> bool {
+        const LEAST_EDGES: usize = 1 << 20;
+        const LEAST_DEGREE: usize = 16;
+        let (nodes, edges) = (self.graph.nodes(), self.graph.edges());
+        let stays_in_memory = nodes * VALUES_PER_OUTPUT * size_of::<f32>() <= self.budget.table();
+        self.budget.0.is_none() && stays_in_memory && edges >= LEAST_EDGES.max(LEAST_DEGREE * nodes)
+    }
+
+    /// Whether to keep the aggregates of `features` between sweeps. They must fit, and be so wide
+    /// that they cost more than a hidden layer's.
+    pub fn gains_from_keeping(&self, features: &dyn Features) -> bool {
+        let bytes = features.rows() * features.width() * size_of::<f32>();
+        self.gains_from_locality()
+            && features.width() >= VALUES_PER_OUTPUT
+            && bytes <= self.budget.table()
+    }
+
     /// A place for a layer's output for one type, to be the next sweep's features.
     pub fn writer(&self, of: NodeType, width: usize) -> Result<RowWriter> {
         RowWriter::new(&self.graph, self.graph.node_set(of).count(), width)
@@ -79,13 +113,22 @@ impl Sweep {
 
     /// Every node's aggregate of `features`: in memory, unless that would break a budget.
     pub fn aggregate_all(&self, features: Arc<dyn Features>) -> Result<Arc<dyn Features>> {
+        let order = features.paging().and_then(|paging| paging.order);
+        let all = || (0..self.graph.nodes() as u32).map(NodeId).collect();
+        self.aggregate(order.unwrap_or_else(all), features)
+    }
+
+    /// As [`aggregate_all`](Self::aggregate_all), but only the rows of `nodes` may be read.
+    pub fn aggregate(
+        &self,
+        nodes: Storage<NodeId>,
+        features: Arc<dyn Features>,
+    ) -> Result<Arc<dyn Features>> {
         let (count, width) = (self.graph.nodes(), features.width());
         let mut aggregates = match self.budget.0 {
             Some(_) => self.writer(NodeType(0), width)?,
             None => RowWriter::in_memory(count, width)?,
         };
-        let order = features.paging().and_then(|paging| paging.order);
-        let nodes = order.unwrap_or_else(|| (0..count as u32).map(NodeId).collect());
         for piece in self.run(nodes, features, true)? {
             let (subgraph, input) = piece?;
             for joined in input.matrices().iter().map(Matrix::view) {

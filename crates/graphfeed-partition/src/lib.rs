@@ -34,6 +34,8 @@ use graphfeed_graph::{Graph, random};
 
 pub use cache::partition_cached;
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use fast::community_order;
 use load::Goal;
 pub use options::{Method, PartitionOptions, training_nodes};
 pub use partition::Partition;

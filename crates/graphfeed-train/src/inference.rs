@@ -1,15 +1,20 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{GraphBatch, GraphModel, Noise};
 use graphfeed_graph::{Dataset, Features, Graph, INPUT_FEATURE, NodeId, NodeType, Storage};
 use graphfeed_loader::Sweep;
-use graphfeed_sample::View;
+use graphfeed_partition::community_order;
+use graphfeed_sample::{Matrix, View};
 
 use crate::{Error, Ranks, Result, error::ensure, outputs::has_times, ranks::Visit};
 
 /// For each node type, its rows, if it has any.
 type Tables = Vec<Option<Arc<dyn Features>>>;
+
+/// A layer that computes at least one node in this many goes community by community.
+const LEAST_SHARE: usize = 16;
+const ROWS_AT_ONCE: usize = 4096;
 
 /// A model's exact outputs for some nodes, with every neighbour counted and no dropout.
 ///
@@ -23,6 +28,11 @@ pub struct Inference {
     features: Tables,
     /// For each layer and type, the nodes that it computes.
     levels: Vec<Vec<Storage<NodeId>>>,
+    /// The nodes as they were asked for, if the last layer computes them in another order.
+    reordered: Option<Storage<NodeId>>,
+    /// Whether the plan will run many times, and so may keep the first layer's aggregates.
+    is_repeated: bool,
+    aggregates: OnceLock<Arc<dyn Features>>,
     ranks: Ranks,
 }
 
@@ -53,13 +63,30 @@ impl Inference {
         while levels.len() < layers {
             levels.insert(0, with_sources(graph, &levels[0]));
         }
+        let (sweep, mut reordered) = (Sweep::new(graph, model.norm())?, None);
+        let is_large = |nodes: &[NodeId]| nodes.len() * LEAST_SHARE >= graph.nodes();
+        if let Ok(edges) = graph.plain()
+            && sweep.gains_from_locality()
+            && is_large(&levels[0][0])
+        {
+            reordered = Some(levels[layers - 1][0].clone()).filter(|nodes| is_large(nodes));
+            let order = community_order(edges.incoming());
+            for nodes in levels.iter_mut().flatten().filter(|nodes| is_large(nodes)) {
+                let mut is_wanted = vec![false; graph.nodes()];
+                nodes.iter().for_each(|node| is_wanted[node.index()] = true);
+                *nodes = order.iter().copied().filter(|node| is_wanted[node.index()]).collect();
+            }
+        }
         let sets = graph.node_sets().iter();
         Ok(Self {
-            sweep: Sweep::new(graph, model.norm())?,
+            sweep,
+            reordered,
             is_plain: graph.plain().is_ok(),
             target,
             features: sets.map(|set| set.features().find(INPUT_FEATURE).cloned()).collect(),
             levels,
+            is_repeated: false,
+            aggregates: OnceLock::new(),
             ranks: Ranks::default(),
         })
     }
@@ -68,6 +95,12 @@ impl Inference {
     /// [`run`](Self::run) the plan together, and each gets every row.
     pub fn divided_among(self, ranks: &Ranks) -> Self {
         Self { ranks: ranks.clone(), ..self }
+    }
+
+    /// Says that the plan will run many times, as for validation. Wide features, up to 640 MiB of
+    /// them, are then aggregated once, which takes as much memory again.
+    pub fn repeated(self) -> Self {
+        Self { is_repeated: true, ..self }
     }
 
     /// Calls `visit` with runs of the nodes, in their order, and an output row for each.
@@ -79,8 +112,17 @@ impl Inference {
         device: &Device,
         mut visit: impl FnMut(&[NodeId], View) -> Result<()>,
     ) -> Result<()> {
+        if let [Some(x)] = &self.features[..]
+            && self.is_repeated
+            && self.is_plain
+            && model.starts_by_aggregating(0)
+            && self.aggregates.get().is_none()
+            && self.sweep.gains_from_keeping(&**x)
+        {
+            _ = self.aggregates.set(self.sweep.aggregate(self.levels[0][0].clone(), x.clone())?);
+        }
         let (mut input, last) = (self.features.clone(), self.levels.len() - 1);
-        for layer in 0..last {
+        for layer in 0..last + usize::from(self.reordered.is_some()) {
             let table = |of: NodeType| {
                 let mut hidden = None;
                 self.layer(model, (layer, of), &input, device, &mut |nodes, output| {
@@ -94,9 +136,13 @@ impl Inference {
             };
             input = (0..input.len()).map(NodeType).map(table).collect::<Result<_>>()?;
         }
-        self.layer(model, (last, self.target), &input, device, &mut |nodes, output| {
-            visit(nodes, finite(output)?)
-        })
+        let mut visit = |nodes: &[NodeId], output: View| visit(nodes, finite(output)?);
+        match (&self.reordered, &input[..]) {
+            (Some(nodes), [Some(output)]) => nodes.chunks(ROWS_AT_ONCE).try_for_each(|nodes| {
+                visit(nodes, Matrix::gather(&**output, NodeId::rows(nodes))?.view())
+            }),
+            _ => self.layer(model, (last, self.target), &input, device, &mut visit),
+        }
     }
 
     fn layer(
@@ -108,8 +154,11 @@ impl Inference {
         visit: Visit,
     ) -> Result<()> {
         let compute = |nodes, visit: Visit| {
-            let pieces: Box<dyn Iterator<Item = _>> = match &input[..] {
-                [Some(x)] if self.is_plain => Box::new(self.sweep.pieces(
+            let pieces: Box<dyn Iterator<Item = _>> = match (&input[..], self.aggregates.get()) {
+                ([Some(x)], Some(aggregates)) if layer == 0 => {
+                    Box::new(self.sweep.precomputed_pieces(nodes, [x.clone(), aggregates.clone()])?)
+                }
+                ([Some(x)], _) if self.is_plain => Box::new(self.sweep.pieces(
                     nodes,
                     x.clone(),
                     model.starts_by_aggregating(layer),

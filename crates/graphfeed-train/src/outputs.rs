@@ -65,6 +65,11 @@ impl Outputs {
         if let Self::Exact(plan) = self { Self::Exact(plan.divided_among(ranks)) } else { self }
     }
 
+    /// See [`Inference::repeated`].
+    pub fn repeated(self) -> Self {
+        if let Self::Exact(plan) = self { Self::Exact(plan.repeated()) } else { self }
+    }
+
     /// See [`Inference::run`].
     pub fn run(
         &self,

@@ -123,6 +123,7 @@ impl<M: GraphModel> Task<M> for NodeTask {
                 }
                 let (layers, sampler) = (model.depth(), self.sampler.as_ref());
                 let plan = Outputs::new(&self.dataset, model, layers, nodes.into(), sampler)?;
+                let plan = if split == Split::Val { plan.repeated() } else { plan };
                 unplanned.insert(plan.divided_among(&self.ranks))
             }
         };

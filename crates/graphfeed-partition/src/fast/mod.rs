@@ -6,6 +6,7 @@
 
 mod bisect;
 mod cluster;
+mod communities;
 mod contract;
 mod heap;
 mod split;
@@ -18,6 +19,7 @@ use crate::{
     refine::{Blocks, refine},
     weighted::Weighted,
 };
+pub use communities::community_order;
 use contract::Level;
 use split::Splitter;
 
