@@ -25,6 +25,23 @@ const PUBLISH_EVERY: Duration = Duration::from_secs(1);
 /// The same seed gives the same weights for any number of workers, and however often the run is
 /// stopped and resumed. Under `mpirun` or `srun`, each rank makes the same calls, and they train one
 /// model together.
+///
+/// ```
+/// # use graphfeed_burn::{GraphModel, burn::tensor::Device};
+/// # use graphfeed_train::{Config, Gnn, NodeTask, Trainer};
+/// # let folder = tempfile::tempdir()?;
+/// let settings = ["dataset.generate.nodes=500", "sampler.fanouts=[5,5]", "train.epochs=2"];
+/// let mut config = Config::default().with(&settings)?;
+/// config.train.out = Some(folder.path().join("run"));
+///
+/// let trainer = Trainer::new(&config)?;
+/// let job = trainer.job(config)?;
+/// let model = Gnn::for_job(&job, &Device::flex().autodiff())?; // or any `GraphModel` of your own
+/// let loader = model.configure(job.loader()?).build()?;
+/// let (best, report) = trainer.fit(&job, NodeTask::for_job(&job)?, model, loader)?;
+/// assert_eq!(report.epochs, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Trainer {
     /// Rank 0 alone has one.
     destination: Option<Destination>,
@@ -157,16 +174,10 @@ impl<M: Module, T: Task<M>> Run<'_, M, T> {
                 "{} cannot be resumed: the number of ranks was {then}, and is now {now}",
                 self.out.display()
             );
-            let (done, wanted) = (saved.history.epochs(), self.config.epochs);
-            ensure!(
-                done <= wanted,
-                "{} cannot be resumed: it has had {done} epochs, more than the {wanted} of `train.epochs`",
-                self.out.display()
-            );
             self.restore(saved, loader)?;
             tracing::info!("resuming in epoch {}", self.history.epochs() + 1);
         }
-        self.folder.iter().try_for_each(|folder| folder.describe(job))?;
+        self.folder.iter().try_for_each(|folder| folder.describe(job, self.history.epochs()))?;
         if !self.ranks.is_alone() {
             let bytes = self.ranks.clone().once(|| self.checkpoint(loader.state())?.to_bytes())?;
             if !self.ranks.is_first() {

@@ -157,8 +157,8 @@ proptest! {
         for (kind, norm) in (0..4).flat_map(|kind| [(kind, Norm::Symmetric), (kind, Norm::Diagonal { lambda: 1.0 })]) {
             let [hidden, absent] = graphs.each_ref().map(|graph| {
                 let links = Links::new(graph, 0, targets.clone()).unwrap();
-                let own = first(Loader::for_links(&links, Everything).norm(norm));
-                let drawn = first(Loader::for_links(&links, sampler(kind, graph, fanout)).norm(norm));
+                let own = first(Loader::for_links(&links, Everything).batch_size(3).norm(norm));
+                let drawn = first(Loader::for_links(&links, sampler(kind, graph, fanout)).batch_size(3).norm(norm));
                 [own.subgraph.into_parts(), drawn.subgraph.into_parts()]
             });
             prop_assert_eq!(hidden, absent);
@@ -304,4 +304,12 @@ fn what_would_leak_is_refused() {
     fails(precomputed, "would show the links");
     let parts = ClusterSampler::new(links.graph(), Partition::from_assignment([0, 0, 1]).unwrap());
     fails(Loader::for_links(&links, parts.unwrap()), "starts from nodes");
+}
+
+#[test]
+fn by_default_a_batch_hides_at_most_a_quarter_of_the_links() {
+    let split = LinkSplit::new(star(50).graph(), 0, [0.8, 0.1, 0.1], 0, None).unwrap();
+    let mut loader = Loader::for_links(&split.train, NeighborSampler::new([3])).build().unwrap();
+    let sizes: Vec<_> = all(loader.epoch(0)).iter().map(|batch| scored(batch, 1).len()).collect();
+    assert_eq!(sizes, [10; 4]);
 }

@@ -60,9 +60,10 @@ impl RunFolder {
     }
 
     /// Writes what does not change during the run. The description is last, as it marks a run.
-    pub fn describe(&self, job: &Job) -> Result<()> {
+    pub fn describe(&self, job: &Job, epochs_done: usize) -> Result<()> {
         let mut config = job.config().resolved();
         config.train.out = Some(".".into());
+        config.train.epochs = config.train.epochs.max(epochs_done);
         let text = config.to_table()?.to_string();
         self.write(CONFIG, |out| out.write_all(text.as_bytes()))?;
         self.write_json(DESCRIPTION, &Description::of(job)?)

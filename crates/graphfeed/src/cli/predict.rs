@@ -2,6 +2,7 @@ use std::{fmt, path::PathBuf, time::Instant};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
+use graphfeed_datasets::parse_time;
 use graphfeed_train::{
     Config, LinkOutput, Output, SavedRun, config::TaskKind, predict, predict_links,
 };
@@ -34,8 +35,8 @@ pub(super) struct Predict {
     /// Links: the node type to take embeddings of [default: the sources']
     #[arg(long, value_name = "NAME", requires = "embeddings")]
     node_type: Option<String>,
-    /// Links with times: the query time [default: just after the last edge]
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    /// Links with times: the query time, as a number or a date [default: just after the last edge]
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true, value_parser = parse_time)]
     at: Option<f64>,
     #[command(flatten)]
     overwrite: Overwrite,

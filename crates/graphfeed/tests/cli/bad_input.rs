@@ -63,12 +63,12 @@ fn outputs_that_would_mislead_are_refused() {
 }
 
 #[test]
-fn a_run_resumes_from_its_folder_but_never_to_fewer_epochs() {
+fn a_run_resumes_from_its_folder_and_its_config_keeps_the_epochs_that_it_had() {
     let desk = Desk::new();
     desk.json("train job.toml --set train.out=run");
     desk.fails("train run", "pass `--resume`");
     assert_eq!(desk.json("train run --resume --set train.epochs=4")["epochs"], 4);
-    desk.fails("train run --resume --set train.epochs=2", "it has had 4 epochs");
+    assert_eq!(desk.json("train run --resume --set train.epochs=2")["epochs"], 4);
     assert!(desk.text("run/config.toml").contains("epochs = 4"));
 }
 

@@ -36,9 +36,12 @@ fn the_top_links_are_the_best_scoring_new_pairs() {
     let all = (0..72).map(|at| format!("u{},i{}\n", at / 6, at % 6));
     desk.write("all.csv", format!("user,item\n{}", all.collect::<String>()));
     let timed = "--set dataset.edges.time=when --set sampler.recent=true";
-    for (run, settings, at, bought) in
-        [("a", "", "", 24), ("b", timed, "", 24), ("c", timed, "--at 9", 9)]
-    {
+    for (run, settings, at, bought) in [
+        ("a", "", "", 24),
+        ("b", timed, "", 24),
+        ("c", timed, "--at 9", 9),
+        ("d", timed, "--at 1970-01-01T00:00:09Z", 9),
+    ] {
         let report = desk.json(&format!("train shop.toml --set train.out={run} {settings}"));
         assert!(
             report["metric"] == "roc_auc"
