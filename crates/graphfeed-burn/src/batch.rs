@@ -63,6 +63,23 @@ fn int_tensor(values: impl Iterator<Item = u32>, device: &Device) -> Result<Tens
 /// A [`Batch`] on a burn device. Cloning is cheap.
 ///
 /// Methods that name no type or relation are about the first, which is a plain graph's only one.
+///
+/// ```
+/// # use graphfeed_burn::{GraphBatch, burn::tensor::Device, ops};
+/// # use graphfeed_graph::{Dataset, Edges, GraphBuilder};
+/// # use graphfeed_loader::Loader;
+/// # use graphfeed_sample::NeighborSampler;
+/// let graph = GraphBuilder::plain(3, Edges::from_pairs([(0, 2), (1, 2)]))?
+///     .features(ndarray::array![[1.0], [3.0], [8.0]])?
+///     .build();
+/// let loader = Loader::builder(&Dataset::new(graph), NeighborSampler::new([-1])).shuffle(false);
+/// for batch in loader.build()?.epoch(0) {
+///     let batch = GraphBatch::new(batch?, &Device::flex())?;
+///     let means = ops::aggregate(batch.input(), &batch.adjacency(0));
+///     assert!(means.into_data().iter::<f32>().eq([0.0, 0.0, 2.0]));
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct GraphBatch {
     inputs: Vec<Tensor<2>>,
@@ -92,6 +109,7 @@ impl GraphBatch {
     }
 
     /// A subgraph with its input, to compute outputs on but no loss.
+    #[doc(hidden)]
     pub fn without_targets(subgraph: Subgraph, input: Input, device: &Device) -> Result<Self> {
         let (is_square, is_aggregated) =
             (subgraph.is_square(), matches!(input, Input::Aggregated(_)));

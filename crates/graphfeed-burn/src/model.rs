@@ -8,6 +8,31 @@ use crate::{Adjacency, Error, GraphBatch, Noise, Result, TypedAdjacency};
 /// A model that is a stack of graph layers.
 ///
 /// A burn module needs this only to get exact layer-by-layer inference and a tuned loader.
+///
+/// ```
+/// # use graphfeed_burn::{burn::{self, Tensor, module::Module}, layers::{Layer, Sage}, Activation, Adjacency, GraphModel, Noise};
+/// #[derive(Module, Debug)]
+/// struct Net {
+///     layers: Vec<Sage>,
+/// }
+///
+/// impl GraphModel for Net {
+///     fn depth(&self) -> usize {
+///         self.layers.len()
+///     }
+///
+///     fn layer(&self, index: usize, x: Tensor<2>, edges: &Adjacency, noise: Noise) -> Tensor<2> {
+///         let hidden = Activation::RELU.with_dropout(0.5, noise);
+///         let is_last = index + 1 == self.depth();
+///         self.layers[index].forward(x, edges, if is_last { Activation::NONE } else { hidden })
+///     }
+///
+///     fn starts_by_aggregating(&self, _: usize) -> bool {
+///         true
+///     }
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub trait GraphModel {
     /// The number of layers, each of which reaches one hop.
     fn depth(&self) -> usize;

@@ -26,6 +26,7 @@ mod mindrecord;
 mod named;
 pub mod npy;
 mod reading;
+#[doc(hidden)]
 pub mod sheet;
 mod tables;
 mod text;
@@ -36,6 +37,6 @@ pub use config::{
 };
 pub use generate::Generator;
 pub use graphfeed_graph::{Error, Result};
-pub use ids::Lookup;
+use ids::Lookup;
 pub use load::{Loaded, import, load, load_for_disk, verify};
 pub use tables::{parse_time, read_pairs};

@@ -42,6 +42,7 @@ pub trait Features: Debug + Send + Sync {
 
 /// What readers of [`Features`] on disk need to know.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Paging {
     /// The bytes that the features and everything computed from them may take, if that is limited.
     pub budget: Option<usize>,
@@ -113,6 +114,7 @@ impl Table {
     }
 
     /// As [`new`](Self::new), but reads no value: for data that was checked when it was written.
+    #[doc(hidden)]
     pub fn unscanned(values: Values, width: usize) -> Result<Self> {
         let len = match &values {
             Values::F32(values) => values.len(),

@@ -10,6 +10,7 @@ use std::{
 use crate::{Error, Result};
 
 /// How the names of files and folders begin while they are being written.
+#[doc(hidden)]
 pub const PARTIAL_PREFIX: &str = ".partial-";
 
 /// `GRAPHFEED_CACHE`, else `graphfeed` in the platform's cache folder.

@@ -208,6 +208,7 @@ impl Graph {
     /// The same nodes, with each relation replaced by what `change` makes of it and its index.
     ///
     /// Panics if a replacement joins other nodes.
+    #[doc(hidden)]
     pub fn map_relations(&self, mut change: impl FnMut(usize, &Relation) -> Relation) -> Self {
         let ends = |edges: &Relation| {
             let csr = edges.incoming();

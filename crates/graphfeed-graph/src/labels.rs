@@ -132,6 +132,7 @@ impl Labels {
     }
 
     /// The labels of `nodes`, in that order. A node past the last has none.
+    #[doc(hidden)]
     pub fn selected(&self, nodes: &[NodeId]) -> Self {
         fn rows<T: Copy + Send + Sync + 'static>(
             values: &[T],

@@ -29,6 +29,7 @@ pub mod files;
 mod graph;
 mod ids;
 mod labels;
+#[doc(hidden)]
 pub mod memory;
 mod names;
 mod normalize;

@@ -96,6 +96,7 @@ impl Names {
     }
 
     /// The name in `row`, or the row's number where there are no names.
+    #[doc(hidden)]
     pub fn or_row(names: Option<&Self>, row: usize) -> Name<'_> {
         names.map_or(Name::Integer(row as i64), |names| names.get(row))
     }

@@ -21,6 +21,7 @@ pub fn stream(seed: u64, purpose: &str, position: &[u64]) -> Rng {
 
 /// The `index`th value of SplitMix64 started at `key`, for draws that are looked up, not stepped to.
 #[inline(always)]
+#[doc(hidden)]
 pub fn value_at(key: u64, index: u64) -> u64 {
     let z = key.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -29,6 +30,7 @@ pub fn value_at(key: u64, index: u64) -> u64 {
 }
 
 /// A hash of an array's content, to recognise it again.
+#[doc(hidden)]
 pub fn digest<T: bytemuck::Pod>(values: &[T]) -> u64 {
     xxh3_64_with_seed(bytemuck::cast_slice(values), 0)
 }

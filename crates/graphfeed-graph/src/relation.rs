@@ -76,6 +76,7 @@ impl Relation {
     }
 
     /// For each edge of [`outgoing`](Self::outgoing), its position in `incoming`. Built on first use.
+    #[doc(hidden)]
     pub fn outgoing_positions(&self) -> &[u64] {
         self.outgoing_positions
             .get_or_init(|| self.incoming.by_column(|_, position| position as u64).1.into())
@@ -114,6 +115,7 @@ impl Relation {
     }
 
     /// The same edges, each with the time `time(source, destination, position)`.
+    #[doc(hidden)]
     pub fn retimed(&self, time: impl Fn(NodeId, NodeId, usize) -> f64) -> Self {
         let edges = self.incoming.iter().flat_map(|(to, row)| row.iter().map(move |&u| (u, to)));
         let times = edges.enumerate().map(|(position, (from, to))| time(from, to, position));
@@ -121,6 +123,7 @@ impl Relation {
     }
 
     /// How many edges lead from `node` to itself.
+    #[doc(hidden)]
     pub fn loops_at(&self, node: NodeId) -> usize {
         if self.source == self.destination { self.incoming.find(node, node).len() } else { 0 }
     }

@@ -4,6 +4,7 @@ use crate::{Graph, NodeId, Relation};
 ///
 /// An edge is in sight after its own time and its source's, whichever of them exist.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Timeline {
     offsets: Vec<u64>,
     /// Row by row: each edge's time and position, ascending.

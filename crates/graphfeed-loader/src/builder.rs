@@ -188,6 +188,7 @@ impl LoaderBuilder {
     /// Whether [`InputKind::Aggregated`] is likely to be faster than the rows now asked for.
     ///
     /// It is not for very wide features, which a model had better narrow before it aggregates them.
+    #[doc(hidden)]
     pub fn gains_from_aggregating(&self) -> bool {
         const WIDEST: usize = 1024;
         let Some(set) = self.dataset.graph().node_sets().first() else { return false };

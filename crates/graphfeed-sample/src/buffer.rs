@@ -54,6 +54,7 @@ impl Pool {
 }
 
 /// Frees the memory that dropped [`Buffer`]s left for reuse. A loader calls this when it drops.
+#[doc(hidden)]
 pub fn release_idle_buffers() {
     pool().idle.clear();
 }

@@ -20,6 +20,19 @@ use crate::{
 ///
 /// It holds a second copy of a plain graph's edges, ordered by part. A typed graph's parts mix the
 /// types, and its batches are read from the graph itself.
+///
+/// ```
+/// # use graphfeed_partition::Partition;
+/// # use graphfeed_graph::{Edges, GraphBuilder, NodeId, random};
+/// # use graphfeed_sample::{ClusterSampler, Sampler, Scratch, Seeds};
+/// let ring = GraphBuilder::plain(6, Edges::from_pairs((0..6).map(|v| (v, (v + 1) % 6))))?.build();
+/// let (rng, scratch) = (&mut random::stream(0, "example", &[]), &mut Scratch::default());
+/// let sampler = ClusterSampler::new(&ring, Partition::from_assignment([0, 0, 1, 1, 2, 2])?)?;
+/// let subgraph = sampler.sample(&ring, Seeds::Units(&[0, 1]), rng, scratch)?;
+/// assert_eq!(subgraph.nodes(), [0, 1, 2, 3].map(NodeId));
+/// assert_eq!(subgraph.edge_count(), 3); // with the one between the two parts
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct ClusterSampler {
     graph: MadeFor,
     partition: Partition,

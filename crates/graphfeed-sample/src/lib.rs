@@ -22,6 +22,7 @@ mod norm;
 mod numbering;
 mod pick;
 mod pinsage;
+#[doc(hidden)]
 pub mod product;
 mod prune;
 mod query;

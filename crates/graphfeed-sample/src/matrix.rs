@@ -47,6 +47,7 @@ impl Matrix {
     }
 
     /// The first values, in another shape. Panics if there are too few.
+    #[doc(hidden)]
     pub fn reshaped(mut self, rows: usize, width: usize) -> Self {
         assert!(rows * width <= self.values.len(), "the shape needs more values");
         self.values.truncate(rows * width);

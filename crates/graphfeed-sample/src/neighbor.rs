@@ -41,6 +41,17 @@ impl From<i32> for Fanout {
 ///
 /// The seeds are the first rows, in their order, and a block holds only the rows its layer needs.
 /// It draws as if the edges out of the seeds' [`Sight`] were not there.
+///
+/// ```
+/// # use graphfeed_graph::{Edges, GraphBuilder, NodeId, NodeType, random};
+/// # use graphfeed_sample::{NeighborSampler, Sampler, Scratch, Seeds};
+/// let ring = GraphBuilder::plain(6, Edges::from_pairs((0..6).map(|v| (v, (v + 1) % 6))))?.build();
+/// let (rng, scratch) = (&mut random::stream(0, "example", &[]), &mut Scratch::default());
+/// let seeds = Seeds::Nodes(NodeType(0), &[NodeId(3)]);
+/// let subgraph = NeighborSampler::new([10, 5]).sample(&ring, seeds, rng, scratch)?;
+/// assert_eq!(subgraph.nodes(), [3, 2, 1].map(NodeId));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct NeighborSampler {
     fanouts: Vec<Fanout>,
     relation_fanouts: Vec<(String, Vec<Fanout>)>,

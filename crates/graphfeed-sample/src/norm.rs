@@ -43,6 +43,7 @@ impl Degree {
 }
 
 /// A [`Norm`] made ready for the subgraphs of one graph.
+#[doc(hidden)]
 pub struct Normalization {
     norm: Norm,
     graph: Graph,

@@ -148,6 +148,7 @@ impl SeedSet {
 
     /// Makes any sampler's result safe to use: the seeds must be its first outputs, hidden edges
     /// that it kept are dropped, and it must have heeded query times.
+    #[doc(hidden)]
     pub fn enforce(&self, graph: &Graph, subgraph: &mut Subgraph) -> Result<()> {
         subgraph.check(graph)?;
         for (of, seeds) in (0..).map(NodeType).zip(&self.nodes) {

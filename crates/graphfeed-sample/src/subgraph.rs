@@ -129,11 +129,13 @@ impl Subgraph {
     }
 
     /// Replaces each node `n` of one type by `ids[n]`. Panics if `ids` is too short.
+    #[doc(hidden)]
     pub fn rename(&mut self, node_type: NodeType, ids: &[NodeId]) {
         self.nodes[node_type.0].iter_mut().for_each(|node| *node = ids[node.index()]);
     }
 
     /// The nodes of each type, and the blocks.
+    #[doc(hidden)]
     pub fn into_parts(self) -> (Vec<Buffer<NodeId>>, Vec<Block>) {
         (self.nodes, self.blocks)
     }

@@ -101,6 +101,7 @@ impl Job {
     }
 
     /// Sets `loader.workers` and `loader.prefetch`, which never change the batches.
+    #[doc(hidden)]
     pub fn set_window(&mut self, workers: usize, prefetch: usize) {
         (self.config.loader.workers, self.config.loader.prefetch) = (Some(workers), Some(prefetch));
     }

@@ -14,6 +14,8 @@
 //!
 //! `burn` is the burn crate, in the version and with the features that graphfeed needs. Without
 //! default features, it is not built.
+//!
+//! What these docs show is stable. Items hidden from them only join the crates, and may change.
 
 #[cfg(feature = "cli")]
 pub mod cli;
@@ -31,6 +33,27 @@ pub use graphfeed_train as train;
 #[cfg(all(doctest, feature = "cli"))]
 #[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct Readme;
+
+/// The manual's snippets, as tests.
+#[cfg(all(doctest, feature = "cli"))]
+mod manual {
+    #[doc = include_str!("../../../docs/burn.md")]
+    mod burn {}
+    #[doc = include_str!("../../../docs/gpu.md")]
+    mod gpu {}
+    #[doc = include_str!("../../../docs/links.md")]
+    mod links {}
+    #[doc = include_str!("../../../docs/memory.md")]
+    mod memory {}
+    #[doc = include_str!("../../../docs/partitioning.md")]
+    mod partitioning {}
+    #[doc = include_str!("../../../docs/queries.md")]
+    mod queries {}
+    #[doc = include_str!("../../../docs/stages.md")]
+    mod stages {}
+    #[doc = include_str!("../../../docs/typed.md")]
+    mod typed {}
+}
 
 /// What most programs need, for one `use graphfeed::prelude::*`.
 pub mod prelude {

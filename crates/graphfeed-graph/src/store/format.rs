@@ -88,6 +88,7 @@ pub struct StoredFeature {
 /// The type of a stored feature's values, which are little-endian.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[doc(hidden)]
 pub enum Element {
     /// Single precision.
     F32,

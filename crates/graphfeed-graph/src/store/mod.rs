@@ -20,6 +20,7 @@ pub use read::Store;
 pub use write::{Precision, check_destination, write};
 
 /// The name of the store's file in its folder.
+#[doc(hidden)]
 pub const FILE_NAME: &str = "dataset.graphfeed";
 
 /// Free text that a store keeps for whoever wrote it.
@@ -28,6 +29,7 @@ pub type Metadata = BTreeMap<String, String>;
 /// Where a mapped table's rows lie, end to end, for readers that bypass the mapping.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Location {
     /// The file that is mapped. Read from this: after another import, `path` names another file.
     pub file: Arc<File>,

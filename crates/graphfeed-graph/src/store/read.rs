@@ -33,7 +33,7 @@ impl Store {
 
     /// As [`open`](Self::open), but only the features are mapped, and all else is read into memory.
     ///
-    /// If the features are then read by their [`Location`], a failing disk or a file that is cut
+    /// If the features are then read from the file, not the mapping, a failing disk or a file that is cut
     /// short gives an error, where touching a mapping would kill the process.
     pub fn read(folder: &Path) -> Result<Self> {
         Self::new(folder, Access::Copy)

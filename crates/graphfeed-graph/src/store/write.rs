@@ -43,6 +43,7 @@ impl FromStr for Precision {
 }
 
 /// Fails unless `folder` is new, empty, or holds a store that may be replaced.
+#[doc(hidden)]
 pub fn check_destination(folder: &Path) -> Result<()> {
     let path = folder.join(FILE_NAME);
     let is_ours = if path.exists() {

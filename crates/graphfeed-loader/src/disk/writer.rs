@@ -16,6 +16,7 @@ use super::{Budget, DiskFeatures, RowFile};
 use crate::{Error, Result};
 
 /// Collects computed rows, such as a hidden layer's: in memory if they fit, else in a scratch file.
+#[doc(hidden)]
 pub struct RowWriter {
     rows: usize,
     width: usize,

@@ -5,6 +5,7 @@ use crate::{Buffer, product::Sparse};
 
 /// [`LocalEdges`] grouped by source, as a backward pass needs them.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct BySource {
     offsets: Buffer<u32>,
     destinations: Buffer<u32>,
@@ -14,6 +15,7 @@ pub struct BySource {
 
 impl LocalEdges {
     /// The edges grouped by source. Built on first use, unless a loader's worker did it already.
+    #[doc(hidden)]
     pub fn by_source(&self) -> &BySource {
         self.by_source.get_or_init(|| {
             let (offsets, edges) = group_by(bytemuck::cast_slice(&self.sources), self.source_rows);

@@ -44,6 +44,7 @@ impl Config {
     }
 
     /// Whether `source` names a config or a run, and not data.
+    #[doc(hidden)]
     pub fn is_file(source: &Path) -> bool {
         ends_in(source, "toml") || source.join(DESCRIPTION).is_file()
     }
