@@ -35,13 +35,20 @@ fn joined(
     if !multiplies_first(adjacency, rows / 2, outputs) {
         return ops::dense(ops::join(x, adjacency), weight, Some(bias), activation);
     }
-    let own = ops::dense(
-        adjacency.own_rows(x.clone()),
-        weight.clone().slice_dim(0, 0..rows / 2),
-        None,
-        Activation::NONE,
-    );
-    let messages = ops::dense(x, weight.slice_dim(0, rows / 2..rows), None, Activation::NONE);
+    let times = |x, weight| ops::dense(x, weight, None, Activation::NONE);
+    let [for_own, for_sources] =
+        [0..rows / 2, rows / 2..rows].map(|half| weight.clone().slice_dim(0, half));
+    // If most rows are destinations, one product for both halves is cheaper than padding and adding
+    // two wide gradients.
+    let (own, messages) = if 2 * adjacency.destinations() >= x.dims()[0] {
+        let both = times(x, Tensor::cat(vec![for_own, for_sources], 1));
+        (
+            adjacency.own_rows(both.clone().slice_dim(1, 0..outputs)),
+            both.slice_dim(1, outputs..2 * outputs),
+        )
+    } else {
+        (times(adjacency.own_rows(x.clone()), for_own), times(x, for_sources))
+    };
     ops::activate(own + ops::aggregate(messages, adjacency), Some(bias), activation)
 }
 

@@ -91,6 +91,12 @@ fn layers() {
             layer.forward(x[0].clone(), block, none)
         });
     }
+    // With few destinations, their own rows get a product of their own.
+    let few = &random_block(0, 9, 4);
+    check("Sage", &[[9, 60], [120, 1]], |x| {
+        let layer = Sage { weight: param(&x[1]), ..Sage::new(60, 1, &mut init()) };
+        layer.forward(x[0].clone(), few, none)
+    });
     check("ClusterGcn", &[[9, 3]], |x| {
         ClusterGcn::new(3, 6, &mut init()).forward(x[0].clone(), block, none)
     });

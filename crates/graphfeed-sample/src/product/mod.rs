@@ -126,8 +126,9 @@ impl Product<'_> {
         out: &mut [f32],
     ) {
         let (x, width) = (self.x, self.x.width());
+        // A strip serves all the rows while it is in the cache.
         let has_strips = matches!(self.reading, Reading::Strips(_));
-        let piece = if has_strips { strips::ROWS_AT_ONCE } else { JOINED_ROWS };
+        let piece = if has_strips { rows.len().max(1) } else { JOINED_ROWS };
         let prefetch =
             |row| memory::prefetch_all(&x.row(own(row))[..width.min(rows::PREFETCH_VALUES)]);
         let pieces = out.chunks_mut((piece * 2 * width).max(1));

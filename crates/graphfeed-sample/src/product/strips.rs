@@ -11,15 +11,13 @@ use pulp::{Arch, Simd, WithSimd};
 use super::{Sparse, vectors};
 use crate::Buffer;
 
-/// The vectors in a strip's row: enough to keep the adders busy.
-const VECTORS: usize = 8;
+/// The vectors in a strip's row. With AVX2, a part's rows then fit the first-level cache.
+const VECTORS: usize = 4;
 /// With fewer reads of each row, the copy costs more than it saves.
 const LEAST_READS: usize = 16;
 /// Strips are not prefetched, so they must stay within the last-level cache.
 const MOST_VALUES: usize = 8 << 20;
 const PREFETCH_ROWS: usize = 2;
-/// Output rows that take one strip in turn before the next: about a part.
-pub(super) const ROWS_AT_ONCE: usize = 256;
 
 pub(super) struct Strips {
     /// Strip after strip. The last ends where the rows do, so it may overlap the one before it.
@@ -63,7 +61,7 @@ impl<'a, F: Fn(usize) -> &'a [f32]> WithSimd for Cut<F> {
     fn with_simd<S: Simd>(self, _: S) -> Self::Output {
         let (Self { rows, width, row }, strip) = (self, VECTORS * S::F32_LANES);
         let mut buffer =
-            (width >= strip).then(|| Buffer::stale(width.div_ceil(strip) * rows * strip))?;
+            (width >= 2 * strip).then(|| Buffer::stale(width.div_ceil(strip) * rows * strip))?;
         let values = &mut *buffer;
         for index in 0..rows {
             let (row, ahead) = (row(index), row((index + PREFETCH_ROWS).min(rows - 1)));
