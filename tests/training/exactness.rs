@@ -223,9 +223,9 @@ fn a_large_dense_graph_is_inferred_by_community_but_visited_as_asked() {
     let expected =
         array(model.forward(&GraphBatch::new(batch.unwrap(), &device).unwrap()).unwrap());
 
-    let plan = || Inference::new(&dataset, &model, 2, wanted.clone()).unwrap();
-    let (single, repeated) = (plan(), plan().repeated());
-    for inference in [&single, &repeated, &repeated] {
+    let inference = Inference::new(&dataset, &model, 2, wanted.clone()).unwrap();
+    // The second run keeps the first layer's aggregates, and the third finds them.
+    for _ in 0..3 {
         let (mut visited, mut found) = (Vec::new(), Vec::new());
         let outcome = inference.run(&model, &device, |nodes, output| {
             visited.extend_from_slice(nodes);

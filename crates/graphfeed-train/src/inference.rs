@@ -1,4 +1,7 @@
-use std::sync::{Arc, OnceLock};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{GraphBatch, GraphModel, Noise};
@@ -30,8 +33,8 @@ pub struct Inference {
     levels: Vec<Vec<Storage<NodeId>>>,
     /// The nodes as they were asked for, if the last layer computes them in another order.
     reordered: Option<Storage<NodeId>>,
-    /// Whether the plan will run many times, and so may keep the first layer's aggregates.
-    is_repeated: bool,
+    has_run: AtomicBool,
+    /// The first layer's, which no training changes.
     aggregates: OnceLock<Arc<dyn Features>>,
     ranks: Ranks,
 }
@@ -85,7 +88,7 @@ impl Inference {
             target,
             features: sets.map(|set| set.features().find(INPUT_FEATURE).cloned()).collect(),
             levels,
-            is_repeated: false,
+            has_run: false.into(),
             aggregates: OnceLock::new(),
             ranks: Ranks::default(),
         })
@@ -97,15 +100,10 @@ impl Inference {
         Self { ranks: ranks.clone(), ..self }
     }
 
-    /// Says that the plan will run many times, as for validation. Wide features, up to 640 MiB of
-    /// them, are then aggregated once, which takes as much memory again.
-    pub fn repeated(self) -> Self {
-        Self { is_repeated: true, ..self }
-    }
-
     /// Calls `visit` with runs of the nodes, in their order, and an output row for each.
     ///
-    /// `model` must be on `device`, without autodiff: pass `model.valid()`.
+    /// `model` must be on `device`, without autodiff: pass `model.valid()`. From its second run
+    /// on, a plan may keep the aggregates of wide features, up to 640 MiB of them.
     pub fn run(
         &self,
         model: &impl GraphModel,
@@ -113,7 +111,7 @@ impl Inference {
         mut visit: impl FnMut(&[NodeId], View) -> Result<()>,
     ) -> Result<()> {
         if let [Some(x)] = &self.features[..]
-            && self.is_repeated
+            && self.has_run.swap(true, Relaxed)
             && self.is_plain
             && model.starts_by_aggregating(0)
             && self.aggregates.get().is_none()

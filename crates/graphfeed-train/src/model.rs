@@ -11,6 +11,7 @@ use crate::{
     config::{ModelKind, TaskKind},
     error::ensure,
     schema::NodeInput,
+    task::NO_LABELS,
 };
 
 /// With gradients and Adam's moments, these take 16 GiB.
@@ -52,10 +53,7 @@ impl Gnn {
     /// its seed.
     pub fn for_job(job: &Job, device: &Device) -> Result<Self> {
         ensure!(job.config().loader.features, "a model needs `loader.features = true`");
-        ensure!(
-            outputs_of(job) > 0,
-            "the data has no labels: set `dataset.labels`, or `train.task = \"link\"` to predict its edges"
-        );
+        ensure!(outputs_of(job) > 0, "{NO_LABELS}");
         Self::for_schema(job.config(), &job.schema(), outputs_of(job), device)
     }
 

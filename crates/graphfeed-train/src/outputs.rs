@@ -65,11 +65,6 @@ impl Outputs {
         if let Self::Exact(plan) = self { Self::Exact(plan.divided_among(ranks)) } else { self }
     }
 
-    /// See [`Inference::repeated`].
-    pub fn repeated(self) -> Self {
-        if let Self::Exact(plan) = self { Self::Exact(plan.repeated()) } else { self }
-    }
-
     /// See [`Inference::run`].
     pub fn run(
         &self,

@@ -12,6 +12,9 @@ use crate::{
     outputs::{Outputs, timed_sampler},
 };
 
+pub(crate) const NO_LABELS: &str =
+    "the data has no labels: set `dataset.labels`, or `train.task = \"link\"` to predict its edges";
+
 /// The held-out data that a model is scored on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Split {
@@ -86,7 +89,7 @@ impl NodeTask {
 
     /// Fails unless some training node has a label.
     pub fn new(dataset: &Dataset) -> Result<Self> {
-        let missing = || Error::Invalid("the data has no labels: set `dataset.labels`".into());
+        let missing = || Error::Invalid(NO_LABELS.into());
         let labels = dataset.labels().ok_or_else(missing)?.clone();
         ensure!(
             dataset.splits().train.iter().any(|&node| labels.is_labelled(node)),
@@ -123,7 +126,6 @@ impl<M: GraphModel> Task<M> for NodeTask {
                 }
                 let (layers, sampler) = (model.depth(), self.sampler.as_ref());
                 let plan = Outputs::new(&self.dataset, model, layers, nodes.into(), sampler)?;
-                let plan = if split == Split::Val { plan.repeated() } else { plan };
                 unplanned.insert(plan.divided_among(&self.ranks))
             }
         };

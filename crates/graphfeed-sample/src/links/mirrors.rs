@@ -73,7 +73,8 @@ impl Mirrors {
         for mirror in self.0.iter().map(|&(index, _)| &graph.relations()[index]) {
             ensure!(
                 mirror.times().is_some(),
-                "relation `{}` repeats the links to predict, so it needs their times",
+                "relation `{}` repeats the links to predict, so it needs their times; \
+                 if it was known before them, leave it out of `links.mirrors`, which may be `[]`",
                 mirror.name()
             );
         }

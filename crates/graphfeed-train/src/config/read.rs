@@ -34,7 +34,7 @@ impl Config {
     /// The first half of [`read`](Self::read): the values' ranges are not yet checked.
     pub fn at(source: impl AsRef<Path>) -> Result<Self> {
         match source.as_ref() {
-            run if run.join(DESCRIPTION).is_file() => Self::from_file(&run.join(CONFIG)),
+            run if is_run(run) => Self::from_file(&run.join(CONFIG)),
             file if Self::is_file(file) => Self::from_file(file),
             file if ends_in(file, "yaml") || ends_in(file, "yml") => {
                 Err(FileError::content(file, "a config must be TOML, and end in .toml").into())
@@ -46,7 +46,7 @@ impl Config {
     /// Whether `source` names a config or a run, and not data.
     #[doc(hidden)]
     pub fn is_file(source: &Path) -> bool {
-        ends_in(source, "toml") || source.join(DESCRIPTION).is_file()
+        ends_in(source, "toml") || is_run(source)
     }
 
     /// The same job on other data. Its features are normalised alike, and it is read and split alike
@@ -113,6 +113,10 @@ impl Config {
         }
         Ok(())
     }
+}
+
+fn is_run(folder: &Path) -> bool {
+    [CONFIG, DESCRIPTION].iter().all(|name| folder.join(name).is_file())
 }
 
 fn ends_in(path: &Path, extension: &str) -> bool {

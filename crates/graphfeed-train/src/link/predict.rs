@@ -127,6 +127,14 @@ fn query_time(links: &Links, asked: Option<f64>) -> Result<Option<f64>> {
         return Ok(None);
     }
     ensure!(asked.is_none_or(f64::is_finite), "the query time must be a finite number");
+    // A time in another unit than the data's usually lands here.
+    let first = links.relation().times().into_iter().flatten().copied().fold(f64::MAX, f64::min);
+    if let Some(asked) = asked.filter(|&asked| asked <= first) {
+        return Err(Error::Invalid(format!(
+            "the query time is {asked}, but `{name}` starts at {first}, so the model would see none of it: \
+             give a later time in the data's unit, where dates are seconds since 1970"
+        )));
+    }
     let of_edges = graph.relations().iter().filter_map(|relation| relation.times());
     let times = of_edges.chain(graph.node_sets().iter().filter_map(NodeSet::times)).flatten();
     Ok(Some(asked.unwrap_or_else(|| times.copied().fold(f64::MIN, f64::max).next_up())))

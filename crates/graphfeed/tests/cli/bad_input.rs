@@ -66,6 +66,9 @@ fn outputs_that_would_mislead_are_refused() {
 fn a_run_resumes_from_its_folder_and_its_config_keeps_the_epochs_that_it_had() {
     let desk = Desk::new();
     desk.json("train job.toml --set train.out=run");
+    desk.ring("data", [0.0; 6]);
+    desk.write("data/run.json", "{}");
+    assert_eq!(desk.json("info data")["nodes"], 6);
     desk.fails("train run", "pass `--resume`");
     assert_eq!(desk.json("train run --resume --set train.epochs=4")["epochs"], 4);
     assert_eq!(desk.json("train run --resume --set train.epochs=2")["epochs"], 4);

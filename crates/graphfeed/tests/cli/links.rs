@@ -72,6 +72,7 @@ fn the_top_links_are_the_best_scoring_new_pairs() {
         }
     }
     desk.fails("predict --run a --out x.csv", "pass `--pairs FILE`, `--top K`");
+    desk.fails("predict --run b --out x.csv --top 2 --at 1969-01-01", "would see none of it");
     desk.fails("predict --run a --out x.csv --top 2 --at 5", "has no times");
     desk.fails("predict --run a --out x.npy --top 2", "write a .csv file");
     desk.write("strange.csv", "user,item\nu1,i1\nu1,u2\n");
