@@ -4,6 +4,7 @@ import pickle
 import tempfile
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from dgl import dataloading
 from dgl.nn import SAGEConv
 
 import workload as w
-from timing import endless, measure, measure_items
+from timing import endless, learning_curve, measure, measure_items
 from training import Trainer, loader_options, tensor
 from typed_graph import FANOUTS as TYPED_FANOUTS
 from typed_graph import NODE_TYPES, TypedGraph, hop_fanouts
@@ -131,7 +132,7 @@ def cluster_sampler(job: Job, graph: dgl.DGLGraph) -> dataloading.ClusterGCNSamp
         )
 
 
-def cluster(job: Job, *, train: bool = False) -> dict[str, Any]:
+def cluster(job: Job, *, train: bool = False, curve: bool = False) -> dict[str, Any]:
     graph = load(job, "csr", fields=True)
     parts = torch.arange(job.graph.cluster_parts)
     loader = make_loader(job, graph, parts, cluster_sampler(job, graph), w.PARTS_PER_BATCH)
@@ -141,7 +142,13 @@ def cluster(job: Job, *, train: bool = False) -> dict[str, Any]:
         subgraph, x, y, train_mask = batch
         return trainer.step([subgraph] * len(w.FANOUTS), x, y, train_mask)
 
-    return measure(map(with_fields, loader), subgraph_size, job.seconds, step if train else None)
+    batches = map(with_fields, loader)
+    if not curve:
+        return measure(batches, subgraph_size, job.seconds, step if train else None)
+    graph.create_formats_()
+    steps, val = len(parts) // w.PARTS_PER_BATCH, tensor(job.graph, "val_idx")
+    validate = partial(trainer.accuracy, graph, graph.ndata["x"], graph.ndata["y"], val)
+    return learning_curve(lambda: list(map(step, islice(batches, steps))), validate, job.seconds)
 
 
 def saint(job: Job) -> dict[str, Any]:
@@ -182,6 +189,7 @@ TASKS = {
     "typed-load": partial(typed, fields=True),
     "cluster-load": cluster,
     "train-cluster": partial(cluster, train=True),
+    "curve-cluster": partial(cluster, curve=True),
     "saint-load": saint,
     "walk": partial(walk, biased=False),
     "node2vec": partial(walk, biased=True),
