@@ -7,11 +7,17 @@ use std::{
 
 use graphfeed_graph::Dataset;
 
-use super::{extension, holds_whole_graph, predicted::is_prediction, says, stem};
+use super::{
+    extension, holds_whole_graph,
+    predicted::{Likeness, likeness},
+    says, stem,
+};
 use crate::{
     Column, DatasetConfig, EdgeTable, Error, FeatureTable, LabelTable, Parts, Result, config::Part,
     reading::Reading, tables,
 };
+
+pub(super) const FEATURES: &[&str] = &["feature", "features", "feat", "feats", "attributes", "x"];
 
 /// A folder's files, in order, without hidden ones and those that are surely no data.
 pub(crate) struct Folder {
@@ -36,7 +42,20 @@ impl Folder {
                 && !["md", "toml", "db", "py", "ipynb", "pdf"].contains(&&*extension)
         });
         files.sort();
-        let (predictions, files) = files.into_iter().partition(|file| is_prediction(file));
+        let all = Vec::from_iter(files.into_iter().map(|file| (likeness(&file), file)));
+        let data = Vec::from_iter(all.iter().filter(|(likeness, _)| likeness.is_none()));
+        let is_spare = |file: &Path| {
+            let own = role(file);
+            data.iter().any(|(_, other)| own.is_none() || role(other) == own)
+        };
+        let (mut files, mut predictions) = (Vec::new(), Vec::new());
+        for (likeness, file) in &all {
+            match likeness {
+                Some(Likeness::Sure) => predictions.push(file.clone()),
+                Some(Likeness::Doubtful) if is_spare(file) => predictions.push(file.clone()),
+                _ => files.push(file.clone()),
+            }
+        }
         Ok(Self { path: path.into(), files, predictions })
     }
 
@@ -91,7 +110,7 @@ fn role(file: &Path) -> Option<&'static str> {
     let split = split.into_iter().find_map(|(key, words)| says(words).then_some(key));
     let edges = says(&["edge", "edges", "edgelist", "links", "relationships"]);
     let labels = says(&["label", "labels", "target", "targets", "class", "classes", "y"]);
-    let features = says(&["feature", "features", "feat", "feats", "attributes", "x"]);
+    let features = says(FEATURES);
     match (split, edges, labels, features) {
         // BlogCatalog's name for its labels.
         _ if stem == "group-edges" => Some("labels"),
