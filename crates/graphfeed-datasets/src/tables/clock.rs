@@ -105,13 +105,15 @@ pub(crate) struct Scale {
     /// The file's key in a config, if it takes a `time_format`.
     key: Option<String>,
     has_dates: bool,
+    earliest: f64,
     latest: f64,
 }
 
 impl Scale {
     pub fn of(place: &Path, times: &[f64]) -> Self {
         let latest = times.iter().copied().fold(f64::MIN, f64::max);
-        Self { place: place.display().to_string(), key: None, has_dates: false, latest }
+        let earliest = times.iter().copied().fold(f64::MAX, f64::min);
+        Self { place: place.display().to_string(), key: None, has_dates: false, earliest, latest }
     }
 
     /// Whether the times are dates, or end between 1973 and 2286 if they are seconds.
@@ -122,6 +124,17 @@ impl Scale {
     /// Fails if one file's times cannot be compared with another's.
     pub fn check_alike(all: &[Self]) -> Result<()> {
         for odd in all.iter().filter(|scale| !scale.fits_seconds()) {
+            // As seconds, all of them would lie after the year 5000.
+            if (1e11..=odd.latest).contains(&odd.earliest)
+                && let Some(other) =
+                    all.iter().find(|other| !other.has_dates && other.fits_seconds())
+            {
+                return Err(Error::Invalid(format!(
+                    "{}: its times start at {}, as milliseconds or finer units since 1970 do, \
+                     but those of {} end at {}, as seconds do; save both in one unit",
+                    odd.place, odd.earliest, other.place, other.latest
+                )));
+            }
             // From 1954 to 2064.
             let fits_serials = (2e4..6e4).contains(&odd.latest);
             let differs = |other: &&Self| {

@@ -40,6 +40,26 @@ fn numbers_beside_dates_are_refused_unless_they_can_be_seconds() {
 }
 
 #[test]
+fn seconds_beside_finer_units_are_refused() {
+    let plain = |cells: [&str; 2]| times(cells, Default::default());
+    for finer in ["1600000000000", "1600000000000000", "1.6e18"] {
+        assert_says(
+            &plain([SECONDS, finer]).unwrap_err(),
+            &["t.csv: its", "e.csv end", "one unit"],
+        );
+        assert_says(
+            &plain([finer, SECONDS]).unwrap_err(),
+            &["e.csv: its", "t.csv end", "one unit"],
+        );
+    }
+    assert_eq!(plain(["1700000000000", "1600000000000"]), Ok([1.7e12, 1.6e12]));
+    assert_eq!(plain(["1700000000000", "0"]), Ok([1.7e12, 0.]));
+    let ticks = [("e.csv", "1,2,5\n2,1,200000000000\n"), ("t.csv", "1,0\n2,900000000\n")];
+    let loaded = read(&ticks, json!({"edges": {"path": "e.csv", "time": 2}, "times": "t.csv"}));
+    assert_eq!(edges(&loaded.dataset), ["1>2@5", "2>1@200000000000"]);
+}
+
+#[test]
 fn a_single_time_is_read_as_a_column_is() {
     assert_eq!(parse_time(" 2024-02-01 ").unwrap(), 1706745600.);
     for text in ["-3", "2,5", "1e9", "20240201", "1.2.2024", "2024-02-01T10:00+02:00"] {
