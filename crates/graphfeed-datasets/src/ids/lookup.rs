@@ -36,6 +36,11 @@ impl<'a> Lookup<'a> {
         self.get(cells::name(id.trim().as_bytes()).ok()?)
     }
 
+    /// Whether an id starts like a comment.
+    pub(crate) fn has_marked(&self) -> bool {
+        matches!(&self.0, Index::Hashed(nodes) if nodes.keys().copied().any(super::is_marked))
+    }
+
     pub(crate) fn get(&self, name: Name) -> Option<NodeId> {
         let row = match (&self.0, name) {
             (Index::Hashed(nodes), _) => return nodes.get(&name).copied(),

@@ -132,6 +132,10 @@ impl Pending {
     }
 }
 
+fn is_marked(name: Name) -> bool {
+    matches!(name, Name::Text(text) if cells::after_mark(text.as_bytes()).is_some())
+}
+
 #[inline(always)]
 fn direct(name: Name) -> Option<Token> {
     match name {
@@ -151,6 +155,12 @@ impl Ids {
             || self.hashed.find(key, hash, || name).is_some(),
             |token| self.tokens.has(token),
         )
+    }
+
+    /// Whether an id starts like a comment.
+    pub fn has_marked(&self) -> bool {
+        self.first_word.is_some()
+            && (0..self.hashed.len()).any(|at| is_marked(self.hashed.name(at)))
     }
 
     /// Whether a cell holds one of the ids.

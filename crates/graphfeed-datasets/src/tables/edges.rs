@@ -76,6 +76,7 @@ impl EdgeList {
 
 pub(super) fn read(
     part: &EdgeTable,
+    text_ids: bool,
     types: &mut NodeTypes,
     reading: &mut Reading,
 ) -> Result<EdgeList> {
@@ -94,8 +95,9 @@ pub(super) fn read(
     let wanted = [&part.source, &part.target, &part.weight, &part.time, &part.r#type];
     if !is_numpy(file.path) {
         let is_id = |cell: &str| types.0[list.types[0]].has_cell(cell);
-        let hints = Hints { types: names, ..Hints::new(wanted.into_iter().flatten(), &is_id) };
-        let table = Table::open(file, &hints, notes)?;
+        let hints =
+            Hints { types: names, text_ids, ..Hints::new(wanted.into_iter().flatten(), &is_id) };
+        let table = Table::open(file, &hints.marked(types.0[list.types[0]].has_marked()), notes)?;
         let plan = Plan::new(part, &table.columns, names, notes)?;
         plan.read(table, &mut list, types, notes)?;
         let timed = plan.time.zip(list.times.as_ref());
@@ -243,6 +245,7 @@ impl<'a> Plan<'a> {
         table.in_pieces(
             &mut (types, &mut list.kind_names),
             notes,
+            |(types, _), row| types.0[from].has_cell(row.word(self.ends[0])),
             |(types, kinds), row, piece| {
                 self.parse(row, [&types.0[from], &types.0[to]], kinds, piece)
             },

@@ -49,7 +49,11 @@ pub(super) fn read(
         let wanted =
             part.id.iter().chain([&part.columns, &part.skip].into_iter().flatten().flatten());
         let is_id = |cell: &str| ids.has_cell(cell);
-        let table = Table::open(file, &Hints::new(wanted, &is_id), &mut reading.notes)?;
+        let table = Table::open(
+            file,
+            &Hints::new(wanted, &is_id).marked(ids.has_marked()),
+            &mut reading.notes,
+        )?;
         let plan = Plan::new(part, &table.columns, labels, &mut reading.notes)?;
         let headings = plan.values.iter().filter_map(|&at| table.columns.heading(at));
         reading.feature_names.extend(headings.map(String::from));
@@ -183,7 +187,8 @@ impl Plan {
             (DenseWriter::new(reading.scratch)?, Vec::new(), &self.columns.path);
         let mut line_of = HashMap::<_, _, RandomState>::default();
         let parse = |ids: &Ids, row: Row, piece: &mut Piece| self.parse(ids, row, piece);
-        table.in_pieces(ids, &mut reading.notes, parse, |ids, piece, before| {
+        let is_known = |ids: &Ids, row: Row| self.id.is_some_and(|at| ids.has_cell(row.word(at)));
+        table.in_pieces(ids, &mut reading.notes, is_known, parse, |ids, piece, before| {
             for (token, line) in ids.absorb(piece.ids, path, before)?.into_iter().zip(piece.lines) {
                 if let Some(earlier) = line_of.insert(token, before + line) {
                     let problem = format!(

@@ -1,6 +1,7 @@
 //! One file of labels: a table, an array or JSON.
 
 use std::{
+    cell::RefCell,
     collections::HashSet,
     path::{Path, PathBuf},
 };
@@ -20,7 +21,7 @@ use crate::{
     labels::{self, Assigned},
     npy::Array,
     text::{
-        Columns, Hints, Table,
+        Columns, Hints, Row, Table,
         cells::{self, Problem},
         headings,
     },
@@ -70,7 +71,9 @@ pub(super) fn read(
         (tokens, labels)
     } else {
         let wanted = part.id.iter().chain(&part.column).chain(part.columns.iter().flatten());
-        let mut table = Table::open(file, &Hints::new(wanted, &|cell| ids.has_cell(cell)), notes)?;
+        let is_id = |cell: &str| ids.has_cell(cell);
+        let mut table =
+            Table::open(file, &Hints::new(wanted, &is_id).marked(ids.has_marked()), notes)?;
         let has_ids = part.first_id.is_none() && part.ids.is_none() || part.id.is_some();
         let id = has_ids.then(|| table.columns.ids(&part.id)).transpose()?;
         let layout = Layout::new(part, &table.columns, id)?;
@@ -269,9 +272,14 @@ impl Collector<'_> {
         let (mut nodes, mut rows, mut flags) =
             (IndexSet::<Token, RandomState>::default(), 0, Vec::new());
         let columns = table.columns.clone();
-        table.for_each(notes, |row| {
+        let shared = RefCell::new(&mut *ids);
+        let is_known = |row: Row| id.is_some_and(|at| shared.borrow().has_cell(row.word(at)));
+        table.for_each(notes, is_known, |row| {
             let token = id.map(|at| {
-                ids.add(cells::id(row.get(at))?, self.path, row.line).map_err(|e| e.to_string())
+                shared
+                    .borrow_mut()
+                    .add(cells::id(row.get(at))?, self.path, row.line)
+                    .map_err(|e| e.to_string())
             });
             let (index, is_new) =
                 token.transpose()?.map_or((rows, true), |token| nodes.insert_full(token));

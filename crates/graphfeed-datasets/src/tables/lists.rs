@@ -13,7 +13,7 @@ use crate::{
     json,
     npy::{Array, EdgeArray},
     text::{
-        Hints, Table, TableFile,
+        Hints, Row, Table, TableFile,
         cells::{self, Problem},
     },
 };
@@ -22,7 +22,7 @@ use crate::{
 fn for_each_id(
     file: TableFile,
     column: &Option<Column>,
-    is_id: &dyn Fn(&str) -> bool,
+    (is_id, marked_ids): (&dyn Fn(&str) -> bool, bool),
     notes: &mut Vec<String>,
     mut visit: impl FnMut(Name, u64) -> Result<(), Problem>,
 ) -> Result<()> {
@@ -40,7 +40,7 @@ fn for_each_id(
         let values: Vec<serde_json::Value> = json::read(file.path)?;
         values.iter().map(json::text).collect()
     } else {
-        let table = Table::open(file, &Hints::new(column, is_id), notes)?;
+        let table = Table::open(file, &Hints::new(column, is_id).marked(marked_ids), notes)?;
         let at = table.columns.ids(column)?;
         let unread = table.columns.others(&[at]);
         if column.is_none() && !unread.is_empty() {
@@ -54,7 +54,8 @@ fn for_each_id(
             let (path, unread) = (file.path.display(), table.columns.list(unread));
             notes.push(format!("{path}: not read: column {unread} (the file can also be `dataset.features` or `labels`)"));
         }
-        return table.for_each(notes, |row| visit(cells::id(row.get(at))?, row.line));
+        let is_known = |row: Row| is_id(row.word(at));
+        return table.for_each(notes, is_known, |row| visit(cells::id(row.get(at))?, row.line));
     };
     texts
         .iter()
@@ -72,10 +73,16 @@ pub(super) fn ids(
 ) -> Result<Vec<Token>> {
     let file = TableFile { header: file.header.or(expected.map(|_| false)), ..file };
     let mut listed = Vec::new();
-    for_each_id(file, column, &|cell| ids.has_cell(cell), notes, |name, line| {
-        listed.push((name.to_string(), line));
-        Ok(())
-    })?;
+    for_each_id(
+        file,
+        column,
+        (&|cell| ids.has_cell(cell), ids.has_marked()),
+        notes,
+        |name, line| {
+            listed.push((name.to_string(), line));
+            Ok(())
+        },
+    )?;
     let has_header = expected.is_some_and(|count| listed.len() == count + 1)
         && cells::integer(listed[0].0.as_bytes()).is_none();
     let add = |(text, line): &(String, u64)| {
@@ -102,7 +109,8 @@ pub(super) fn split(
         }
     }
     let mut members = Vec::new();
-    for_each_id(file, column, &|cell| lookup.find(cell).is_some(), notes, |name, _| {
+    let is_id = |cell: &str| lookup.find(cell).is_some();
+    for_each_id(file, column, (&is_id, lookup.has_marked()), notes, |name, _| {
         lookup.need(name).map(|node| members.push(node))
     })?;
     if members.is_empty() { Err(file.error("it lists no nodes")) } else { Ok(members) }
@@ -154,11 +162,12 @@ pub fn read_pairs(pairs: &EdgeTable, ends: [&NodeSet; 2]) -> Result<Vec<[NodeId;
     let is_id = |cell: &str| lookups[0].find(cell).is_some();
     let types = ends.map(NodeSet::name);
     let hints = Hints { types, ..Hints::new(pairs.source.iter().chain(&pairs.target), &is_id) };
-    let table = Table::open(file, &hints, &mut Vec::new())?;
+    let table = Table::open(file, &hints.marked(lookups[0].has_marked()), &mut Vec::new())?;
     let given = [table.columns.find_if(&pairs.source)?, table.columns.find_if(&pairs.target)?];
     let ([source, target], mut found) =
         (end_columns(&table.columns, given, types, &[])?, Vec::new());
-    table.for_each(&mut Vec::new(), |row| {
+    let is_known = |row: Row| is_id(row.word(source));
+    table.for_each(&mut Vec::new(), is_known, |row| {
         found.push(pair([cells::id(row.get(source))?, cells::id(row.get(target))?])?);
         Ok(())
     })?;

@@ -61,7 +61,8 @@ impl NodeTypes {
 /// Reads the edges, nodes, features, labels and splits that `config` names.
 pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Dataset> {
     let mut types = NodeTypes::default();
-    let tables = config.edges.0.iter().map(|part| edges::read(part, &mut types, reading));
+    let tables =
+        config.edges.0.iter().map(|part| edges::read(part, config.text_ids, &mut types, reading));
     let mut tables = tables.collect::<Result<Vec<_>>>()?;
     let linked: Vec<_> = types.0.values().map(|ids| ids.tokens().clone()).collect();
     let mut files = NodeFiles::read(config, &mut types, reading)?;

@@ -12,7 +12,7 @@ use crate::{
     ids::Lookup,
     npy::Array,
     reading::Reading,
-    text::{Hints, Table, cells},
+    text::{Hints, Row, Table, cells},
 };
 
 /// Gives nodes the times that `config` names, and checks that all times have one unit.
@@ -56,7 +56,8 @@ fn read<'a>(
         return Ok((numbers.into_iter().map(|number| clock.convert(number)).collect(), clock));
     }
     let is_id = |cell: &str| lookup.find(cell).is_some();
-    let table = Table::open(file, &Hints::new(part.id.iter().chain(&part.column), &is_id), notes)?;
+    let hints = Hints::new(part.id.iter().chain(&part.column), &is_id).marked(lookup.has_marked());
+    let table = Table::open(file, &hints, notes)?;
     let (columns, id) = (&table.columns, table.columns.ids(&part.id)?);
     let at = match (columns.find_if(&part.column)?, &columns.others(&[id])[..]) {
         (Some(at), _) | (None, &[at]) => at,
@@ -64,7 +65,8 @@ fn read<'a>(
     };
     let clock = Clock::of_column(file, format, columns, at);
     let mut times = vec![f64::NAN; nodes.count()];
-    table.for_each(notes, |row| {
+    let is_known = |row: Row| is_id(row.word(id));
+    table.for_each(notes, is_known, |row| {
         let node = lookup.need(cells::id(row.get(id))?)?;
         let time = clock.read(row.get(at))?;
         match std::mem::replace(&mut times[node.index()], time) {

@@ -192,7 +192,7 @@ impl Columns {
             return Ok(());
         }
         Err(format!(
-            "the row has {} cells, but the table has {} columns; is a separator not quoted?",
+            "the row has {} cells, but the table has {} columns; quote any cell that holds a separator",
             row.len(),
             self.width
         ))

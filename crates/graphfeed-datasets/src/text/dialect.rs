@@ -2,6 +2,7 @@
 
 use super::{
     Hints, TableFile, cells,
+    comments::{IdKind, Skipped},
     layout::{Sample, is_numeric, most_common},
     lines::{Lines, split_line},
     rows::{BLANKS, Dialect, Row},
@@ -16,11 +17,12 @@ pub(super) fn detect(
     file: &TableFile,
     lines: &mut Lines,
     hints: &Hints,
-    notes: &mut Vec<String>,
-) -> Result<Dialect> {
+) -> Result<(Dialect, Skipped)> {
     // Lines with a mark have a say only if there are no others, as in a list of hashtags.
-    let unmarked = Sample::take(lines, Dialect { separator: b',', width: None })?;
-    let with = |separator| Dialect { separator, width: unmarked.rows.is_empty().then_some(0) };
+    let unmarked =
+        Sample::take(lines, Dialect { separator: b',', width: None, ids: IdKind::Text })?;
+    let width = unmarked.rows.is_empty().then_some(0);
+    let with = |separator| Dialect { separator, width, ids: IdKind::Text };
     let separator = match file.separator {
         Some(given) if given.is_ascii() && !"\"\r\n".contains(given) => given as u8,
         Some(given) => return Err(file.error(format!("{given:?} cannot be a separator"))),
@@ -49,31 +51,33 @@ pub(super) fn detect(
         (hints.is_id)(&row[0])
             || ((row.len() == width || is_ragged) && may_be_data && !row[0].ends_with(':'))
     };
-    let dialect = Dialect { separator, width: Some(width) };
-    let skipped = skip_comments(lines, dialect, is_row)?;
-    if let Some(first) = skipped.first() {
-        let (path, count) = (file.path.display(), skipped.len());
-        notes.push(format!("{path}: {count} lines at the top, such as {first}, count as comments"));
-    }
-    Ok(dialect)
+    let ids = match (hints.marked_ids, has_text_ids || hints.text_ids) {
+        (true, _) => IdKind::Marked,
+        (_, true) => IdKind::Text,
+        _ => IdKind::Numbers,
+    };
+    let dialect = Dialect { separator, width: Some(width), ids };
+    Ok((dialect, skip_comments(lines, dialect, is_row)?))
 }
 
-/// Skips the lines with a mark, up to one that `is_row`. Returns those that are not surely comments.
+/// Skips the lines with a mark, up to one that `is_row`.
 fn skip_comments(
     lines: &mut Lines,
     dialect: Dialect,
     is_row: impl Fn(&[String]) -> bool,
-) -> Result<Vec<String>> {
-    let (mut cells, mut doubtful) = (Vec::new(), Vec::new());
+) -> Result<Skipped> {
+    let (mut cells, mut doubtful) = (Vec::new(), Skipped::default());
     while let block @ [_, ..] = lines.block()? {
         let text = split_line(block).0;
         dialect.split(text, &mut cells);
         let row = Row { text, cells: &cells, line: 0 };
         if row.len() > 0 && !dialect.is_comment(text, cells.len()) {
-            if cells::after_mark(text).is_none() || is_row(&row.to_strings()[..row.len()]) {
+            if !dialect.is_likely_comment(text, cells.len())
+                && (cells::after_mark(text).is_none() || is_row(&row.to_strings()[..row.len()]))
+            {
                 break;
             }
-            doubtful.push(cells::shown(text));
+            doubtful.add(text);
         }
         lines.advance()?;
     }

@@ -36,6 +36,26 @@ pub(super) fn is_sure(cell: &str) -> bool {
     names_an_id(cell) || ["source", "src", "from", "node", "vertex"].contains(&&*plain(cell))
 }
 
+/// Whether a row is just the headings of an edge's ends. `start,end` is as often an edge.
+pub(super) fn names_ends(row: &[String]) -> bool {
+    let words = Vec::from_iter(row.iter().filter(|cell| !cell.is_empty()).map(|cell| plain(cell)));
+    let is_in = |list: &[&str], word: &str| list.contains(&word) && is_usual(word);
+    match Vec::from_iter(words.iter().map(String::as_str))[..] {
+        ["start", ..] => false,
+        [source, target] | [source, "relation", target] => {
+            is_in(SOURCE, source) && is_in(TARGET, target)
+        }
+        _ => false,
+    }
+}
+
+/// Whether a row starts like `user,friend`.
+pub(super) fn names_user_and_other(row: &[String]) -> bool {
+    let others =
+        ["friend", "follower", "followee", "follows", "movie", "product", "artist", "page"];
+    matches!(row, [user, other, ..] if plain(user) == "user" && others.contains(&&*plain(other)))
+}
+
 /// Whether a heading is like `paper_id`.
 pub(super) fn names_an_id(heading: &str) -> bool {
     heading.to_lowercase().ends_with("id")

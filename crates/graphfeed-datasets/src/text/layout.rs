@@ -66,8 +66,8 @@ enum Kind {
     Named,
     /// A header because it has text where the rows below have numbers.
     AboveNumbers,
-    /// Probably a header: it has a usual word and no digits, and all cells below have some.
-    AboveCodes,
+    /// Probably a header: it is like `user,friend`, or only the cells below it have digits.
+    Likely,
     Data,
     Unclear,
 }
@@ -86,10 +86,20 @@ pub(crate) struct Hints<'a> {
     pub is_id: &'a dyn Fn(&str) -> bool,
     /// In a table of edges, the node types of the ends, which may be its headings.
     pub types: [&'a str; 2],
+    /// Whether an earlier table had an id that starts like a comment.
+    pub marked_ids: bool,
+    /// Whether words may stand among numeric ids.
+    pub text_ids: bool,
 }
 
 impl<'a> Hints<'a> {
-    pub const NONE: Self = Self { names: Vec::new(), is_id: &|_| false, types: [""; 2] };
+    pub const NONE: Self = Self {
+        names: Vec::new(),
+        is_id: &|_| false,
+        types: [""; 2],
+        marked_ids: false,
+        text_ids: false,
+    };
 
     pub fn new(
         columns: impl IntoIterator<Item = &'a Column>,
@@ -100,6 +110,10 @@ impl<'a> Hints<'a> {
             Column::Position(_) => None,
         });
         Self { names: names.collect(), is_id, ..Self::NONE }
+    }
+
+    pub fn marked(self, marked_ids: bool) -> Self {
+        Self { marked_ids, ..self }
     }
 }
 
@@ -132,7 +146,7 @@ pub(super) fn start(
     if file.header == Some(true) {
         return Ok(at(first));
     }
-    if !matches!(kinds.get(first), Some(Kind::Unclear | Kind::AboveCodes)) {
+    if !matches!(kinds.get(first), Some(Kind::Unclear | Kind::Likely)) {
         return Ok(Start { header: None, data: first });
     }
     if !hints.names.is_empty() {
@@ -144,7 +158,7 @@ pub(super) fn start(
     let is_above_known = !file.holds_edges()
         && below.iter().any(is_known)
         && (rows[first].iter().any(|cell| headings::is_usual(cell)) || below.iter().all(is_known));
-    if is_above_known || kinds[first] == Kind::AboveCodes {
+    if is_above_known || kinds[first] == Kind::Likely {
         notes.push(format!("{}: {shown} is taken for a header", file.path.display()));
         return Ok(at(first));
     }
@@ -193,14 +207,22 @@ impl Body {
         let has_numbers = over_numbers().any(|(cell, _)| is_numeric(cell));
         let usual = || row.iter().filter(|cell| headings::is_usual(cell));
         let words = usual().count();
+        let is_like_data = |row: &Vec<String>| {
+            filled(row) >= self.filled.max(2)
+                && !row[0].ends_with(':')
+                && row
+                    .iter()
+                    .zip(&self.numeric)
+                    .all(|(cell, &numeric)| numeric || !is_numeric(cell))
+        };
+        let is_below_data = rows[..index].last().is_some_and(is_like_data);
+        if headings::names_ends(row) && !is_below_data {
+            return Kind::Named;
+        }
         if words >= self.filled.clamp(1, 2) && !(hints.is_id)(lead) {
             // `start,end` is an edge in a graph that has such nodes.
             let is_sure = usual().any(|cell| headings::is_sure(cell) && !recurs(cell));
-            let is_full =
-                |row: &Vec<String>| filled(row) >= self.filled.max(2) && !row[0].ends_with(':');
-            let may_be_data = has_numbers
-                || (!has_text
-                    && (usual().any(recurs) || rows[..index].last().is_some_and(is_full)));
+            let may_be_data = has_numbers || (!has_text && (usual().any(recurs) || is_below_data));
             return if may_be_data && !is_sure { Kind::Unclear } else { Kind::Named };
         }
         if is_numeric(lead) || (hints.is_id)(lead) {
@@ -229,7 +251,11 @@ impl Body {
                 || usual().any(|cell| headings::names_an_id(cell))
                 || (has_text && !has_numbers)
                 || (counts_up && row.len() > 2);
-            let doubt = if is_above_codes { Kind::AboveCodes } else { Kind::Unclear };
+            let doubt = if is_above_codes || headings::names_user_and_other(row) {
+                Kind::Likely
+            } else {
+                Kind::Unclear
+            };
             return if is_named { Kind::Named } else { doubt };
         }
         if has_text && (!has_numbers || (counts_up && row.len() > 2)) {

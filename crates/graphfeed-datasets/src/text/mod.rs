@@ -2,6 +2,7 @@
 
 pub(crate) mod cells;
 mod columns;
+mod comments;
 mod dialect;
 pub(crate) mod headings;
 mod layout;
@@ -77,7 +78,7 @@ impl Table {
         }
         let mut lines = Lines::open(file.path)?;
         check_is_table(lines.block()?).map_err(|problem| file.error(problem))?;
-        let dialect = dialect::detect(&file, &mut lines, hints, notes)?;
+        let (dialect, skipped) = dialect::detect(&file, &mut lines, hints)?;
         lines.hold_back(Some(Box::new(totals::foot_test(dialect, hints))));
         let mut sample = Sample::take(&mut lines, dialect)?;
         let start = layout::start(&file, &sample, hints, notes)?;
@@ -90,6 +91,7 @@ impl Table {
             ));
         }
         let mut rows = Rows::new(lines, dialect);
+        rows.skipped = skipped;
         (0..start.data).try_for_each(|_| rows.next().map(drop))?;
         // An empty sample is not yet an empty table: the first row may be bad, or far down.
         if sample.rows.len() == start.data
@@ -105,9 +107,12 @@ impl Table {
     }
 
     /// Passes each row to `visit`, and gives its problem a file and line.
+    ///
+    /// A last row that looks like totals is data if it `has_known_id`.
     pub fn for_each(
         self,
         notes: &mut Vec<String>,
+        has_known_id: impl Fn(Row) -> bool,
         mut visit: impl FnMut(Row) -> Result<(), Problem>,
     ) -> Result<()> {
         let mut visit = |row: Row| self.columns.pass(row, &mut visit);
@@ -118,7 +123,7 @@ impl Table {
                 while let Some(row) = rows.next()? {
                     visit(row)?;
                 }
-                totals::skip(&mut rows, &self.columns, is_joined, notes)
+                totals::read_foot(&mut rows, &self.columns, is_joined, notes, has_known_id, visit)
             }
         }
     }
@@ -126,11 +131,12 @@ impl Table {
     /// Lets all threads `parse` rows into pieces, which `absorb` then gets in order, each with
     /// what must be added to its rows' line numbers.
     ///
-    /// A block with a bad row, or a quote that matters, is parsed again by one thread.
+    /// A block with a bad row, a likely comment or a quote that matters is parsed again by one thread.
     pub fn in_pieces<S: Sync, T: Default + Send>(
         self,
         state: &mut S,
         notes: &mut Vec<String>,
+        has_known_id: impl Fn(&S, Row) -> bool,
         parse: impl Fn(&S, Row, &mut T) -> Result<(), Problem> + Sync,
         mut absorb: impl FnMut(&mut S, T, u64) -> Result<()>,
     ) -> Result<()> {
@@ -150,7 +156,11 @@ impl Table {
                 let (dialect, shared) = (rows.dialect, &*state);
                 let block = rows.lines.block()?;
                 if block.is_empty() {
-                    return totals::skip(&mut rows, columns, is_joined, notes);
+                    let mut piece = T::default();
+                    let visit = |row: Row| columns.pass(row, |row| parse(shared, row, &mut piece));
+                    let is_known = |row: Row| has_known_id(shared, row);
+                    totals::read_foot(&mut rows, columns, is_joined, notes, is_known, visit)?;
+                    return absorb(state, piece, 0);
                 }
                 let parsed: Option<Vec<_>> = (pieces(block).into_par_iter())
                     .map(|text| parse_simple(columns, text, dialect, |r, t| parse(shared, r, t)))
@@ -219,7 +229,8 @@ fn parse_simple<T: Default>(
         if dialect.is_comment(content, cells.len()) {
             continue;
         }
-        (cells.len() <= rows::MAX_CELLS).then_some(())?;
+        (cells.len() <= rows::MAX_CELLS && !dialect.is_likely_comment(content, cells.len()))
+            .then_some(())?;
         if has_quotes {
             cells.iter_mut().try_for_each(|cell| drop_idle_quotes(content, cell))?;
         }

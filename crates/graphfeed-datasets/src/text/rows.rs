@@ -6,6 +6,7 @@ use csv_core::ReadFieldResult;
 
 use super::{
     cells::after_mark,
+    comments::{IdKind, Skipped},
     lines::{Lines, MAX_LINE},
 };
 use crate::{Error, Result};
@@ -41,6 +42,11 @@ impl<'a> Row<'a> {
         (0..self.cells.len()).rfind(|&cell| !self.get(cell).is_empty()).map_or(0, |last| last + 1)
     }
 
+    /// A cell as text, or nothing if it is not UTF-8.
+    pub fn word(&self, column: usize) -> &'a str {
+        str::from_utf8(self.get(column)).unwrap_or_default()
+    }
+
     pub fn to_strings(self) -> Vec<String> {
         (0..self.cells.len()).map(|cell| String::from_utf8_lossy(self.get(cell)).into()).collect()
     }
@@ -56,6 +62,7 @@ pub(crate) struct Dialect {
     pub separator: u8,
     /// The usual number of cells. Until it is known, every line with a mark is a comment.
     pub width: Option<usize>,
+    pub(super) ids: IdKind,
 }
 
 impl Dialect {
@@ -118,6 +125,7 @@ fn places_of(byte: u8, word: u64) -> u64 {
 pub(crate) struct Rows {
     pub lines: Lines,
     pub dialect: Dialect,
+    pub(super) skipped: Skipped,
     cells: Vec<Range<usize>>,
     /// Built at the first quote, since that costs more than reading a small table.
     quotes: Option<csv_core::Reader>,
@@ -126,7 +134,8 @@ pub(crate) struct Rows {
 
 impl Rows {
     pub fn new(lines: Lines, dialect: Dialect) -> Self {
-        Self { lines, dialect, cells: Vec::new(), quotes: None, unquoted: Vec::new() }
+        let skipped = Skipped::default();
+        Self { lines, dialect, skipped, cells: Vec::new(), quotes: None, unquoted: Vec::new() }
     }
 
     pub fn next(&mut self) -> Result<Option<Row<'_>>> {
@@ -134,6 +143,10 @@ impl Rows {
             let (text, line) = (self.lines.text(range.clone()), self.lines.number);
             self.dialect.split(text, &mut self.cells);
             if self.dialect.is_comment(text, self.cells.len()) {
+                continue;
+            }
+            if self.dialect.is_likely_comment(text, self.cells.len()) {
+                self.skipped.add(text);
                 continue;
             }
             let is_quoted = text.contains(&b'"');

@@ -40,16 +40,21 @@ pub(super) fn foot_test(dialect: Dialect, hints: &Hints) -> impl Fn(&[u8]) -> bo
                 let is_label = |cell: &str| {
                     words.iter().any(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':')))
                 };
+                // `mean,average` is an edge between words.
+                let has_digits = text.iter().any(u8::is_ascii_digit);
                 let is_sum = |cell: &&str| {
                     !cell.starts_with(char::is_alphabetic)
-                        || is_label(cell)
+                        || cell.eq_ignore_ascii_case(label)
+                        || (has_digits && is_label(cell))
                         || cell.eq_ignore_ascii_case("all")
                 };
                 row.len() > 1 && is_label(label) && sums.iter().all(is_sum)
             }
         };
         // A lone quote ends a cell of several lines.
-        (is_totals || dialect.is_comment(text, cells.len()))
+        (is_totals
+            || dialect.is_comment(text, cells.len())
+            || dialect.is_likely_comment(text, cells.len()))
             && memchr::memchr_iter(b'"', text).count().is_multiple_of(2)
     }
 }
@@ -59,12 +64,15 @@ pub(super) fn is_joined(file: &TableFile, columns: &Columns, hints: &Hints) -> b
     !file.holds_edges() && columns.cells(0).any(hints.is_id)
 }
 
-/// Leaves out, with a note, the totals that `rows` has held back. Fails if they may be data.
-pub(super) fn skip(
+/// Reads the lines that `rows` has held back: data goes to `visit`, and totals are left out with a
+/// note. Fails on a row that may be either. Then notes the table's likely comments.
+pub(super) fn read_foot(
     rows: &mut Rows,
     columns: &Columns,
     is_joined: bool,
     notes: &mut Vec<String>,
+    has_known_id: impl Fn(Row) -> bool,
+    mut visit: impl FnMut(Row) -> Result<()>,
 ) -> Result<()> {
     let shape = |row: &[String]| {
         let filled = row.iter().enumerate().filter(|(_, cell)| !cell.is_empty());
@@ -73,6 +81,12 @@ pub(super) fn skip(
     rows.lines.hold_back(None);
     while let Some(row) = rows.next()? {
         let (cells, line) = (row.to_strings(), row.line);
+        let label = cells.iter().enumerate().find(|(_, cell)| !is_missing(cell));
+        let recurs = label.is_some_and(|(at, label)| columns.cells(at).any(|cell| cell == label));
+        if recurs || has_known_id(row) {
+            visit(row)?;
+            continue;
+        }
         let (shown, own) = (cells::shown(cells.join(", ").as_bytes()), shape(&cells));
         if !is_joined && columns.sample.iter().any(|other| shape(other) == own) {
             let problem = format!("{shown} may be totals or data; delete the row, or move it up");
@@ -81,5 +95,6 @@ pub(super) fn skip(
         let path = columns.path.display();
         notes.push(format!("{path}, line {line}: {shown} is taken for totals, and left out"));
     }
+    notes.extend(rows.skipped.note(&columns.path));
     Ok(())
 }

@@ -28,17 +28,66 @@ fn comments_are_skipped() {
         assert_edges(&format!("{top}1\t2\n# 7\t8\n#added in May\n2\t3\n#\n"), &["1>2", "2>3"]);
     }
     let loaded = read(&[("e.csv", "#u v\n#rust\n1 2\n")], json!({"path": "e.csv"}));
-    assert_notes(&loaded, &["2 lines at the top", "`#u v`"]);
+    assert_notes(&loaded, &["2 lines, such as `#u v`, are taken for comments"]);
+}
+
+#[test]
+fn a_marked_word_among_numeric_ids_is_a_comment() {
+    let comments = [
+        "#nodes 20",
+        "%vertices 20",
+        "#seed,42",
+        "//generated 2024-01-01",
+        "#EOF",
+        "#end of file",
+        "#FromNodeId\tToNodeId",
+        "#--- part 2",
+        "##5 6",
+    ];
+    for (comment, separator) in comments.iter().flat_map(|c| [" ", "\t", ","].map(|s| (c, s))) {
+        for place in 0..3 {
+            let mut lines = vec![format!("1{separator}2"), format!("2{separator}3")];
+            lines.insert(place, comment.to_string());
+            assert_edges(&lines.join("\n"), &["1>2", "2>3"]);
+        }
+    }
+    let text = "#nodes 3\n1 2\n#second part\n2 3\nTotal 5\n#EOF\n";
+    let loaded = read(&[("e.csv", text)], json!({"path": "e.csv"}));
+    assert_notes(&loaded, &["3 lines, such as `#nodes 3`", "taken for totals"]);
+}
+
+#[test]
+fn among_text_ids_a_doubled_mark_or_the_wrong_width_shows_a_comment() {
+    let comments = [
+        (",", "#TODO"),
+        (",", "#see,also,b"),
+        (" ", "#added by hand later"),
+        (" ", "##section two"),
+    ];
+    for (separator, comment) in comments {
+        let text = format!("from{separator}to\na{separator}b\n{comment}\n#c{separator}a\n");
+        let loaded = read(&[("e.csv", &text)], json!({"path": "e.csv"}));
+        assert_eq!(edges(&loaded.dataset), ["#c>a", "a>b"]);
+        assert_notes(&loaded, &[&format!("the line `{comment}` is taken for a comment")]);
+    }
+    let files = [
+        ("edges.txt", "from to\na b\nb #c\n"),
+        ("labels.txt", "a x\nb y\n#c x\n"),
+        ("train.txt", "a\n#the rest\n#c\n"),
+    ];
+    assert_eq!(splits(&read(&files, json!({"path": "."})).dataset)[0], [1, 0]);
 }
 
 #[test]
 fn a_marked_row_among_numeric_ids_is_not_dropped() {
     for row in ["#rust,2", "#7,2", "%20,2", "//cdn,2"] {
         for (text, line) in [(format!("{row}\n1,2\n2,3\n"), 1), (format!("1,2\n2,3\n{row}\n"), 3)] {
-            assert_refused(
-                &text,
-                &[&format!("line {line}"), "text_ids", "if the line is a comment"],
-            );
+            if !row.contains(char::is_alphabetic) {
+                assert_refused(
+                    &text,
+                    &[&format!("line {line}"), "text_ids", "if the line is a comment"],
+                );
+            }
             let loaded = read(&[("e.csv", &text)], json!({"path": "e.csv", "text_ids": true}));
             assert_eq!(edges(&loaded.dataset), [&row.replace(',', ">"), "1>2", "2>3"]);
         }
@@ -48,10 +97,14 @@ fn a_marked_row_among_numeric_ids_is_not_dropped() {
 
 #[test]
 fn a_marked_row_is_kept_however_many_cells_it_has() {
-    assert_edges("#a,#b\n#b,#c\n##c,#a\n", &["##c>#a", "#a>#b", "#b>#c"]);
+    assert_edges("#a,#b\n#b,#c\n\"##c\",#a\n", &["##c>#a", "#a>#b", "#b>#c"]);
     assert_edges("#a,b\nb,c,1\n#d,b,3\nc,b,2\n", &["#a>b", "#d>b", "b>c", "c>b"]);
-    assert_refused("from,to\na,b\n#rust\n", &["line 3", "lacks an id", "if the line is a comment"]);
-    assert_refused("from,to\na,b\n#rust,a,b\n", &["line 3", "3 cells"]);
+    assert_edges("from,to\na,b\n#c,\"d,e\"\n#f,a,,\n", &["#c>d,e", "#f>a", "a>b"]);
+    assert_refused(
+        "from,to\na,b\n#rust,\n",
+        &["line 3", "lacks an id", "if the line is a comment"],
+    );
+    assert_refused("1,2\n2,3\n#5,6,7\n", &["line 3", "3 cells", "separator; if the line is"]);
     let files =
         [("edges.txt", "#a b\nb c\nc #d\n"), ("labels.txt", "#a x y\nb x\nc y\n#d x y z\n")];
     let dataset = read(&files, json!({"path": "."})).dataset;
@@ -102,6 +155,36 @@ fn a_header_above_text_ids_is_found_where_something_shows_it() {
     let loaded = read(&files, json!({"path": "."}));
     assert_eq!(labels(&loaded.dataset), ["ann:x", "bob:", "cy:y"]);
     assert_notes(&loaded, &["`user, plan` is taken for a header"]);
+}
+
+#[test]
+fn a_usual_pair_of_headings_is_the_header_even_if_nodes_are_called_so() {
+    assert_edges("from,to\nto,from\nann,bob\n", &["ann>bob", "to>from"]);
+    assert_edges("My graph\nfrom,to\nto,from\nann,bob\n", &["ann>bob", "to>from"]);
+    assert_edges("head,relation,tail\nann,has,head\ncat,has,tail\n", &["ann>head", "cat>tail"]);
+    assert_edges("user,friend\nann,bob\nbob,cy\n", &["ann>bob", "bob>cy"]);
+    assert_edges("My graph,2024\nstart,end\nann,bob\nbob,cy\n", &["ann>bob", "bob>cy"]);
+    assert_edges("node1,node2\nnode2,node3\n", &["node1>node2", "node2>node3"]);
+    assert_refused("arm,leg\nhead,tail\neye,ear\n", &["line 1", "header or data"]);
+}
+
+#[test]
+fn a_last_row_is_data_if_its_id_is_known_or_its_first_word_stands_above() {
+    let config = json!({
+        "edges": "e.csv",
+        "nodes": {"path": "n.csv", "id": "id"},
+        "features": {"path": "n.csv", "id": "id"},
+        "labels": {"path": "n.csv", "id": "id", "column": "grade"},
+    });
+    for (first, last_id) in [("Good", 2), ("Average", 9)] {
+        let table = format!("grade,id,x\n{first},0,1\nBad,1,2\nAverage,{last_id},3\nTotal,,6\n");
+        let loaded = read(&[("e.csv", "0,1\n1,2\n"), ("n.csv", &table)], config.clone());
+        assert_eq!(labels(&loaded.dataset).pop(), Some(format!("{last_id}:Average")));
+        assert_eq!(features(&loaded.dataset).pop(), Some(3.));
+        assert_notes(&loaded, &["line 5: `Total, , 6` is taken for totals"]);
+    }
+    assert_edges("firm,well\nTotal,7\nShell,7\nTotal,9\n", &["Shell>7", "Total>7", "Total>9"]);
+    assert_edges("from,to\nbig,large\nmean,average\n", &["big>large", "mean>average"]);
 }
 
 #[test]

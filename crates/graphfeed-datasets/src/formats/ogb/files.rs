@@ -223,10 +223,14 @@ fn open(path: &Path) -> Result<Table> {
 
 fn rows(path: &Path) -> Result<Vec<Vec<String>>> {
     let mut rows = Vec::new();
-    open(path)?.for_each(&mut Vec::new(), |row| {
-        rows.push(row.to_strings());
-        Ok(())
-    })?;
+    open(path)?.for_each(
+        &mut Vec::new(),
+        |_| false,
+        |row| {
+            rows.push(row.to_strings());
+            Ok(())
+        },
+    )?;
     Ok(rows)
 }
 
@@ -252,6 +256,7 @@ fn values<T: Send>(
     table.in_pieces(
         &mut (),
         &mut Vec::new(),
+        |(), _| false,
         |(), row, piece: &mut Vec<T>| {
             (0..width).try_for_each(|at| parse(row.get(at)).map(|value| piece.push(value)))
         },
