@@ -67,9 +67,11 @@ impl Trainer {
         let destination = ranks.is_first().then(|| choose(config)).transpose()?;
         let mut settings = config.train.clone();
         settings.out = None;
+        // A budget changes the order in which the ranks share out a validation.
+        let settings = format!("{settings:?} {}", config.loader.memory_mib.is_some());
         ensure!(
-            ranks.count_alike(&format!("{settings:?}"))? == ranks.shard().world_size(),
-            "the ranks were given different `train` settings"
+            ranks.count_alike(&settings)? == ranks.shard().world_size(),
+            "the ranks were given different `train` settings, or only some a `loader.memory_mib`"
         );
         Ok(Self { destination, ranks, stop: Stopper::default() })
     }
