@@ -2,6 +2,7 @@
 
 mod exactness;
 mod links;
+mod precision;
 mod published;
 mod support;
 mod trainer;

@@ -59,7 +59,8 @@ mod manual {
 pub mod prelude {
     #[cfg(feature = "burn")]
     pub use crate::nn::{
-        Activation, Adjacency, BurnLoader, Decoder, GraphBatch, GraphModel, Noise, TypedAdjacency,
+        Activation, Adjacency, BurnLoader, Decoder, GraphBatch, GraphModel, Noise, Precision,
+        TypedAdjacency,
         layers::{ClusterGcn, Embedding, Gat, Gcn, Init, Layer, Rgcn, Sage},
     };
     pub use crate::{

@@ -9,8 +9,12 @@ use super::{Kernel, by_blocks, each_row, matrix_of};
 #[derive(Debug)]
 pub(crate) struct Loss(pub Arc<NodeTargets>);
 
+fn largest(logits: &[f32]) -> f32 {
+    logits.iter().copied().fold(f32::NEG_INFINITY, f32::max)
+}
+
 fn log_sum_exp(logits: &[f32]) -> f32 {
-    let largest = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    let largest = largest(logits);
     largest + logits.iter().map(|logit| (logit - largest).exp()).sum::<f32>().ln()
 }
 
@@ -52,10 +56,12 @@ impl Kernel for Loss {
                 match labels {
                     TargetLabels::None => out.fill(0.0),
                     TargetLabels::Classes(classes) => {
-                        let total = log_sum_exp(logits);
+                        let largest = largest(logits);
                         out.iter_mut()
                             .zip(logits)
-                            .for_each(|(out, logit)| *out = flushed((logit - total).exp()));
+                            .for_each(|(out, logit)| *out = (logit - largest).exp());
+                        let share = out.iter().sum::<f32>().recip();
+                        out.iter_mut().for_each(|out| *out = flushed(*out * share));
                         out[classes[target] as usize] -= 1.0;
                     }
                     TargetLabels::Flags(flags) => {

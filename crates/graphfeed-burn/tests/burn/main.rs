@@ -5,5 +5,6 @@ mod dense;
 mod gpu;
 mod gradients;
 mod loading;
+mod precision;
 mod sparse;
 mod support;
