@@ -130,7 +130,7 @@ def main() -> None:
     parser.add_argument("tasks", nargs="*", help=f"default: {' '.join(TASKS)}")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=3.0)
-    parser.add_argument("--bf16", action="store_true", help="the peers also try their autocast")
+    parser.add_argument("--bf16", action="store_true", help="train in bf16; peers may autocast")
     args = parser.parse_args()
     graph = Graph(args.graph)
     if not graph.partition_file(graph.cluster_parts).exists():

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use graphfeed::prelude::Precision;
+use graphfeed::nn::Precision;
 use tempfile::tempdir;
 
 use crate::support::{small, train_into};

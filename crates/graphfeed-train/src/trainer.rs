@@ -71,7 +71,7 @@ impl Trainer {
         let settings = format!("{settings:?} {}", config.loader.memory_mib.is_some());
         ensure!(
             ranks.count_alike(&settings)? == ranks.shard().world_size(),
-            "the ranks were given different `train` settings, or only some a `loader.memory_mib`"
+            "the ranks were given different `train` settings, or `loader.memory_mib` is set on only some"
         );
         Ok(Self { destination, ranks, stop: Stopper::default() })
     }

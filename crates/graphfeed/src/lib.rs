@@ -59,8 +59,7 @@ mod manual {
 pub mod prelude {
     #[cfg(feature = "burn")]
     pub use crate::nn::{
-        Activation, Adjacency, BurnLoader, Decoder, GraphBatch, GraphModel, Noise, Precision,
-        TypedAdjacency,
+        Activation, Adjacency, BurnLoader, Decoder, GraphBatch, GraphModel, Noise, TypedAdjacency,
         layers::{ClusterGcn, Embedding, Gat, Gcn, Init, Layer, Rgcn, Sage},
     };
     pub use crate::{
