@@ -61,8 +61,8 @@ def run(*command: object) -> Report:
     return json.loads(done.stdout.splitlines()[-1] if "run.sh" in str(command[0]) else done.stdout)
 
 
-def run_peer(args: argparse.Namespace, peer: str, name: str, *extra: str) -> Report:
-    options = ("--seconds", args.seconds, "--byte-dropout", *extra)
+def run_peer(args: argparse.Namespace, peer: str, name: str) -> Report:
+    options = ("--seconds", args.seconds, "--byte-dropout")
     return run(HERE / "run.sh", args.peers, peer, name, args.graph, *options)
 
 
@@ -70,8 +70,6 @@ def run_graphfeed(args: argparse.Namespace, name: str) -> Report:
     task, graph = TASKS[name], Graph(args.graph)
     parts = graph.cluster_parts
     options = [*task.options, *settings(f"loader.workers={THREADS}"), "--json"]
-    if args.bf16:
-        options += settings("train.precision=bf16")
     if name == "partition":
         with tempfile.TemporaryDirectory() as folder:
             options += [*settings(f"partition.parts={parts}"), "--out", f"{folder}/parts.npy"]
@@ -108,8 +106,6 @@ def compare(args: argparse.Namespace, name: str) -> bool:
     task, ratios, fault = TASKS[name], [], ""
     for _ in range(args.rounds):
         theirs = [run_peer(args, peer, name) for peer in task.peers]
-        if args.bf16 and "--train" in task.options:
-            theirs += [run_peer(args, peer, name, "--autocast") for peer in task.peers]
         ours, best = run_graphfeed(args, name), max(theirs, key=rate)
         ratios.append(rate(ours) / rate(best))
         fault = fault or unequal_work(ours, theirs[0])
@@ -130,7 +126,6 @@ def main() -> None:
     parser.add_argument("tasks", nargs="*", help=f"default: {' '.join(TASKS)}")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=3.0)
-    parser.add_argument("--bf16", action="store_true", help="train in bf16; peers may autocast")
     args = parser.parse_args()
     graph = Graph(args.graph)
     if not graph.partition_file(graph.cluster_parts).exists():

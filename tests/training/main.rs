@@ -2,7 +2,6 @@
 
 mod exactness;
 mod links;
-mod precision;
 mod published;
 mod support;
 mod trainer;

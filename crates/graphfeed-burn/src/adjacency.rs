@@ -3,15 +3,12 @@ use std::sync::Arc;
 use burn::Tensor;
 use graphfeed_sample::LocalEdges;
 
-use crate::Precision;
-
 /// One layer's weighted edges, as layers and [`ops`](crate::ops) take them. Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Adjacency {
     edges: Arc<LocalEdges>,
     /// The layer's input is already `[x, Ax]`.
     aggregated: bool,
-    pub(crate) precision: Precision,
     #[cfg(feature = "gpu")]
     pub(crate) uploaded: Arc<crate::gpu::Uploaded>,
 }
@@ -22,7 +19,6 @@ impl Adjacency {
         Self {
             edges: Arc::new(edges),
             aggregated: false,
-            precision: Precision::F32,
             #[cfg(feature = "gpu")]
             uploaded: Arc::default(),
         }
@@ -35,11 +31,6 @@ impl Adjacency {
     /// The number of rows that the layer computes.
     pub fn destinations(&self) -> usize {
         self.edges.destinations()
-    }
-
-    /// The precision that the batch asks of the layer's dense products.
-    pub fn precision(&self) -> Precision {
-        self.precision
     }
 
     /// The edges, in the order that per-edge tensors have.
@@ -59,8 +50,7 @@ impl Adjacency {
 
     /// The same edges without weights, plus a loop at each destination that has none.
     pub fn with_self_loops(&self) -> Self {
-        let Self { aggregated, precision, .. } = *self;
-        Self { aggregated, precision, ..Self::new(self.edges.with_self_loops()) }
+        Self { aggregated: self.aggregated, ..Self::new(self.edges.with_self_loops()) }
     }
 
     pub(crate) fn shared(&self) -> Arc<LocalEdges> {

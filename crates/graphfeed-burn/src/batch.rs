@@ -9,8 +9,7 @@ use graphfeed_loader::{Batch, Input, LinkTargets, NodeTargets, TargetLabels, Tar
 use graphfeed_sample::{Buffer, LocalEdges, LocalId, Matrix, Subgraph};
 
 use crate::{
-    Adjacency, Error, Noise, Precision, Result, TypedAdjacency, extension::has_kernels, gpu::Gpu,
-    ops,
+    Adjacency, Error, Noise, Result, TypedAdjacency, extension::has_kernels, gpu::Gpu, ops,
 };
 
 /// A matrix as a tensor. On a CPU device nothing is copied, and the buffer goes back to its pool
@@ -137,12 +136,6 @@ impl GraphBatch {
             links: None,
             key: 0,
         })
-    }
-
-    /// Asks the layers to take their dense products on this batch in a precision other than f32.
-    pub fn with_precision(mut self, precision: Precision) -> Self {
-        self.blocks.iter_mut().for_each(|block| block.set_precision(precision));
-        self
     }
 
     /// The graph's node types.

@@ -21,7 +21,6 @@ mod model;
 mod operation;
 pub mod ops;
 pub mod plain;
-mod precision;
 mod typed;
 mod upload;
 
@@ -33,6 +32,5 @@ pub use data_loader::BurnLoader;
 pub use decoder::Decoder;
 pub use graphfeed_loader::{Error, Result};
 pub use model::GraphModel;
-pub use precision::Precision;
 pub use typed::TypedAdjacency;
 pub use upload::{Uploader, open_gpu};

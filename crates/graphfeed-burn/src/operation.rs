@@ -3,7 +3,7 @@ use std::sync::Arc;
 use graphfeed_loader::NodeTargets;
 
 use crate::{
-    Activation, Adjacency, Precision,
+    Activation, Adjacency,
     kernels::{Kernel, attention, dense, layer_norm, loss, sparse},
 };
 
@@ -16,7 +16,7 @@ pub(crate) enum Operation {
     WeightedSum(Adjacency),
     EdgeSum(Adjacency),
     EdgeSoftmax(Adjacency),
-    Dense(Activation, Precision),
+    Dense(Activation),
     Activate(Activation),
     LayerNorm(Activation),
     Loss(Arc<NodeTargets>),
@@ -33,9 +33,7 @@ impl Operation {
             Self::WeightedSum(edges) => Box::new(attention::WeightedSum(edges.shared())),
             Self::EdgeSum(edges) => Box::new(attention::EdgeSum(edges.shared())),
             Self::EdgeSoftmax(edges) => Box::new(attention::EdgeSoftmax(edges.shared())),
-            Self::Dense(activation, precision) => {
-                Box::new(dense::Dense { activation: *activation, bf16: precision.rounding() })
-            }
+            Self::Dense(activation) => Box::new(dense::Dense(*activation)),
             Self::Activate(activation) => Box::new(dense::Activate(*activation)),
             Self::LayerNorm(activation) => Box::new(layer_norm::LayerNorm(*activation)),
             Self::Loss(targets) => Box::new(loss::Loss(targets.clone())),

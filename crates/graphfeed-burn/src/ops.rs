@@ -10,7 +10,7 @@ use graphfeed_loader::NodeTargets;
 use graphfeed_sample::Matrix;
 
 use crate::{
-    Activation, Adjacency, Precision,
+    Activation, Adjacency,
     extension::{has_kernels, run},
     operation::Operation,
     plain, tensor_from,
@@ -93,18 +93,6 @@ pub fn dense(
     bias: Option<Tensor<1>>,
     activation: Activation,
 ) -> Tensor<2> {
-    dense_in(Precision::F32, x, weight, bias, activation)
-}
-
-/// [`dense`] and its gradients in a precision, which is usually [`Adjacency::precision`].
-#[track_caller]
-pub fn dense_in(
-    precision: Precision,
-    x: Tensor<2>,
-    weight: Tensor<2>,
-    bias: Option<Tensor<1>>,
-    activation: Activation,
-) -> Tensor<2> {
     let (width, [inputs, outputs]) = (x.dims()[1], weight.dims());
     assert_eq!(width, inputs, "the input has {width} columns, but the weights take {inputs}");
     let (bias, activation) =
@@ -112,7 +100,7 @@ pub fn dense_in(
     if !has_kernels(&x) {
         return plain::dense(x, weight, bias, activation);
     }
-    run(Operation::Dense(activation, precision), [x, weight, bias])
+    run(Operation::Dense(activation), [x, weight, bias])
 }
 
 /// `activation(x + bias)`, in one pass.

@@ -2,7 +2,7 @@ use burn::Tensor;
 use graphfeed_graph::NodeType;
 use graphfeed_sample::Block;
 
-use crate::{Adjacency, Precision};
+use crate::Adjacency;
 
 /// One layer's edges in a typed graph: an [`Adjacency`] for each relation. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -31,15 +31,6 @@ impl TypedAdjacency {
     /// The edges of each of the graph's relations.
     pub fn relations(&self) -> &[Adjacency] {
         &self.relations
-    }
-
-    /// The precision that the batch asks of the layer's dense products.
-    pub fn precision(&self) -> Precision {
-        self.relations.first().map_or(Precision::F32, Adjacency::precision)
-    }
-
-    pub(crate) fn set_precision(&mut self, precision: Precision) {
-        self.relations.iter_mut().for_each(|edges| edges.precision = precision);
     }
 
     /// The edges of a plain graph; `None` if there are several types or relations.

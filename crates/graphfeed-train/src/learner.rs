@@ -9,7 +9,6 @@ use burn::{
     store::ModuleRecord,
     tensor::{Bytes, Device},
 };
-use graphfeed_burn::Precision;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
 
@@ -44,7 +43,6 @@ pub(crate) struct Learner<M> {
     pub device: Device,
     optimizer: ModuleOptimizer,
     learning_rate: f64,
-    precision: Precision,
     ranks: Ranks,
     /// On a CPU, the threads that compute.
     pool: Option<ThreadPool>,
@@ -60,19 +58,14 @@ impl<M: Module> Learner<M> {
         let needs = "a model to train needs parameters on a device with autodiff";
         let device = device.ok_or_else(|| Error::Invalid(needs.into()))?;
         let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
-        let pool = (device == Device::flex()).then(|| pool.build());
-        if config.precision != Precision::F32 && (pool.is_none() || !config.precision.is_native()) {
-            tracing::warn!("training in f32: `train.precision` needs a CPU with AVX-512 BF16");
-        }
+        let pool = (device == Device::flex()).then(|| pool.build()).transpose();
         Ok(Self {
             device,
             pool: pool
-                .transpose()
                 .map_err(|cause| Error::Invalid(format!("no threads to train on: {cause}")))?,
             model: model.map(&mut Renumber::default()),
             optimizer: adam(config.weight_decay),
             learning_rate: config.learning_rate,
-            precision: config.precision,
             gradients: (config.accumulate > 1 || !ranks.is_alone()).then(GradientSum::default),
             ranks,
             losses: LossSum::default(),
@@ -88,7 +81,7 @@ impl<M: Module> Learner<M> {
         for batch in batches {
             let Some(Ready { batch, targets, position }) = batch? else { continue };
             let _span = consuming(position).entered();
-            let (model, batch) = (&mut self.model, batch.with_precision(self.precision));
+            let model = &mut self.model;
             let (loss, gradients) = within(&self.pool, move || -> Result<_> {
                 let loss = task.loss(model, &batch)?;
                 let gradients = GradientsParams::from_grads(loss.backward(), model);

@@ -3,9 +3,7 @@ use std::{cell::LazyCell, ops::Range};
 use graphfeed_sample::{Matrix, View, product::add_scaled};
 
 use super::{
-    Kernel,
-    bf16::Bf16,
-    by_blocks, by_blocks_summing, each_row, gemm, matrix_of,
+    Kernel, by_blocks, by_blocks_summing, each_row, gemm, matrix_of,
     zeros::{self, Nonzeros},
 };
 use crate::Activation;
@@ -15,35 +13,27 @@ const TRANSPOSING_COST: f32 = 32.0;
 
 /// `activation(x weight + bias)`. Each block of rows is activated while it is still in the cache.
 #[derive(Debug)]
-pub(crate) struct Dense {
-    pub activation: Activation,
-    pub bf16: Option<Bf16>,
-}
+pub(crate) struct Dense(pub Activation);
 
 impl Kernel for Dense {
     fn forward(&self, inputs: &[View]) -> Matrix {
         let (x, weight, bias) = (inputs[0], inputs[1], inputs[2].row(0));
-        let (&Self { activation, bf16 }, inner, outer) = (self, weight.rows(), weight.width());
+        let (inner, outer) = (weight.rows(), weight.width());
         // Of `[x, Ax]`, only the first half keeps the zeros of the layer before.
         let is_sparse =
-            |columns: &usize| zeros::cost(x.columns(columns / 2..*columns), outer, bf16) < 1.0;
+            |columns: &usize| zeros::cost(x.columns(columns / 2..*columns), outer) < 1.0;
         let sparse = [inner, inner / 2].into_iter().find(is_sparse).unwrap_or(0);
-        let dense_weight = weight.slice(sparse..inner);
-        let paired = bf16.map(|bf16| (bf16, bf16.paired(dense_weight)));
         by_blocks(x.rows(), outer, |rows, out| {
             let x = x.slice(rows.clone());
-            match &paired {
-                Some((bf16, weight)) => bf16.multiply(x.columns(sparse..inner), weight, out),
-                None => gemm::multiply(x.columns(sparse..inner), dense_weight, out),
-            }
+            gemm::multiply(x.columns(sparse..inner), weight.slice(sparse..inner), out);
             if sparse > 0 {
-                Nonzeros::of(x.columns(0..sparse), bf16).multiply_add(weight.slice(0..sparse), out);
+                Nonzeros::of(x.columns(0..sparse)).multiply_add(weight.slice(0..sparse), out);
             }
             each_row(
                 rows,
                 out,
                 #[inline(always)]
-                |row, out| activation.forward(row, out, bias),
+                |row, out| self.0.forward(row, out, bias),
             );
         })
     }
@@ -56,43 +46,35 @@ impl Kernel for Dense {
         needed: &[bool],
     ) -> Vec<Option<Matrix>> {
         let (x, weight) = (inputs[0], inputs[1]);
-        let (&Self { activation, bf16 }, inner, outer) = (self, weight.rows(), weight.width());
+        let (inner, outer) = (weight.rows(), weight.width());
         // ReLU zeroes the gradient wherever it zeroed the output.
-        let by_gradient = match activation.relu {
-            true => zeros::cost(output, inner, bf16) + TRANSPOSING_COST / x.rows().max(1) as f32,
+        let by_gradient = match self.0.relu {
+            true => zeros::cost(output, inner) + TRANSPOSING_COST / x.rows().max(1) as f32,
             false => 1.0,
         };
-        let by_input = zeros::cost(x, outer, bf16);
+        let by_input = zeros::cost(x, outer);
         let (skips_gradient, is_transposed) = (by_gradient < 1.0, by_gradient < by_input);
         let backward_weight = (needed[0] && skips_gradient).then(|| transposed(weight));
-        let paired = bf16
-            .filter(|_| needed[0] && !skips_gradient)
-            .map(|bf16| (bf16, bf16.paired(transposed(weight).view())));
 
         let x_width = if needed[0] { inner } else { 0 };
         let (to_x, sums) =
             by_blocks_summing(x.rows(), x_width, (inner + 1) * outer, |rows, to_x, sums| {
                 let (to_weight, to_bias) = sums.split_at_mut(inner * outer);
                 let (x, mut before) = (x.slice(rows.clone()), Matrix::stale(rows.len(), outer));
-                undo_activation(activation, rows, output, gradient, before.values_mut(), to_bias);
-                let nonzeros = LazyCell::new(|| Nonzeros::of(before.view(), bf16));
+                undo_activation(self.0, rows, output, gradient, before.values_mut(), to_bias);
+                let nonzeros = LazyCell::new(|| Nonzeros::of(before.view()));
                 if let Some(weight) = &backward_weight {
                     to_x.fill(0.0);
                     nonzeros.multiply_add(weight.view(), to_x);
-                } else if let Some((bf16, weight)) = &paired {
-                    bf16.multiply(before.view(), weight, to_x);
                 } else if needed[0] {
                     gemm::multiply(before.view(), gemm::transposed(weight), to_x);
                 }
                 match needed[1] {
                     true if is_transposed => nonzeros.transposed_multiply_add(x, to_weight),
                     true if by_input < 1.0 => {
-                        Nonzeros::of(x, bf16).transposed_multiply_add(before.view(), to_weight)
+                        Nonzeros::of(x).transposed_multiply_add(before.view(), to_weight)
                     }
-                    true => match bf16 {
-                        Some(bf16) => bf16.transposed_multiply_add(x, before.view(), to_weight),
-                        None => gemm::multiply_add(gemm::transposed(x), before.view(), to_weight),
-                    },
+                    true => gemm::multiply_add(gemm::transposed(x), before.view(), to_weight),
                     false => {}
                 }
             });

@@ -4,8 +4,6 @@
 //! depend on the number of threads.
 
 pub(crate) mod attention;
-#[cfg_attr(not(target_arch = "x86_64"), path = "bf16/absent.rs")]
-pub(crate) mod bf16;
 pub(crate) mod dense;
 mod gemm;
 pub(crate) mod layer_norm;

@@ -50,8 +50,7 @@ impl Layer for Gat {
     fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
         adjacency.reading(&x);
         let (looped, heads) = (adjacency.with_self_loops(), self.heads);
-        let messages =
-            ops::dense_in(adjacency.precision(), x, self.weight.val(), None, Activation::NONE);
+        let messages = ops::dense(x, self.weight.val(), None, Activation::NONE);
         let ends = ops::dense(messages.clone(), self.score_weights(), None, Activation::NONE);
         let scores = ops::edge_sum(
             ends.clone().slice_dim(1, 0..heads),

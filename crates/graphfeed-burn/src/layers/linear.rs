@@ -31,11 +31,11 @@ fn joined(
     bias: Tensor<1>,
     activation: Activation,
 ) -> Tensor<2> {
-    let ([rows, outputs], precision) = (weight.dims(), adjacency.precision());
+    let [rows, outputs] = weight.dims();
     if !multiplies_first(adjacency, rows / 2, outputs) {
-        return ops::dense_in(precision, ops::join(x, adjacency), weight, Some(bias), activation);
+        return ops::dense(ops::join(x, adjacency), weight, Some(bias), activation);
     }
-    let times = |x, weight| ops::dense_in(precision, x, weight, None, Activation::NONE);
+    let times = |x, weight| ops::dense(x, weight, None, Activation::NONE);
     let [for_own, for_sources] =
         [0..rows / 2, rows / 2..rows].map(|half| weight.clone().slice_dim(0, half));
     // If most rows are destinations, one product for both halves is cheaper than padding and adding
@@ -71,12 +71,12 @@ impl Gcn {
 impl Layer for Gcn {
     fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
         let (weight, bias) = (self.weight.val(), Some(self.bias.val()));
-        let ([inputs, outputs], precision) = (weight.dims(), adjacency.precision());
+        let [inputs, outputs] = weight.dims();
         if multiplies_first(adjacency, inputs, outputs) {
-            let messages = ops::dense_in(precision, x, weight, None, Activation::NONE);
+            let messages = ops::dense(x, weight, None, Activation::NONE);
             return ops::activate(ops::aggregate(messages, adjacency), bias, activation);
         }
-        ops::dense_in(precision, ops::aggregate(x, adjacency), weight, bias, activation)
+        ops::dense(ops::aggregate(x, adjacency), weight, bias, activation)
     }
 }
 

@@ -51,8 +51,6 @@ impl Rgcn {
         activation: Activation,
     ) -> Vec<Tensor<2>> {
         assert!(self.fits(adjacency), "the layer was made for other node types or relations");
-        let product =
-            |x, weight| ops::dense_in(adjacency.precision(), x, weight, None, Activation::NONE);
         let output = |of: NodeType| {
             let (x, own) = (xs[of.0].clone(), self.own[of.0].val());
             if adjacency.destinations(of) == 0 {
@@ -85,4 +83,8 @@ impl Layer for Rgcn {
     fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
         self.forward_typed(vec![x], &adjacency.clone().into(), activation).swap_remove(0)
     }
+}
+
+fn product(x: Tensor<2>, weight: Tensor<2>) -> Tensor<2> {
+    ops::dense(x, weight, None, Activation::NONE)
 }

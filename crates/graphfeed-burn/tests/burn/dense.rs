@@ -13,14 +13,11 @@ use crate::support::{array, assert_close, random_array, tensor};
 
 type Op<'a> = &'a dyn Fn(&[Tensor<2>]) -> Tensor<2>;
 
-pub const WEIGHTING_SEED: u64 = 9;
-
 /// The output, then each input's gradient under a fixed weighting of the output.
-pub fn with_gradients(op: Op, inputs: &[Array2<f32>]) -> Vec<Array2<f32>> {
+fn with_gradients(op: Op, inputs: &[Array2<f32>]) -> Vec<Array2<f32>> {
     let inputs: Vec<_> = inputs.iter().map(|input| tensor(input).require_grad()).collect();
     let output = op(&inputs);
-    let gradients =
-        (output.clone() * tensor(&random_array(WEIGHTING_SEED, output.dims()))).sum().backward();
+    let gradients = (output.clone() * tensor(&random_array(9, output.dims()))).sum().backward();
     let to_inputs = inputs.iter().map(|input| input.grad(&gradients).unwrap());
     [output].into_iter().chain(to_inputs).map(array).collect()
 }

@@ -5,6 +5,5 @@ mod dense;
 mod gpu;
 mod gradients;
 mod loading;
-mod precision;
 mod sparse;
 mod support;

@@ -9,7 +9,7 @@ use super::Config;
 const SIMILAR: f64 = 0.75;
 
 /// What DGL, PyTorch Geometric and their examples call our keys and choices.
-const FAMILIAR: [(&[&str], &str); 18] = [
+const FAMILIAR: [(&[&str], &str); 15] = [
     (&["lr"], "learning_rate"),
     (&["wd"], "weight_decay"),
     (&["num_epochs", "n_epochs", "max_epochs"], "epochs"),
@@ -24,9 +24,6 @@ const FAMILIAR: [(&[&str], &str); 18] = [
     (&["walks_per_node", "num_walks"], "per_node"),
     (&["graphsage"], "sage"),
     (&["graphsaint"], "saint"),
-    (&["dtype", "amp", "autocast"], "precision"),
-    (&["bfloat16", "bf16_mixed"], "bf16"),
-    (&["float32", "fp32"], "f32"),
     (&["cuda", "cuda:0", "vulkan", "mps"], "gpu"),
 ];
 

@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
 use burn::tensor::Device;
-use graphfeed_burn::Precision;
 use serde::{Deserialize, Serialize};
 
 use super::within;
@@ -72,8 +71,6 @@ pub struct TrainConfig {
     pub checkpoint_seconds: f64,
     /// Where the model computes.
     pub device: DeviceKind,
-    /// Of the dense products in a training step. Evaluation and prediction are always in f32.
-    pub precision: Precision,
     /// Keeps the features on a GPU if they fit, and gathers each batch's there.
     pub resident_features: bool,
     /// The run's folder; unset, a new one in `runs`, named after the model.
@@ -92,7 +89,6 @@ impl Default for TrainConfig {
             patience: None,
             checkpoint_seconds: 5.0,
             device: DeviceKind::Cpu,
-            precision: Precision::F32,
             resident_features: true,
             out: None,
         }

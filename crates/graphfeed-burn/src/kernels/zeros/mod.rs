@@ -18,10 +18,9 @@ use graphfeed_sample::{
 use pulp::{Arch, Simd, WithSimd};
 
 use self::masks::Masks;
-use super::bf16::Bf16;
 
 /// The rows of a tile: one for each bit of a mask.
-pub(super) const DEPTH: usize = 64;
+const DEPTH: usize = 64;
 /// The most vectors in a tile's row, so that AVX2's 16 registers hold their sums.
 const MOST_VECTORS: usize = 12;
 /// With AVX-512, a wider tile would not fit the first-level cache.
@@ -32,21 +31,18 @@ const LINE: usize = 16;
 const PRODUCT_COST: f32 = 1.75;
 /// Finding a nonzero costs about this many of `gemm`'s products, and passing over a zero a tenth.
 const FINDING_COST: f32 = 100.0;
-/// bf16 speeds up a dense product more than one that has to find its nonzeros.
-const BF16_COST: f32 = 1.5;
 /// The right operand must fill a vector of any processor.
 const NARROWEST: usize = 16;
 const SAMPLED_ROWS: usize = 16;
 
-/// The time of a product that skips `a`'s zeros, as a share of a dense one's, if the right operand
+/// The time of a product that skips `a`'s zeros, as a share of `gemm`'s, if the right operand
 /// has `width` columns. It is at most 1.
-pub(super) fn cost(a: View, width: usize, bf16: Option<Bf16>) -> f32 {
+pub(super) fn cost(a: View, width: usize) -> f32 {
     if width < NARROWEST || a.rows() * a.width() == 0 {
         return 1.0;
     }
     let density = density(a);
-    let cost = density * PRODUCT_COST + (density + 0.1) * FINDING_COST / width as f32;
-    bf16.map_or(cost, |_| cost * BF16_COST).min(1.0)
+    (density * PRODUCT_COST + (density + 0.1) * FINDING_COST / width as f32).min(1.0)
 }
 
 /// The share of nonzeros in some evenly spaced rows.
@@ -60,7 +56,6 @@ fn density(a: View) -> f32 {
 pub(super) struct Nonzeros<'a> {
     values: View<'a>,
     finder: Finder<'a>,
-    bf16: Option<Bf16>,
 }
 
 enum Finder<'a> {
@@ -82,8 +77,8 @@ impl<'a> Finder<'a> {
 }
 
 impl<'a> Nonzeros<'a> {
-    pub fn of(values: View<'a>, bf16: Option<Bf16>) -> Self {
-        Self { values, finder: Finder::of(values), bf16 }
+    pub fn of(values: View<'a>) -> Self {
+        Self { values, finder: Finder::of(values) }
     }
 
     /// `out += self b`, on this thread.
@@ -136,18 +131,14 @@ impl WithSimd for Product<'_> {
         let Self { a, is_transposed, b, out } = self;
         let shape = (a.values.rows(), a.values.width());
         let (rows, inner) = if is_transposed { (shape.1, shape.0) } else { shape };
-        let width = b.width();
+        let (width, lanes) = (b.width(), S::F32_LANES);
         assert!(
-            inner == b.rows() && rows * width == out.len() && width >= S::F32_LANES,
+            inner == b.rows() && rows * width == out.len() && width >= lanes,
             "the shapes do not fit"
         );
         let mut factors = Factors { counts: vec![0; rows], entries: Buffer::stale(rows * DEPTH) };
-        let (lanes, most) = match a.bf16 {
-            Some(_) => (Bf16::TILE_LANES, Bf16::TILE_VECTORS),
-            None => (S::F32_LANES, MOST_VECTORS.min(MOST_COLUMNS / S::F32_LANES)),
-        };
         let vectors = width.div_ceil(lanes);
-        let strips = vectors.div_ceil(most);
+        let strips = vectors.div_ceil(MOST_VECTORS.min(MOST_COLUMNS / lanes));
         for start in (0..inner).step_by(DEPTH) {
             let tile = start..inner.min(start + DEPTH);
             a.list(tile.clone(), is_transposed, &mut factors);
@@ -160,15 +151,10 @@ impl WithSimd for Product<'_> {
                 let next = b.span().get(next..).unwrap_or_default();
                 let b = b.slice(tile.clone()).columns(from * lanes..width.min(to * lanes));
                 let out = &mut out[from * lanes..];
-                let tile = Tile { factors: &factors, b, next, out, stride: width };
-                if let Some(bf16) = a.bf16 {
-                    bf16.add_tile(tile);
-                    continue;
-                }
                 macro_rules! with_vectors {
                     ($($n:literal)*) => {
                         match to - from {
-                            $($n => add_tile::<S, $n>(simd, tile),)*
+                            $($n => add_tile::<S, $n>(simd, &factors, b, next, out, width),)*
                             _ => unreachable!("a strip has 1 to {MOST_VECTORS} vectors"),
                         }
                     };
@@ -179,65 +165,46 @@ impl WithSimd for Product<'_> {
     }
 }
 
-/// One step of a product: `out += factors b`.
-pub(super) struct Tile<'a> {
-    factors: &'a Factors,
-    pub b: View<'a>,
-    /// Starts at the tile that comes next, so that it can load meanwhile.
-    next: &'a [f32],
-    out: &'a mut [f32],
-    stride: usize,
-}
-
-impl Tile<'_> {
-    /// Calls `add` with the factors of each row that has any, and that row of the result.
-    /// `columns` is a constant bound on the width, which lets the prefetching unroll.
-    #[inline(always)]
-    pub fn each_list(self, columns: usize, mut add: impl FnMut(&[[u32; 2]], &mut [f32])) {
-        let Self { factors, b, next, out, stride } = self;
-        let (mut rest, lines) = (&*factors.entries, columns.div_ceil(LINE) + 1);
-        for (row, &count) in factors.counts.iter().enumerate() {
-            if row < 2 * DEPTH {
-                let half =
-                    (row / 2).wrapping_mul(b.stride()).wrapping_add(row % 2 * lines / 2 * LINE);
-                prefetch(next, half, lines.div_ceil(2));
-            }
-            if count == 0 {
-                continue;
-            }
-            prefetch(out, row.wrapping_add(2).wrapping_mul(stride), lines);
-            let list = rest.split_off(..count.into()).unwrap_or_default();
-            add(list, &mut out[row * stride..][..b.width()]);
-        }
-    }
-}
-
+/// Adds the products with the tile `b`, while the one that starts at `next` loads.
 #[inline(always)]
-fn add_tile<S: Simd, const N: usize>(simd: S, tile: Tile) {
-    let (lanes, len) = (S::F32_LANES, tile.b.width());
+fn add_tile<S: Simd, const N: usize>(
+    simd: S,
+    factors: &Factors,
+    b: View,
+    next: &[f32],
+    out: &mut [f32],
+    stride: usize,
+) {
+    let (lanes, len) = (S::F32_LANES, b.width());
     assert!(len >= lanes && len > (N - 1) * lanes);
-    let mut rows = Aligned([[simd.splat_f32s(0.0); N]; DEPTH]);
-    for (row, vectors) in rows.0.iter_mut().enumerate().take(tile.b.rows()) {
-        *vectors = load(simd, &tile.b.row(row)[..len]);
+    let mut tile = Aligned([[simd.splat_f32s(0.0); N]; DEPTH]);
+    for (row, vectors) in tile.0.iter_mut().enumerate().take(b.rows()) {
+        *vectors = load(simd, &b.row(row)[..len]);
     }
-    tile.each_list(
-        N * lanes,
-        #[inline(always)]
-        |list, out| {
-            let mut sums = [simd.splat_f32s(0.0); N];
-            for &[row, bits] in list {
-                let factor = simd.splat_f32s(f32::from_bits(bits));
-                for (sum, &vector) in sums.iter_mut().zip(&rows.0[row as usize % DEPTH]) {
-                    *sum = simd.mul_add_e_f32s(factor, vector, *sum);
-                }
+    let (mut rest, lines) = (&*factors.entries, (N * lanes).div_ceil(LINE) + 1);
+    for (row, &count) in factors.counts.iter().enumerate() {
+        if row < 2 * DEPTH {
+            let half = (row / 2).wrapping_mul(b.stride()).wrapping_add(row % 2 * lines / 2 * LINE);
+            prefetch(next, half, lines.div_ceil(2));
+        }
+        if count == 0 {
+            continue;
+        }
+        prefetch(out, row.wrapping_add(2).wrapping_mul(stride), lines);
+        let (list, mut sums) =
+            (rest.split_off(..count.into()).unwrap_or_default(), [simd.splat_f32s(0.0); N]);
+        for &[row, bits] in list {
+            let factor = simd.splat_f32s(f32::from_bits(bits));
+            for (sum, &vector) in sums.iter_mut().zip(&tile.0[row as usize % DEPTH]) {
+                *sum = simd.mul_add_e_f32s(factor, vector, *sum);
             }
-            let out = &mut out[..len];
-            for (sum, before) in sums.iter_mut().zip(load::<S, N>(simd, out)) {
-                *sum = simd.add_f32s(*sum, before);
-            }
-            store::<S, N>(sums, out);
-        },
-    );
+        }
+        let out = &mut out[row * stride..][..len];
+        for (sum, before) in sums.iter_mut().zip(load::<S, N>(simd, out)) {
+            *sum = simd.add_f32s(*sum, before);
+        }
+        store::<S, N>(sums, out);
+    }
 }
 
 #[inline(always)]
@@ -267,7 +234,7 @@ mod tests {
                 (0..rows * width).map(|_| f32::from(draw() < share) * (draw() - 0.5)).collect();
             let values = View::new(&values, rows, width, width);
             for finder in [Finder::of(values), Finder::Masks(Masks::of(values))] {
-                let a = Nonzeros { values, finder, bf16: None };
+                let a = Nonzeros { values, finder };
                 check(&a, false, [rows, width], |list, inner| values.row(list)[inner]);
                 check(&a, true, [width, rows], |list, inner| values.row(inner)[list]);
             }
