@@ -18,6 +18,12 @@ const PREFETCH_NEIGHBORS: usize = 96;
 const SEARCH_COST: usize = 96;
 const SEARCHES_TOGETHER: usize = 512;
 
+/// Starts to load a row that will be read from end to end.
+#[inline(always)]
+pub(crate) fn prefetch_row(neighbors: &[NodeId], row: Range<usize>) {
+    memory::prefetch_all(&neighbors[row.start..][..row.len().min(PREFETCH_NEIGHBORS)]);
+}
+
 /// A bit for each node. Most edges leave a batch, and bits reject them from the near caches.
 #[derive(Default)]
 pub(crate) struct Members(Vec<u64>);
@@ -144,9 +150,7 @@ impl Scratch {
             let mut edges = 0;
             for (index, (row, end)) in rows.iter().zip(&mut offsets[1..]).enumerate() {
                 if let Some(ahead) = rows.get(index + PREFETCH_ROWS) {
-                    memory::prefetch_all(
-                        &neighbors[ahead.start..][..ahead.len().min(PREFETCH_NEIGHBORS)],
-                    );
+                    prefetch_row(neighbors, ahead.clone());
                 }
                 edges = if row.len() <= longest_read {
                     members.filter(&neighbors[row.clone()], row.start as u64, positions, edges)

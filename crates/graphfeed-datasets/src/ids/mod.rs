@@ -150,11 +150,11 @@ impl Ids {
     }
 
     pub fn has(&self, name: Name) -> bool {
+        if let Some(token) = direct(name) {
+            return self.tokens.has(token);
+        }
         let (key, hash) = self.hashed.key(name);
-        direct(name).map_or_else(
-            || self.hashed.find(key, hash, || name).is_some(),
-            |token| self.tokens.has(token),
-        )
+        self.hashed.find(key, hash, || name).is_some()
     }
 
     /// Whether an id starts like a comment.

@@ -10,13 +10,12 @@ pub(crate) use labor::Lots;
 use crate::{
     Buffer, Fanout, HiddenEdge, Result,
     draw::{self, WeightTable},
+    induced::prefetch_row,
     local_edges::check_edge_count,
 };
 
 const PREFETCH_NODES: usize = 16;
 const PREFETCH_ROWS: usize = 4;
-/// Enough of a row to start the processor's own prefetcher on the rest.
-const PREFETCH_NEIGHBORS: usize = 96;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Method {
@@ -190,10 +189,7 @@ impl Picker<'_> {
             ),
             (Method::Labor, _) => {
                 let csr = self.relation.incoming();
-                let prefetch = |row: Range<usize>| {
-                    let head = row.start..row.end.min(row.start + PREFETCH_NEIGHBORS);
-                    memory::prefetch_all(&csr.all_neighbors()[head]);
-                };
+                let prefetch = |row| prefetch_row(csr.all_neighbors(), row);
                 rows.pick_ahead(prefetch, |node, row, out| {
                     let positions = (row.start as usize..row.end as usize).map(|at| at as u64);
                     self.lots.pick((csr, node), positions, |_| true, count, out)
