@@ -8,7 +8,7 @@ use crate::{
     disk::DiskUse,
     items::Items,
     plan::Plan,
-    stages::{Stage, Stages},
+    stages::{Engine, Stage, Stages},
     standard,
 };
 
@@ -261,7 +261,8 @@ impl LoaderBuilder {
         {
             window.items = window.items.max(DEFAULT_ASYNC_PREFETCH);
         }
-        Loader::new(topology, self.seed, steps, self.shard, window, fingerprint, disk)
+        let engine = Engine::new(topology, self.seed);
+        Loader::new(self.dataset, engine, steps, self.shard, window, fingerprint, disk)
     }
 
     fn checked_nodes(&self) -> Result<Storage<NodeId>> {

@@ -21,6 +21,7 @@ use crate::{
 ///
 /// The workers live as long as the loader, and start on the next epoch before this one ends.
 pub struct Loader {
+    dataset: Dataset,
     prefetcher: Prefetcher<Batch>,
     engine: Arc<Engine>,
     steps: u64,
@@ -47,8 +48,8 @@ impl Loader {
     }
 
     pub(crate) fn new(
-        topology: Topology,
-        seed: u64,
+        dataset: Dataset,
+        engine: Engine,
         batches: u64,
         shard: Shard,
         window: Window,
@@ -56,8 +57,8 @@ impl Loader {
         disk: Option<DiskUse>,
     ) -> Result<Self> {
         let steps = shard.steps(batches);
-        let needs_runtime = topology.stages().iter().any(Stage::is_async);
-        let engine = Arc::new(Engine::new(topology, seed));
+        let needs_runtime = engine.topology.stages().iter().any(Stage::is_async);
+        let engine = Arc::new(engine);
         let starter = engine.clone();
         let prefetcher = Prefetcher::with_tickets(
             u64::MAX,
@@ -69,6 +70,7 @@ impl Loader {
             },
         )?;
         Ok(Self {
+            dataset,
             prefetcher,
             engine,
             steps,
@@ -79,6 +81,12 @@ impl Loader {
             disk,
             _release: ReleaseBuffers,
         })
+    }
+
+    /// The data that the loader was built on. For links, that is the graph that they may see, without
+    /// labels or splits.
+    pub fn dataset(&self) -> &Dataset {
+        &self.dataset
     }
 
     /// The number of batches in every epoch.
