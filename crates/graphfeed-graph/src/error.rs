@@ -45,6 +45,17 @@ pub enum Error {
         /// The names that exist.
         known: Vec<String>,
     },
+    /// A partition was given no nodes.
+    #[error("there are no nodes to partition: a partition needs at least 1 node for each part")]
+    NoNodes,
+    /// A given assignment leaves a node without a part.
+    #[error("the part of node {node} is {part}, but must be at least 0")]
+    NegativePart {
+        /// The node's row.
+        node: usize,
+        /// The part as given.
+        part: i64,
+    },
     /// The data breaks a rule, which the message states.
     #[error("{0}")]
     Invalid(String),

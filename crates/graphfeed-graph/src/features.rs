@@ -1,5 +1,6 @@
 use std::{fmt::Debug, sync::Arc};
 
+use graphfeed_kernels::{Gather, Matrix};
 use half::{bf16, f16, slice::HalfFloatSliceExt};
 use ndarray::Array2;
 use rayon::prelude::*;
@@ -37,6 +38,16 @@ pub trait Features: Debug + Send + Sync {
     /// Set if rows are read from disk when they are asked for, so that gathering may wait.
     fn paging(&self) -> Option<Paging> {
         None
+    }
+}
+
+impl Gather for dyn Features + '_ {
+    type Error = Error;
+
+    fn matrix(&self, rows: &[u32]) -> Result<Matrix> {
+        let mut matrix = Matrix::stale(rows.len(), self.width());
+        self.gather(rows, matrix.values_mut())?;
+        Ok(matrix)
     }
 }
 

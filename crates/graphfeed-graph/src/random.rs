@@ -1,5 +1,6 @@
 //! Random streams that depend only on a seed and a position, never on a thread or a clock.
 
+pub use graphfeed_kernels::value_at;
 use rand::SeedableRng;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -17,16 +18,6 @@ pub fn key(seed: u64, purpose: &str, position: &[u64]) -> u64 {
 /// The stream of [`key`].
 pub fn stream(seed: u64, purpose: &str, position: &[u64]) -> Rng {
     Rng::seed_from_u64(key(seed, purpose, position))
-}
-
-/// The `index`th value of SplitMix64 started at `key`, for draws that are looked up, not stepped to.
-#[inline(always)]
-#[doc(hidden)]
-pub fn value_at(key: u64, index: u64) -> u64 {
-    let z = key.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    z ^ (z >> 31)
 }
 
 /// A hash of an array's content, to recognise it again.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use graphfeed_graph::{Features, Graph, NodeId, NodeType, Table, Values};
-use graphfeed_sample::{Buffer, Matrix, Subgraph, View, product::Sparse};
+use graphfeed_kernels::product::Sparse;
+use graphfeed_sample::{Buffer, Matrix, Subgraph, View};
 
 use crate::{Error, Input, Result, disk::Budget};
 

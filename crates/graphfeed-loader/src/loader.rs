@@ -183,7 +183,7 @@ struct ReleaseBuffers;
 
 impl Drop for ReleaseBuffers {
     fn drop(&mut self) {
-        graphfeed_sample::release_idle_buffers();
+        graphfeed_kernels::release_idle_buffers();
     }
 }
 

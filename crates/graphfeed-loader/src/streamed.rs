@@ -7,18 +7,15 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use graphfeed_graph::{Features, NodeId, memory};
-use graphfeed_sample::{
-    Buffer, Matrix, Subgraph, View,
+use graphfeed_kernels::{
+    Buffer, Matrix,
     product::{Sparse, add_scaled},
     release_idle_buffers,
 };
-use pulp::{Arch, Simd, WithSimd};
+use graphfeed_sample::Subgraph;
 use rayon::prelude::*;
 
 use crate::{Input, Result, disk::Budget};
-
-const PREFETCH_EDGES: usize = 4;
-const PREFETCH_VALUES: usize = 256;
 
 /// Gives one-block subgraphs their `[x, Ax]`.
 pub(crate) struct Streamed<I> {
@@ -67,9 +64,10 @@ impl<I: Iterator<Item = Result<Subgraph>>> Streamed<I> {
         for (first, rows) in (0..).step_by(block_rows).zip(needed.chunks(block_rows)) {
             features.gather(rows, &mut block.values_mut()[..rows.len() * width])?;
             let block = block.view().slice(0..rows.len());
-            pieces
-                .par_iter_mut()
-                .for_each(|piece| Arch::new().dispatch(Add { piece, block, first }));
+            pieces.par_iter_mut().for_each(|Piece { subgraph, columns, cursors, sums }| {
+                let sparse = Sparse { columns, ..subgraph.blocks()[0].edges().sparse() };
+                sparse.add_block(block, first, cursors, sums.values_mut());
+            });
         }
         Ok(pieces)
     }
@@ -136,63 +134,5 @@ impl Piece {
             }
         });
         Ok((self.subgraph, Input::Aggregated(joined)))
-    }
-}
-
-/// Adds to a piece's sums the rows of `block`, which are those from the place `first` on.
-struct Add<'a> {
-    piece: &'a mut Piece,
-    block: View<'a>,
-    first: usize,
-}
-
-impl WithSimd for Add<'_> {
-    type Output = ();
-
-    /// Rounds as the sparse product does, which takes narrow rows without vectors.
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        match self.block.width() < S::F32_LANES {
-            true => self.run(pulp::Scalar::new()),
-            false => self.run(simd),
-        }
-    }
-}
-
-impl Add<'_> {
-    #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
-        let Self { piece: Piece { subgraph, columns, cursors, sums }, block, first } = self;
-        let Sparse { offsets, values, .. } = subgraph.blocks()[0].edges().sparse();
-        let (columns, width, end) = (&**columns, block.width(), first + block.rows());
-        // Listing the edges first lets their rows be prefetched.
-        let mut terms = Vec::new();
-        for (destination, (cursor, &last)) in (0u32..).zip(cursors.iter_mut().zip(&offsets[1..])) {
-            while *cursor < last && (columns[*cursor as usize] as usize) < end {
-                let weight = values.map_or(1.0, |values| values.row(*cursor as usize)[0]);
-                terms.push((destination, columns[*cursor as usize] - first as u32, weight));
-                *cursor += 1;
-            }
-        }
-        let (sums, head) = (sums.values_mut(), width.min(PREFETCH_VALUES));
-        for (index, &(destination, source, weight)) in terms.iter().enumerate() {
-            if let Some(&(next, source, _)) = terms.get(index + PREFETCH_EDGES) {
-                memory::prefetch_all(&block.row(source as usize)[..head]);
-                if next != terms[index + PREFETCH_EDGES - 1].0 {
-                    memory::prefetch_all(&sums[next as usize * width..][..head]);
-                }
-            }
-            let weight = simd.splat_f32s(weight);
-            let (row, row_tail) = S::as_simd_f32s(block.row(source as usize));
-            let (sum, tail) =
-                S::as_mut_simd_f32s(&mut sums[destination as usize * width..][..width]);
-            for (sum, &value) in sum.iter_mut().zip(row) {
-                *sum = simd.mul_add_e_f32s(weight, value, *sum);
-            }
-            if !tail.is_empty() {
-                let (value, sum) = (simd.partial_load_f32s(row_tail), simd.partial_load_f32s(tail));
-                simd.partial_store_f32s(tail, simd.mul_add_e_f32s(weight, value, sum));
-            }
-        }
     }
 }

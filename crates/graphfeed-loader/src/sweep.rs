@@ -181,7 +181,7 @@ impl Sweep {
         let mut window = if count > 1 { Window::default() } else { Window::for_workers(0) };
         if self.budget.0.is_some() {
             // What training left idle is too large for pieces.
-            graphfeed_sample::release_idle_buffers();
+            graphfeed_kernels::release_idle_buffers();
             (window.workers, window.items) = (window.workers.min(PIECES_AHEAD), PIECES_AHEAD);
         }
         let make = move |piece: u64, scratch: &mut Scratch| {

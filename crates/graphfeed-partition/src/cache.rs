@@ -56,7 +56,5 @@ pub fn partition_cached(
 
 fn decode(body: &[u8], nodes: usize, parts: usize) -> Option<Partition> {
     let assignment: Vec<_> = body.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-    let fits = assignment.len() == nodes && assignment.iter().all(|&part| (part as usize) < parts);
-    let cached = fits.then(|| Partition::new(assignment, parts))?;
-    cached.bounds().is_sorted_by(|start, end| start < end).then_some(cached)
+    Partition::new(assignment, parts).ok().filter(|cached| cached.nodes() == nodes)
 }

@@ -16,14 +16,6 @@ pub enum Error {
         /// The graph's nodes.
         nodes: usize,
     },
-    /// A given assignment leaves a node without a part.
-    #[error("the part of node {node} is {part}, but must be at least 0")]
-    NegativePart {
-        /// The node's row.
-        node: usize,
-        /// The part as given.
-        part: i64,
-    },
     /// A count does not fit the integers that would hold it.
     #[error("{count} {what} are too many to partition: the limit is {limit}")]
     TooLarge {

@@ -10,18 +10,8 @@ pub(crate) struct Groups {
 impl Groups {
     /// Every label must be below `count`.
     pub fn new(labels: &[u32], count: usize) -> Self {
-        let mut bounds = vec![0; count + 1];
-        for &label in labels {
-            bounds[label as usize + 1] += 1;
-        }
-        for label in 0..count {
-            bounds[label + 1] += bounds[label];
-        }
-        let (mut next, mut order) = (bounds.clone(), vec![0; labels.len()]);
-        for (position, &label) in labels.iter().enumerate() {
-            order[next[label as usize] as usize] = position as u32;
-            next[label as usize] += 1;
-        }
+        let (mut bounds, mut order) = (vec![0; count + 1], vec![0; labels.len()]);
+        graphfeed_kernels::counting_sort(labels, &mut bounds, &mut order);
         Self { order, bounds }
     }
 

@@ -21,8 +21,6 @@ mod groups;
 mod load;
 mod metis;
 mod options;
-mod partition;
-mod quality;
 mod refine;
 mod repair;
 mod sweep;
@@ -34,12 +32,10 @@ use graphfeed_graph::{Graph, random};
 
 pub use cache::partition_cached;
 pub use error::{Error, Result};
-#[doc(hidden)]
 pub use fast::community_order;
+pub use graphfeed_graph::{Balance, Partition};
 use load::Goal;
 pub use options::{Method, PartitionOptions, training_nodes};
-pub use partition::Partition;
-pub use quality::Balance;
 use refine::{Blocks, refine};
 use repair::repair;
 use weighted::Weighted;
@@ -73,7 +69,7 @@ pub fn partition_with_progress(
     let (nodes, seed) = (graph.nodes(), options.seed);
     let parts = options.parts_for(nodes)?;
     if parts == 1 || parts == nodes {
-        return Ok(Partition::new((0..nodes).map(|node| (node % parts) as u32).collect(), parts));
+        return Ok(Partition::new((0..nodes).map(|node| (node % parts) as u32).collect(), parts)?);
     }
     report(Progress { stage: "preparing", done: 0.0 });
     let (loads, grain) = options.loads(graph, parts);
@@ -81,7 +77,7 @@ pub fn partition_with_progress(
     let goal = Goal::new(nodes, graph.total_load(), grain, parts);
     if options.method == Method::Metis {
         report(Progress { stage: "running METIS", done: 0.0 });
-        return Ok(Partition::new(by_metis(&graph, &goal, seed)?, parts));
+        return Ok(Partition::new(by_metis(&graph, &goal, seed)?, parts)?);
     }
 
     // With more to balance than sizes, the cut alone does not tell the better result.
@@ -100,7 +96,7 @@ pub fn partition_with_progress(
     {
         assignment = rival;
     }
-    Ok(Partition::new(assignment, parts))
+    Ok(Partition::new(assignment, parts)?)
 }
 
 fn by_metis(graph: &Weighted, goal: &Goal, seed: u64) -> Result<Vec<u32>> {

@@ -3,7 +3,7 @@
 use graphfeed_graph::{Dataset, Graph, NodeId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, load::Load, quality::in_degrees};
+use crate::{Error, Result, load::Load};
 
 /// About the size that the Cluster-GCN paper uses on Reddit and ogbn-products.
 const DEFAULT_PART_SIZE: usize = 160;
@@ -73,7 +73,7 @@ impl PartitionOptions {
             // No part can make up for a hub with more edges than this, and none should be torn
             // apart in trying.
             let heaviest = (0.8 * nodes / parts as f32).max(grain.0[2]);
-            for (load, degree) in loads.iter_mut().zip(in_degrees(graph)) {
+            for (load, degree) in loads.iter_mut().zip(graph.in_degrees()) {
                 load.0[2] = (degree as f32 * grain.0[2]).min(heaviest);
             }
         }

@@ -4,10 +4,9 @@
 //! Just the cut edges, which lead to other parts, are tested against the batch.
 
 use graphfeed_graph::{
-    Csr, Graph, NodeId, Relation, memory,
+    Csr, Graph, NodeId, Partition, Relation, memory,
     random::{self, Rng},
 };
-use graphfeed_partition::Partition;
 use rayon::prelude::*;
 
 use crate::{
@@ -22,8 +21,7 @@ use crate::{
 /// types, and its batches are read from the graph itself.
 ///
 /// ```
-/// # use graphfeed_partition::Partition;
-/// # use graphfeed_graph::{Edges, GraphBuilder, NodeId, random};
+/// # use graphfeed_graph::{Edges, GraphBuilder, NodeId, Partition, random};
 /// # use graphfeed_sample::{ClusterSampler, Sampler, Scratch, Seeds};
 /// let ring = GraphBuilder::plain(6, Edges::from_pairs((0..6).map(|v| (v, (v + 1) % 6))))?.build();
 /// let (rng, scratch) = (&mut random::stream(0, "example", &[]), &mut Scratch::default());

@@ -5,7 +5,6 @@
 //! good as those in it.
 
 mod alias;
-mod buffer;
 mod cluster;
 pub mod draw;
 mod error;
@@ -15,15 +14,12 @@ mod hop;
 mod induced;
 mod links;
 mod local_edges;
-mod matrix;
 mod negatives;
 mod neighbor;
 mod norm;
 mod numbering;
 mod pick;
 mod pinsage;
-#[doc(hidden)]
-pub mod product;
 mod prune;
 mod query;
 mod saint;
@@ -34,13 +30,12 @@ mod subgraph;
 mod tables;
 mod walk;
 
-pub use buffer::{Buffer, release_idle_buffers};
 pub use cluster::ClusterSampler;
 pub use error::{Error, Result};
+pub use graphfeed_kernels::{Buffer, Matrix, View};
 pub use hop::NO_NODE;
 pub use links::{DrawnLinks, LinkSplit, Links, NegativeDraw};
 pub use local_edges::{BySource, LocalEdges, LocalId, Weights};
-pub use matrix::{Matrix, View};
 pub use negatives::NegativeSampler;
 pub use neighbor::{Fanout, NeighborSampler};
 pub use norm::{Norm, Normalization};

@@ -10,13 +10,8 @@ use burn::{
     },
     tensor::{DType, Device},
 };
-use rayon::prelude::*;
+use graphfeed_kernels::adam::{self, BETAS, EPSILON};
 
-/// PyTorch's, so that settings carry over. burn's own default is 1e-5.
-const EPSILON: f32 = 1e-8;
-const BETAS: [f32; 2] = [0.9, 0.999];
-/// Enough values to be worth waking a thread for.
-const CHUNK: usize = 1 << 15;
 const CONVERTED: &str = "the data was converted to f32";
 
 pub(crate) fn adam(weight_decay: f64) -> ModuleOptimizer {
@@ -34,29 +29,6 @@ impl FusedAdam {
         let config = AdamConfig::new().with_beta_1(BETAS[0]).with_beta_2(BETAS[1]);
         let decay = (penalty > 0.0).then_some(WeightDecayConfig { penalty });
         Self { stock: config.with_epsilon(EPSILON).with_weight_decay(decay).build(), penalty }
-    }
-
-    /// Updates the weights and their two moments, for step number `time`.
-    fn update(&self, rate: f32, time: usize, gradient: &[f32], values: [&mut [f32]; 3]) {
-        let [first, second] = BETAS.map(|beta| 1.0 - beta.powi(time as i32));
-        let (factor, epsilon) = (second.sqrt() / first, EPSILON * second.sqrt());
-        let [weights, means, squares] = values.map(|values| values.par_chunks_mut(CHUNK));
-        let (chunks, penalty) =
-            ((gradient.par_chunks(CHUNK), weights, means, squares), self.penalty);
-        chunks.into_par_iter().for_each(|(gradient, weights, means, squares)| {
-            let values = gradient.iter().zip(weights).zip(means.iter_mut().zip(squares));
-            pulp::Arch::new().dispatch(
-                #[inline(always)]
-                move || {
-                    for ((gradient, weight), (mean, square)) in values {
-                        let gradient = *weight * penalty + gradient;
-                        *mean = *mean * BETAS[0] + gradient * (1.0 - BETAS[0]);
-                        *square = *square * BETAS[1] + gradient * gradient * (1.0 - BETAS[1]);
-                        *weight -= *mean * factor / (square.sqrt() + epsilon) * rate;
-                    }
-                },
-            );
-        });
     }
 }
 
@@ -96,13 +68,10 @@ impl Optimizer for FusedAdam {
         );
         let [gradient, mut values @ ..] = [gradient, tensor, moment_1, moment_2]
             .map(|tensor| tensor.into_data().convert::<f32>());
-        let (gradient, floats) = (gradient.as_slice().expect(CONVERTED), values.each_mut());
-        self.update(
-            rate as f32,
-            time + 1,
-            gradient,
-            floats.map(|data| data.as_mut_slice().expect(CONVERTED)),
-        );
+        let [weights, means, squares] =
+            values.each_mut().map(|data| data.as_mut_slice().expect(CONVERTED));
+        let step = adam::Step { rate: rate as f32, penalty: self.penalty, time: time + 1 };
+        step.update(gradient.as_slice().expect(CONVERTED), weights, means, squares);
         let [tensor, mean, square] =
             values.map(|data| Tensor::from_data(data, (&device, DType::F32)));
         (tensor, Some(OnCpu(AdamState::new(AdaptiveMomentumState::new(time + 1, mean, square)))))

@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use burn_cubecl::CubeDevice;
-use graphfeed_sample::{LocalEdges, product::Sparse};
+use graphfeed_kernels::product::Sparse;
+use graphfeed_sample::LocalEdges;
 
 use super::array::{Array, Gpu};
 use crate::Adjacency;

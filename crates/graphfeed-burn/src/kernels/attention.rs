@@ -2,7 +2,8 @@
 
 use std::{ops::Range, sync::Arc};
 
-use graphfeed_sample::{LocalEdges, Matrix, View, product::Sparse};
+use graphfeed_kernels::{Matrix, View, product::Sparse};
+use graphfeed_sample::LocalEdges;
 use rayon::prelude::*;
 
 use super::{Kernel, by_blocks, each_row, even_block, sparse::unweighted_product, sum_pairs};

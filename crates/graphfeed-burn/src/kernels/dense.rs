@@ -1,6 +1,6 @@
 use std::{cell::LazyCell, ops::Range};
 
-use graphfeed_sample::{Matrix, View, product::add_scaled};
+use graphfeed_kernels::{Matrix, View, product::add_scaled};
 
 use super::{
     Kernel, by_blocks, by_blocks_summing, each_row, gemm, matrix_of,

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
+use graphfeed_kernels::{Matrix, View, product::add_scaled};
 use graphfeed_loader::{NodeTargets, TargetLabels};
-use graphfeed_sample::{Matrix, View, product::add_scaled};
 
 use super::{Kernel, by_blocks, each_row, matrix_of};
 

@@ -13,7 +13,7 @@ mod zeros;
 
 use std::{fmt::Debug, ops::Range};
 
-use graphfeed_sample::{Matrix, View, product::add_scaled};
+use graphfeed_kernels::{Matrix, View, product::add_scaled};
 use rayon::prelude::*;
 
 /// Few enough that a block's output stays in the second-level cache until it is activated.

@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
-use graphfeed_sample::{
-    LocalEdges, Matrix, View,
+use graphfeed_kernels::{
+    Matrix, View,
     product::{Sparse, add_scaled},
 };
+use graphfeed_sample::LocalEdges;
 
 use super::{Kernel, by_blocks, each_row};
 

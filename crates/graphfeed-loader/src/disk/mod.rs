@@ -93,6 +93,6 @@ fn copy(features: &dyn Features, rows: &[u32], budget: Budget) -> Result<RowFile
     for rows in rows.chunks(budget.rows_at_once(width)) {
         file.append(Matrix::gather(features, rows)?.values())?;
     }
-    graphfeed_sample::release_idle_buffers();
+    graphfeed_kernels::release_idle_buffers();
     file.finish(width)
 }

@@ -1,6 +1,5 @@
-use graphfeed_graph::{Dataset, Edges, Labels, NodeId, Normalizer, Splits, Table};
+use graphfeed_graph::{Dataset, Edges, Labels, NodeId, Normalizer, Partition, Splits, Table};
 use graphfeed_loader::{Batch, InputKind, Loader, LoaderBuilder, TargetLabels};
-use graphfeed_partition::Partition;
 use graphfeed_sample::{ClusterSampler, NeighborSampler, Norm, SaintDraw, SaintSampler};
 use ndarray::{Array2, array};
 

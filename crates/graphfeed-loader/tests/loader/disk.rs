@@ -1,11 +1,10 @@
 use std::{fs, path::Path, sync::Arc};
 
 use graphfeed_graph::{
-    Dataset, Edges, Features, GraphBuilder, NodeId, Normalizer, Splits, Table, random,
+    Dataset, Edges, Features, GraphBuilder, NodeId, Normalizer, Partition, Splits, Table, random,
     store::{self, Precision, Store},
 };
 use graphfeed_loader::{InputKind, Loader, LoaderBuilder, Sweep, disk};
-use graphfeed_partition::Partition;
 use graphfeed_sample::{ClusterSampler, Matrix, NeighborSampler, Norm};
 use ndarray::Array2;
 use rand::RngExt;

@@ -1,8 +1,9 @@
 //! No batch shows a link that it scores, or the future, in its edges or in its weights.
 
-use graphfeed_graph::{Dataset, Edges, Graph, GraphBuilder, NodeId, NodeType, random::Rng};
+use graphfeed_graph::{
+    Dataset, Edges, Graph, GraphBuilder, NodeId, NodeType, Partition, random::Rng,
+};
 use graphfeed_loader::{Batch, InputKind, Loader, LoaderBuilder};
-use graphfeed_partition::Partition;
 use graphfeed_sample::{
     ClusterSampler, LinkSplit, Links, NegativeDraw, NeighborSampler, Norm, Sampler, Scratch, Seeds,
     Subgraph,

@@ -1,6 +1,5 @@
-use graphfeed_graph::{Dataset, Edges, NodeId};
+use graphfeed_graph::{Dataset, Edges, NodeId, Partition};
 use graphfeed_loader::{Batch, Loader, LoaderBuilder, Shard};
-use graphfeed_partition::Partition;
 use graphfeed_sample::{ClusterSampler, NeighborSampler, SaintDraw, SaintSampler};
 
 use crate::support::{all, assert_fails, dataset, star_loader};

@@ -1,7 +1,9 @@
 //! The transpose of a batch's edges.
 
+use graphfeed_kernels::product::Sparse;
+
 use super::{LocalEdges, Weights, column, group_by, select};
-use crate::{Buffer, product::Sparse};
+use crate::Buffer;
 
 /// [`LocalEdges`] grouped by source, as a backward pass needs them.
 #[derive(Clone, Debug)]

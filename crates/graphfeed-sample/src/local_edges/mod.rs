@@ -7,9 +7,9 @@ use std::{ops::Range, sync::OnceLock};
 
 pub use by_source::BySource;
 use bytemuck::{Pod, Zeroable};
-use graphfeed_graph::memory;
+use graphfeed_kernels::{counting_sort, product::Sparse};
 
-use crate::{Buffer, Result, View, error::ensure, product::Sparse};
+use crate::{Buffer, Result, View, error::ensure};
 
 /// A node's row in one batch, counted within its type.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
@@ -280,20 +280,7 @@ pub(crate) fn select<T: Pod>(values: &[T], indices: &[u32]) -> Buffer<T> {
 
 /// A stable counting sort: where each group starts, and the indices of `keys` in the groups' order.
 fn group_by(keys: &[u32], groups: usize) -> (Buffer<u32>, Buffer<u32>) {
-    /// A write waits for its cache line, and holds up those after it.
-    const PREFETCH: usize = 24;
-    let (mut offsets, mut order) = (Buffer::filled(groups + 1, 0u32), Buffer::stale(keys.len()));
-    let (next, out, mut total) = (&mut offsets[1..], &mut *order, 0);
-    keys.iter().for_each(|&key| next[key as usize] += 1);
-    // Each entry is now where its group starts, and moves on to where it ends.
-    next.iter_mut().for_each(|count| total += std::mem::replace(count, total));
-    for index in 0..keys.len() {
-        if let Some(&ahead) = keys.get(index.wrapping_add(PREFETCH)) {
-            memory::prefetch(out, next[ahead as usize] as usize);
-        }
-        let slot = &mut next[keys[index] as usize];
-        let taken = std::mem::replace(slot, slot.wrapping_add(1));
-        out[taken as usize] = index as u32;
-    }
+    let (mut offsets, mut order) = (Buffer::filled(groups + 1, 0), Buffer::stale(keys.len()));
+    counting_sort(keys, &mut offsets, &mut order);
     (offsets, order)
 }

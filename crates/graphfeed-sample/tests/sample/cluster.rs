@@ -1,4 +1,4 @@
-use graphfeed_partition::Partition;
+use graphfeed_graph::Partition;
 use graphfeed_sample::{ClusterSampler, Scratch, Seeds};
 use proptest::prelude::*;
 

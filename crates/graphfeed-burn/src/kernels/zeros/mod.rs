@@ -11,9 +11,9 @@ mod masks;
 use std::ops::Range;
 
 use graphfeed_graph::memory;
-use graphfeed_sample::{
+use graphfeed_kernels::{
     Buffer, View,
-    product::vectors::{load, store},
+    simd::{load, store},
 };
 use pulp::{Arch, Simd, WithSimd};
 

@@ -1,10 +1,10 @@
 //! How good a partition is.
 
-use graphfeed_graph::{Graph, NodeId, Relation};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::Partition;
+use super::Partition;
+use crate::{Graph, NodeId, Relation};
 
 /// The least and the most that a part holds of something, each over the mean.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -50,7 +50,7 @@ impl Partition {
     /// How even the edges into each part's nodes are. Panics if the node counts differ.
     pub fn edge_balance(&self, graph: &Graph) -> Balance {
         assert_eq!(graph.nodes(), self.nodes(), "the partition is another graph's");
-        self.balance(in_degrees(graph).into_iter().enumerate())
+        self.balance(graph.in_degrees().into_iter().enumerate())
     }
 
     /// How evenly `nodes` are spread. Panics if one of them is not in the partition.
@@ -106,14 +106,18 @@ impl Balance {
     }
 }
 
-/// The edges into each node, over all relations.
-pub(crate) fn in_degrees(graph: &Graph) -> Vec<u64> {
-    let mut degrees = vec![0; graph.nodes()];
-    for relation in graph.relations() {
-        let degrees = &mut degrees[graph.node_set(relation.destination()).offset()..];
-        for (degree, ends) in degrees.iter_mut().zip(relation.incoming().offsets().windows(2)) {
-            *degree += ends[1] - ends[0];
+impl Graph {
+    /// The edges into each node, over all relations. Nodes are numbered as in a [`Partition`].
+    pub fn in_degrees(&self) -> Vec<u64> {
+        let mut degrees = vec![0; self.nodes()];
+        for relation in self.relations() {
+            let degrees = &mut degrees[self.node_set(relation.destination()).offset()..];
+            for (degree, [start, end]) in
+                degrees.iter_mut().zip(relation.incoming().offsets().array_windows())
+            {
+                *degree += end - start;
+            }
         }
+        degrees
     }
-    degrees
 }

@@ -4,17 +4,16 @@
 //! So every way of reading the dense operand gives the same bits. The instructions are chosen at
 //! run time.
 
+mod blocks;
 mod rows;
 mod strips;
-pub mod vectors;
 
 use std::ops::Range;
 
-use graphfeed_graph::memory;
 use pulp::Simd;
 use strips::Strips;
 
-use crate::{Buffer, View};
+use crate::{Buffer, View, memory};
 
 /// Few enough that their own rows, prefetched first, are still in the cache after the product.
 const JOINED_ROWS: usize = 8;

@@ -11,7 +11,8 @@ use std::{
 };
 
 use bytemuck::Pod;
-use graphfeed_graph::memory;
+
+use crate::memory;
 
 /// Buffers start on a cache line, so that vector loads of whole rows do not straddle two.
 const LINE_WORDS: usize = 8;
@@ -54,7 +55,6 @@ impl Pool {
 }
 
 /// Frees the memory that dropped [`Buffer`]s left for reuse. A loader calls this when it drops.
-#[doc(hidden)]
 pub fn release_idle_buffers() {
     pool().idle.clear();
 }

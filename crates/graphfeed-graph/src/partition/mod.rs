@@ -1,7 +1,10 @@
-use graphfeed_graph::{MAX_NODES, NodeId, Storage};
+mod quality;
+
+use graphfeed_kernels::counting_sort;
+pub use quality::Balance;
 use rayon::prelude::*;
 
-use crate::{Error, Result, groups::Groups};
+use crate::{Error, MAX_NODES, NodeId, Result, Storage};
 
 /// Each node's part, and each part's nodes. No part is empty. Cloning copies no nodes.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,20 +15,30 @@ pub struct Partition {
 }
 
 impl Partition {
-    /// Every entry of `assignment` must be below `parts`.
-    pub(crate) fn new(assignment: Vec<u32>, parts: usize) -> Self {
-        let Groups { order, bounds } = Groups::new(&assignment, parts);
-        let order: Vec<NodeId> = bytemuck::cast_vec(order);
-        Self { assignment: assignment.into(), order: order.into(), bounds: bounds.into() }
+    /// Takes each node's part. The parts must be numbered from 0 to `parts - 1`, with none unused.
+    pub fn new(assignment: Vec<u32>, parts: usize) -> Result<Self> {
+        let nodes = assignment.len();
+        if nodes == 0 {
+            return Err(Error::NoNodes);
+        }
+        if nodes > MAX_NODES {
+            let message =
+                format!("{nodes} nodes are too many to partition: the limit is {MAX_NODES}");
+            return Err(Error::Invalid(message));
+        }
+        for (node, &part) in assignment.iter().enumerate() {
+            NodeId::checked(part, parts, || format!("the part of node {node}"))?;
+        }
+        let (mut bounds, mut order) = (vec![0; parts + 1], vec![NodeId(0); nodes]);
+        counting_sort(&assignment, &mut bounds, bytemuck::cast_slice_mut(&mut order));
+        let used = bounds.array_windows().filter(|[start, end]| start < end).count();
+        Error::check_len("the parts that hold a node", parts, used)?;
+        Ok(Self { assignment: assignment.into(), order: order.into(), bounds: bounds.into() })
     }
 
     /// Takes each node's part as given. Unused part numbers are dropped; the rest keep their order.
     pub fn from_assignment(ids: impl IntoIterator<Item = i64>) -> Result<Self> {
         let ids = Vec::from_iter(ids);
-        Error::check_limit("nodes", ids.len(), MAX_NODES)?;
-        if ids.is_empty() {
-            return Err(Error::NoNodes);
-        }
         if let Some(node) = ids.iter().position(|&part| part < 0) {
             return Err(Error::NegativePart { node, part: ids[node] });
         }
@@ -33,7 +46,7 @@ impl Partition {
         used.par_sort_unstable();
         used.dedup();
         let rank = |id: &i64| used.partition_point(|other| other < id) as u32;
-        Ok(Self::new(ids.par_iter().map(rank).collect(), used.len()))
+        Self::new(ids.par_iter().map(rank).collect(), used.len())
     }
 
     /// The number of parts.

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use graphfeed_graph::memory;
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
-use super::{Sparse, vectors};
-use crate::View;
+use super::Sparse;
+use crate::{
+    View, memory,
+    simd::{arch, load, store},
+};
 
 /// AVX2 has 16 registers; the others hold the weight and a loaded value.
 const MOST_ACCUMULATORS: usize = 13;
@@ -22,7 +24,7 @@ pub(super) fn multiply(
     out: &mut [f32],
     stride: usize,
 ) {
-    Arch::new().dispatch(ByRows { sparse, rows, x, out, stride });
+    arch().dispatch(ByRows { sparse, rows, x, out, stride });
 }
 
 struct ByRows<'a> {
@@ -96,8 +98,8 @@ fn sum_run<S: Simd, const N: usize>(
             {
                 memory::prefetch_all(&values[ahead as usize * stride..][..prefetched]);
             }
-            vectors::load(simd, &values[column * stride + start..][..len])
+            load(simd, &values[column * stride + start..][..len])
         },
     );
-    vectors::store::<S, N>(sums, out);
+    store::<S, N>(sums, out);
 }

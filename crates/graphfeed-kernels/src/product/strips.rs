@@ -5,11 +5,13 @@
 
 use std::ops::Range;
 
-use graphfeed_graph::memory;
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
-use super::{Sparse, vectors};
-use crate::Buffer;
+use super::Sparse;
+use crate::{
+    Buffer, memory,
+    simd::{arch, store},
+};
 
 /// The vectors in a strip's row. With AVX2, a part's rows then fit the first-level cache.
 const VECTORS: usize = 4;
@@ -34,12 +36,12 @@ impl Strips {
         row: impl Fn(usize) -> &'a [f32],
     ) -> Option<Self> {
         let pays = reads >= LEAST_READS * rows && (1..=MOST_VALUES).contains(&(rows * width));
-        let values = pays.then(|| Arch::new().dispatch(Cut { rows, width, row })).flatten()?;
+        let values = pays.then(|| arch().dispatch(Cut { rows, width, row })).flatten()?;
         Some(Self { values, rows, width })
     }
 
     pub fn multiply(&self, sparse: Sparse, rows: Range<usize>, out: &mut [f32], stride: usize) {
-        Arch::new().dispatch(ByStrips { sparse, rows, x: self, out, stride });
+        arch().dispatch(ByStrips { sparse, rows, x: self, out, stride });
     }
 }
 
@@ -98,7 +100,7 @@ impl WithSimd for ByStrips<'_> {
                     #[inline(always)]
                     |_, column| sources[column],
                 );
-                vectors::store::<S, VECTORS>(sums, &mut out[index * stride + start..][..strip]);
+                store::<S, VECTORS>(sums, &mut out[index * stride + start..][..strip]);
             }
         }
     }

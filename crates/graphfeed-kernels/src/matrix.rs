@@ -1,9 +1,17 @@
 use std::ops::Range;
 
-use graphfeed_graph::Features;
 use ndarray::ArrayView2;
 
-use crate::{Buffer, Result};
+use crate::Buffer;
+
+/// A table whose rows [`Matrix::gather`] can fetch, such as a graph's `dyn Features`.
+pub trait Gather {
+    /// Why rows could not be fetched.
+    type Error;
+
+    /// The given rows, in that order.
+    fn matrix(&self, rows: &[u32]) -> Result<Matrix, Self::Error>;
+}
 
 /// A row-major matrix in a pooled buffer.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,11 +32,9 @@ impl Matrix {
         Self { values: Buffer::filled(rows * width, 0.0), rows, width }
     }
 
-    /// The given rows of `features`.
-    pub fn gather(features: &dyn Features, rows: &[u32]) -> Result<Self> {
-        let mut matrix = Self::stale(rows.len(), features.width());
-        features.gather(rows, matrix.values_mut())?;
-        Ok(matrix)
+    /// The given rows of `table`.
+    pub fn gather<T: Gather + ?Sized>(table: &T, rows: &[u32]) -> Result<Self, T::Error> {
+        table.matrix(rows)
     }
 
     /// Rows, then columns.
@@ -47,7 +53,6 @@ impl Matrix {
     }
 
     /// The first values, in another shape. Panics if there are too few.
-    #[doc(hidden)]
     pub fn reshaped(mut self, rows: usize, width: usize) -> Self {
         assert!(rows * width <= self.values.len(), "the shape needs more values");
         self.values.truncate(rows * width);

@@ -1,8 +1,15 @@
-//! Moves a run of values in and out of `N` vectors. The last vector ends where the run does,
-//! overlapping the one before it if need be, so no length needs a scalar tail.
+//! Chooses the vector instructions, and moves runs of values in and out of vectors.
 
-use pulp::Simd;
+use pulp::{Arch, Simd};
 
+/// The widest instructions that the processor has.
+#[inline(always)]
+pub(crate) fn arch() -> Arch {
+    Arch::new()
+}
+
+/// The last of `N` vectors ends where the run does, overlapping the one before it if need be, so no
+/// length needs a scalar tail.
 #[inline(always)]
 fn place<S: Simd, const N: usize>(vector: usize, len: usize) -> usize {
     assert!(len >= S::F32_LANES && len > (N - 1) * S::F32_LANES);
