@@ -1,6 +1,7 @@
 //! Models and the trainer, through the library.
 
 mod exactness;
+mod from_memory;
 mod links;
 mod published;
 mod support;

@@ -32,6 +32,13 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    /// Data that a program built. Of `config`, only `undirected` and `split` count.
+    pub fn from_memory(dataset: Dataset, config: &DatasetConfig, seed: u64) -> Result<Self> {
+        let dataset = if config.undirected == Some(true) { dataset.undirected()? } else { dataset };
+        let reading = Reading { shares: config.split, ..Reading::default() };
+        with_split((dataset, "data in memory".into()), config, seed, reading)
+    }
+
     /// Fails if the edges are a plain list that could mean either a directed or an undirected
     /// graph, and `dataset.undirected` does not say which. Call it before training or walking.
     pub fn require_direction(&self) -> Result<()> {
@@ -79,7 +86,15 @@ pub fn load_for_disk(config: &DatasetConfig, seed: u64, scratch: &Path) -> Resul
 }
 
 fn load_with(config: &DatasetConfig, seed: u64, mut reading: Reading) -> Result<Loaded> {
-    let (mut dataset, source) = read(config, seed, &mut reading)?;
+    with_split(read(config, seed, &mut reading)?, config, seed, reading)
+}
+
+fn with_split(
+    (mut dataset, source): (Dataset, String),
+    config: &DatasetConfig,
+    seed: u64,
+    mut reading: Reading,
+) -> Result<Loaded> {
     let split_is_ours = dataset.labels().is_some() && dataset.splits().is_empty();
     if split_is_ours {
         let shares = reading.shares.unwrap_or(DEFAULT_SPLIT);

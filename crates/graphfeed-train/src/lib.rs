@@ -4,48 +4,26 @@
 //! burn module to a [`Task`], and writes a run folder that [`SavedRun`] opens again. Nothing here is
 //! needed to use the loader in a loop of your own.
 
-mod adam;
-pub mod config;
-mod error;
-mod export;
-mod features;
-mod feed;
-mod gradients;
+mod device;
 mod inference;
-mod job;
-mod learner;
-mod link;
-mod memory;
-mod metric;
 mod model;
-mod outputs;
-mod pinsage;
 mod predict;
-mod profile;
-mod progress;
 mod ranks;
-mod report;
 mod run;
-mod schema;
-mod standard;
-mod stop;
-mod task;
-mod trainer;
+mod tasks;
+mod training;
 
-pub use config::Config;
-pub use error::{Error, Result};
-pub use export::write_batch;
+pub use device::Burn;
+use graphfeed_job::ensure;
+pub use graphfeed_job::{
+    Config, Error, Job, Profile, Result, Schema, Trial, config, profile_loading, profile_sweep,
+    write_batch,
+};
+pub use graphfeed_loader::peak_rss_mib;
 pub use inference::Inference;
-pub use job::Job;
-pub use link::{LinkOutput, LinkTask, predict_links};
 pub use model::Gnn;
-pub use predict::{Output, predict};
-pub use profile::{Profile, Trial, peak_rss_mib, profile_loading, profile_sweep, profile_training};
+pub use predict::{LinkOutput, Output, predict, predict_links};
 pub use ranks::Ranks;
-pub use report::Report;
-pub use run::SavedRun;
-pub use schema::Schema;
-pub use standard::{profile_job, train};
-pub use stop::Stopper;
-pub use task::{NodeTask, Split, Task};
-pub use trainer::Trainer;
+pub use run::{Report, SavedRun};
+pub use tasks::{LinkTask, NodeTask, Split, Task};
+pub use training::{Stopper, Trainer, profile_job, profile_training, train};

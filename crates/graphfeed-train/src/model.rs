@@ -4,15 +4,10 @@ use graphfeed_burn::{
     layers::{ClusterGcn, Embedding, Gat, Gcn, Init, Layer, Rgcn, Sage},
 };
 use graphfeed_graph::{NodeId, NodeType};
+use graphfeed_job::NodeInput;
 use graphfeed_sample::Norm;
 
-use crate::{
-    Config, Job, Result, Schema,
-    config::{ModelKind, TaskKind},
-    error::ensure,
-    schema::NodeInput,
-    task::NO_LABELS,
-};
+use crate::{Config, Error, Job, Result, Schema, config::ModelKind, ensure};
 
 /// With gradients and Adam's moments, these take 16 GiB.
 const MOST_PARAMETERS: usize = 1 << 30;
@@ -40,21 +35,15 @@ pub struct Gnn {
     norm: Norm,
 }
 
-/// The number of classes that a job's model scores or, for links, the width of its embeddings.
-pub(crate) fn outputs_of(job: &Job) -> usize {
-    match job.config().train.task {
-        TaskKind::Link => job.config().model.hidden,
-        TaskKind::Node => job.dataset().labels().map_or(0, |labels| labels.classes()),
-    }
-}
-
 impl Gnn {
     /// A model from the job's features to its classes or embeddings, with first weights drawn from
     /// its seed.
     pub fn for_job(job: &Job, device: &Device) -> Result<Self> {
         ensure!(job.config().loader.features, "a model needs `loader.features = true`");
-        ensure!(outputs_of(job) > 0, "{NO_LABELS}");
-        Self::for_schema(job.config(), &job.schema(), outputs_of(job), device)
+        match job.outputs() {
+            0 => Err(Error::NoLabels),
+            outputs => Self::for_schema(job.config(), &job.schema(), outputs, device),
+        }
     }
 
     /// A model of a plain graph that reads `inputs` columns and gives `outputs`.
@@ -76,7 +65,7 @@ impl Gnn {
             "`gat` and `model.precompute` need a plain graph, but this one is typed: use `rgcn`"
         );
         let (mut inputs, mut learned) = (Vec::new(), Vec::new());
-        for (name, input) in &schema.node_types {
+        for (name, input) in schema.node_types() {
             let (width, rows) = match *input {
                 NodeInput::Features(width) => (width, None),
                 NodeInput::Learned { nodes, .. } => (options.embedding, Some(nodes)),
@@ -90,7 +79,7 @@ impl Gnn {
         }
         let mut widths = vec![options.hidden; depth + 1];
         (widths[0], widths[depth]) = (inputs.iter().copied().max().unwrap_or(0), outputs);
-        let per_matrix: usize = widths.windows(2).map(|pair| pair[0] * pair[1]).sum();
+        let per_matrix: usize = widths.array_windows().map(|[from, to]| from * to).sum();
         let embedded = learned.iter().flatten().map(|rows| rows.saturating_mul(options.embedding));
         let weights = embedded
             .fold(per_matrix.saturating_mul(inputs.len() + ends.len()), usize::saturating_add);
@@ -118,6 +107,7 @@ impl Gnn {
                 ModelKind::Gat => {
                     AnyLayer::Gat(Gat::new(from, to, if is_last { 1 } else { options.heads }, init))
                 }
+                kind => unreachable!("each kind of model has its layers here, but not {kind:?}"),
             }
         };
         let (dropout, precompute) = (options.dropout, options.precompute);

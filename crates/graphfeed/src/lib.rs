@@ -9,13 +9,12 @@
 //! | [`partition`] | Balanced parts with few edges between them |
 //! | [`sample`] | Seeds in, ids and edges out |
 //! | [`loader`] | Ordered, prefetched batches |
+//! | [`job`] | A config, made into data and loaders |
 //! | `nn` | Batches as burn tensors, sparse operations and layers (feature `burn`) |
-//! | `train` | Configs, the trainer, inference and profiling (feature `train`) |
+//! | `train` | The trainer, inference and profiling (feature `train`) |
 //!
 //! `burn` is the burn crate, in the version and with the features that graphfeed needs. Without
 //! default features, it is not built.
-//!
-//! What these docs show is stable. Items hidden from them only join the crates, and may change.
 
 #[cfg(feature = "cli")]
 pub mod cli;
@@ -24,6 +23,7 @@ pub mod cli;
 pub use graphfeed_burn::{self as nn, burn};
 pub use graphfeed_datasets as datasets;
 pub use graphfeed_graph as graph;
+pub use graphfeed_job as job;
 pub use graphfeed_loader as loader;
 pub use graphfeed_partition as partition;
 pub use graphfeed_sample as sample;

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use graphfeed_loader::Shard;
 use mpi::{Threading, collective::SystemOperation, environment::Universe, traits::*};
 
-use super::World;
-use crate::{Error, Result, error::ensure};
+use super::world::World;
+use crate::{Error, Result, ensure};
 
 /// MPI counts a message's values in 32 bits.
 const MOST_VALUES: usize = 1 << 28;

@@ -6,8 +6,11 @@ use graphfeed_loader::LoaderState;
 use serde::{Deserialize, Serialize};
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
-use super::{FORMAT_VERSION, History, saved::parse_versioned};
-use crate::{Error, Result, learner::LossSum};
+use super::{
+    History, LossSum,
+    files::{FORMAT_VERSION, parse_versioned},
+};
+use crate::{Error, Result};
 
 const STATE: &str = "state.json";
 const RECORDS: [&str; 3] = ["model.bpk", "optimizer.bpk", "best.bpk"];

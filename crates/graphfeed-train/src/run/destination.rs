@@ -8,8 +8,12 @@ use std::{
 use graphfeed_graph::{Error as FileError, files::PARTIAL_PREFIX};
 use toml::Value;
 
-use super::{CONFIG, DESCRIPTION, LOCK, RunFolder, SavedRun, saved::digest_of};
-use crate::{Config, Error, Job, Result, error::ensure};
+use super::{
+    RunFolder, SavedRun,
+    files::{CONFIG, DESCRIPTION, LOCK},
+    saved::digest_of,
+};
+use crate::{Config, Error, Job, Result, ensure};
 
 const DEFAULT_PARENT: &str = "runs";
 
@@ -55,7 +59,7 @@ impl Destination {
         let run = SavedRun::open(&path)?;
         let (then, now) = (run.config().resolved().to_table()?, config.resolved().to_table()?);
         if let Some(change) = first_change("", Some(&then.into()), Some(&now.into())) {
-            return Err(Error::Invalid(format!("{} cannot be resumed: {change}", path.display())));
+            return Err(Error::CannotResume { run: path, change });
         }
         Ok(Self::Resumed(Box::new(run)))
     }
@@ -70,11 +74,10 @@ impl Destination {
                 Ok(folder)
             }
             Self::Resumed(run) => {
-                ensure!(
-                    run.description.data == digest_of(job.dataset())?,
-                    "{} cannot be resumed: it was trained on other edges, features, labels or splits",
-                    run.path.display()
-                );
+                if run.description.data != digest_of(job.dataset())? {
+                    let change = "it was trained on other edges, features, labels or splits".into();
+                    return Err(Error::CannotResume { run: run.path, change });
+                }
                 RunFolder::lock(run.path)
             }
         }
@@ -131,17 +134,16 @@ fn check_unused(path: &Path) -> Result<()> {
         entries => entries.map_err(FileError::io(path))?,
     };
     let names: Vec<_> = entries.flatten().map(|entry| entry.file_name()).collect();
-    let shown = path.display();
-    ensure!(
-        !names.iter().any(|name| name == DESCRIPTION),
-        "{shown} holds an earlier run: set `train.out` to another folder, or pass `--resume` to go on with it"
-    );
+    if names.iter().any(|name| name == DESCRIPTION) {
+        return Err(Error::RunExists(path.into()));
+    }
     // A run that was killed before it described itself leaves only these.
     let was_locked = names.iter().any(|name| name == LOCK);
     let is_ours = |name: &str| name == LOCK || name == CONFIG || name.starts_with(PARTIAL_PREFIX);
     ensure!(
         names.iter().all(|name| was_locked && is_ours(&name.to_string_lossy())),
-        "{shown} is not empty: set `train.out` to a new or empty folder"
+        "{} is not empty: set `train.out` to a new or empty folder",
+        path.display()
     );
     Ok(())
 }

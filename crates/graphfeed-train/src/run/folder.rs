@@ -11,8 +11,10 @@ use graphfeed_graph::{
 use serde::Serialize;
 
 use super::{
-    CHECKPOINT, CONFIG, CURVES, Checkpoint, DESCRIPTION, History, LOCK, METRICS, RESULT, WEIGHTS,
-    plot, saved::Description,
+    Checkpoint, History,
+    files::{CHECKPOINT, CONFIG, CURVES, DESCRIPTION, LOCK, METRICS, RESULT, WEIGHTS},
+    plot,
+    saved::Description,
 };
 use crate::{Error, Job, Report, Result};
 
@@ -27,10 +29,7 @@ impl RunFolder {
         let lock = File::create(path.join(LOCK)).map_err(FileError::io(&path))?;
         // Some network file systems have no locks, which is no reason not to train.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            return Err(Error::Invalid(format!(
-                "another process is training in {}",
-                path.display()
-            )));
+            return Err(Error::RunInUse(path));
         }
         for entry in fs::read_dir(&path).map_err(FileError::io(&path))?.flatten() {
             if entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX) {

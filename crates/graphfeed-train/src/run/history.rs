@@ -2,6 +2,19 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+/// The losses of an epoch so far, each weighted by its batch's targets.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct LossSum {
+    pub sum: f64,
+    pub targets: u64,
+}
+
+impl LossSum {
+    pub fn mean(self) -> Option<f64> {
+        (self.targets > 0).then(|| self.sum / self.targets as f64)
+    }
+}
+
 /// What one epoch achieved.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Epoch {

@@ -1,20 +1,19 @@
 use std::{
-    fs, io,
+    fs,
     path::{Path, PathBuf},
 };
 
 use burn::{module::Module, tensor::Device};
 use graphfeed_burn::Decoder;
-use graphfeed_graph::{
-    Dataset, Error as FileError, INPUT_FEATURE, LabelValues, Labels, Normalizer, random,
-};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use graphfeed_graph::{Dataset, Error as FileError, INPUT_FEATURE, LabelValues, Labels, random};
+use graphfeed_job::Preprocessing;
+use serde::{Deserialize, Serialize};
 
-use super::{CONFIG, DESCRIPTION, FORMAT_VERSION, WEIGHTS};
-use crate::{
-    Config, Gnn, Job, Result, Schema, config::TaskKind, error::ensure, learner::with_weights,
-    model::outputs_of,
+use super::{
+    files::{CONFIG, DESCRIPTION, FORMAT_VERSION, WEIGHTS, parse_versioned},
+    weights::with_weights,
 };
+use crate::{Config, Gnn, Job, Result, Schema, ensure};
 
 /// Reading all features of a large store would take longer than resuming should.
 const DIGESTED_ROWS: usize = 1024;
@@ -28,9 +27,8 @@ pub(crate) struct Description {
     pub multi_label: bool,
     pub class_names: Option<Vec<String>>,
     pub data: String,
-    pub random_features: bool,
-    feature_names: Vec<String>,
-    pub normalizers: Vec<Normalizer>,
+    #[serde(flatten)]
+    preprocessing: Preprocessing,
     /// For links: whether a link and its reverse are scored apart.
     pub directed: Option<bool>,
     /// Whether the seeds had query times.
@@ -44,20 +42,14 @@ impl Description {
         Ok(Self {
             version: FORMAT_VERSION,
             schema: job.schema(),
-            outputs: outputs_of(job),
+            outputs: job.outputs(),
             multi_label: labels.is_some_and(Labels::is_multi),
             class_names: names.map(|names| names.iter().map(|name| name.to_string()).collect()),
             data: digest_of(dataset)?,
-            random_features: job.random_features,
-            feature_names: job.feature_names.clone(),
-            normalizers: job.normalizers.clone(),
+            preprocessing: job.preprocessing().clone(),
             timed: job.is_timed()?,
-            directed: match job.config().train.task {
-                TaskKind::Link => {
-                    Some(Decoder::for_links(&job.links()?.train) == Decoder::Directed)
-                }
-                TaskKind::Node => None,
-            },
+            directed: (job.training_links()?)
+                .map(|links| Decoder::for_links(links) == Decoder::Directed),
         })
     }
 }
@@ -81,20 +73,6 @@ pub(super) fn digest_of(dataset: &Dataset) -> Result<String> {
     Ok(format!("{:016x}", random::digest(&parts)))
 }
 
-/// Reads the version first, since a later format may have any other keys.
-pub(super) fn parse_versioned<T: DeserializeOwned>(json: &[u8]) -> io::Result<T> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u32,
-    }
-    match serde_json::from_slice::<Versioned>(json)?.version {
-        FORMAT_VERSION => Ok(serde_json::from_slice(json)?),
-        version => Err(io::Error::other(format!(
-            "its format is version {version}, but this graphfeed reads version {FORMAT_VERSION}: upgrade graphfeed"
-        ))),
-    }
-}
-
 /// A run's folder, opened to use its best weights.
 pub struct SavedRun {
     pub(super) path: PathBuf,
@@ -110,7 +88,7 @@ impl SavedRun {
         let description = fs::read(&file).and_then(|json| parse_versioned(&json));
         Ok(Self {
             description: description.map_err(FileError::io(file))?,
-            config: Config::from_file(&path.join(CONFIG))?,
+            config: Config::at(path.join(CONFIG))?,
             path: path.into(),
         })
     }
@@ -120,25 +98,39 @@ impl SavedRun {
         &self.config
     }
 
+    /// Whether it scores links, and not nodes.
+    pub fn predicts_links(&self) -> bool {
+        self.description.directed.is_some()
+    }
+
     /// Loads the data that `config` names, with its features rescaled as the run's were.
     pub fn job(&self, config: Config) -> Result<Job> {
+        self.job_on(config, None)
+    }
+
+    /// As [`job`](Self::job) with the run's own config, on data that the program holds.
+    pub fn job_from_dataset(&self, dataset: Dataset) -> Result<Job> {
+        self.job_on(self.config.clone(), Some(dataset))
+    }
+
+    fn job_on(&self, config: Config, dataset: Option<Dataset>) -> Result<Job> {
+        let earlier = &self.description.preprocessing;
         ensure!(
-            !self.description.random_features || config.seed == self.config.seed,
+            !earlier.random_features || config.seed == self.config.seed,
             "`seed` is {}, but the run's random features were drawn with {}",
             config.seed,
             self.config.seed
         );
-        let job = Job::load(config, Some(&self.description))?;
+        let job = Job::prepare(config, dataset, Some(earlier))?;
         job.require_direction()?;
         self.description.schema.check_serves(&job.schema())?;
-        let names = self.description.feature_names.iter().zip(&job.feature_names);
-        for (then, now) in names {
+        for (then, now) in earlier.feature_names.iter().zip(&job.preprocessing().feature_names) {
             ensure!(
                 then.eq_ignore_ascii_case(now),
                 "the data has the feature `{now}` where the run had `{then}`: order the columns with `dataset.features.columns`"
             );
         }
-        if job.config().train.task == TaskKind::Node {
+        if !self.predicts_links() {
             self.check_timed(job.is_timed()?)?;
         }
         Ok(job)

@@ -5,7 +5,7 @@ use std::{
     io::{self, Write},
     path::{Path, PathBuf},
     process,
-    sync::atomic::Ordering::Relaxed,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +13,12 @@ use clap::{Args, Parser};
 use graphfeed_graph::files::Existing;
 use graphfeed_train::{Config, Trainer};
 use serde::Serialize;
+
+/// What a shell reports for a program that Ctrl-C ended.
+pub(super) const INTERRUPTED: u8 = 130;
+
+/// Rank 0 speaks for all. The others report only their own failures.
+pub(super) static IS_LATER_RANK: AtomicBool = AtomicBool::new(false);
 
 /// The keys that people look for among the flags.
 pub(super) const COMMON_KEYS: &str = "\
@@ -39,7 +45,7 @@ pub(super) struct Options {
 
 impl Options {
     pub fn print(&self, report: &(impl Serialize + Display)) -> Result<()> {
-        if super::IS_LATER_RANK.load(Relaxed) {
+        if IS_LATER_RANK.load(Relaxed) {
             return Ok(());
         }
         let text = if self.json { serde_json::to_string(report)? } else { report.to_string() };
@@ -106,11 +112,11 @@ impl Resume {
     /// A trainer that Ctrl-C stops: with a checkpoint once it trains, and else, or if pressed twice, at once.
     pub fn trainer(&self, config: &Config) -> Result<Trainer> {
         let trainer = if self.resume { Trainer::resuming(config) } else { Trainer::new(config) }?;
-        super::IS_LATER_RANK.store(!trainer.ranks().is_first(), Relaxed);
+        IS_LATER_RANK.store(!trainer.ranks().is_first(), Relaxed);
         let stop = trainer.stopper();
         ctrlc::set_handler(move || {
             if !stop.request() {
-                process::exit(super::INTERRUPTED.into());
+                process::exit(INTERRUPTED.into());
             }
         })?;
         Ok(trainer)

@@ -14,10 +14,11 @@ mod walk;
 use std::{
     io::{self, IsTerminal},
     process::ExitCode,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::atomic::Ordering::Relaxed,
 };
 
 pub use args::ExampleArgs;
+use args::{INTERRUPTED, IS_LATER_RANK};
 use clap::Parser;
 use graphfeed_train::Error;
 use tracing_subscriber::{
@@ -26,12 +27,6 @@ use tracing_subscriber::{
     fmt::{self, format::FmtSpan},
     prelude::*,
 };
-
-/// What a shell reports for a program that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
-
-/// Rank 0 speaks for all. The others report only their own failures.
-static IS_LATER_RANK: AtomicBool = AtomicBool::new(false);
 
 /// Loads, samples and trains on graphs. SOURCE is a TOML config, or a data file or folder.
 #[derive(Parser)]

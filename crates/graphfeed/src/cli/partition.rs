@@ -49,7 +49,7 @@ impl Partition {
         let (graph, training) = (dataset.graph(), training_nodes(dataset));
         let has_weights = graph.relations().iter().any(|relation| relation.weights().is_some());
         let edge_cut = found.edge_cut(graph);
-        let parts_per_batch = config.sampler.parts_per_batch.min(found.parts());
+        let parts_per_batch = config.sampler.clusters().parts_per_batch.min(found.parts());
         self.source.options.print(&Report {
             parts: found.parts(),
             seconds,

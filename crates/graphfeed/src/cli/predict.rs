@@ -3,9 +3,7 @@ use std::{fmt, path::PathBuf, time::Instant};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use graphfeed_datasets::parse_time;
-use graphfeed_train::{
-    Config, LinkOutput, Output, SavedRun, config::TaskKind, predict, predict_links,
-};
+use graphfeed_train::{Config, LinkOutput, Output, SavedRun, predict, predict_links};
 use serde::Serialize;
 
 use super::args::{Options, Overwrite, counted};
@@ -66,13 +64,13 @@ impl Predict {
             (_, true) => Output::Probabilities,
             _ => Output::Classes,
         };
-        let links = match (run.config().train.task, &self.pairs, self.top) {
-            (TaskKind::Link, Some(file), _) => Some(LinkOutput::Pairs(file)),
-            (TaskKind::Link, _, Some(count)) => Some(LinkOutput::Top(count)),
-            (TaskKind::Link, ..) if self.embeddings => {
+        let links = match (run.predicts_links(), &self.pairs, self.top) {
+            (true, Some(file), _) => Some(LinkOutput::Pairs(file)),
+            (true, _, Some(count)) => Some(LinkOutput::Top(count)),
+            (true, ..) if self.embeddings => {
                 Some(LinkOutput::Embeddings(self.node_type.as_deref()))
             }
-            (TaskKind::Link, ..) => {
+            (true, ..) => {
                 bail!("the run predicts links: pass `--pairs FILE`, `--top K` or `--embeddings`")
             }
             (_, pairs, top) => {

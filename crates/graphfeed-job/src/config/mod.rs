@@ -1,0 +1,26 @@
+//! The tables of a TOML config. Every key has a default.
+
+mod device;
+mod links;
+mod loader;
+mod model;
+mod partition;
+mod read;
+mod rules;
+mod spelling;
+mod tables;
+mod train;
+
+pub use device::{DeviceKind, Devices};
+pub use graphfeed_datasets::DatasetConfig;
+pub use graphfeed_sample::WalkOptions;
+pub use links::LinksConfig;
+pub use loader::LoaderConfig;
+pub(crate) use model::MOST_LAYERS;
+pub use model::{ModelConfig, ModelKind, NormKind};
+pub use partition::PartitionConfig;
+pub use read::{RUN_CONFIG, RUN_DESCRIPTION};
+pub use tables::Config;
+pub use train::{TaskKind, TrainConfig};
+
+pub use crate::samplers::{kinds::*, table::SamplerTable};

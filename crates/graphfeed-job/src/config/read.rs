@@ -1,0 +1,162 @@
+//! From a file and `--set` pairs to a checked [`Config`].
+
+use std::{
+    env,
+    fs::File,
+    io::Read,
+    path::{self, Path},
+};
+
+use encoding_rs_io::DecodeReaderBytes;
+use graphfeed_graph::Error as FileError;
+use toml::{Table, Value};
+
+use super::{Config, DatasetConfig, spelling};
+use crate::{Error, Result, ensure, tasks};
+
+/// The config's name in a run's folder.
+pub const RUN_CONFIG: &str = "config.toml";
+/// The file that marks a folder as a run.
+pub const RUN_DESCRIPTION: &str = "run.json";
+
+/// Far above any config, so that a data file named `.toml` is refused at once.
+const MOST_BYTES: u64 = 1 << 20;
+
+impl Config {
+    /// Reads `source`, which is a `.toml` file or a run's folder, or else stands for `dataset.path`, then applies each
+    /// `KEY=VALUE` of `settings`.
+    ///
+    /// All paths come out absolute. Those in the file count from its folder, the others from the
+    /// working directory.
+    pub fn read(source: impl AsRef<Path>, settings: &[impl AsRef<str>]) -> Result<Self> {
+        Self::at(source)?.with(settings)
+    }
+
+    /// The first half of [`read`](Self::read): the values' ranges are not yet checked.
+    pub fn at(source: impl AsRef<Path>) -> Result<Self> {
+        match source.as_ref() {
+            run if is_run(run) => Self::from_file(&run.join(RUN_CONFIG)),
+            file if Self::is_file(file) => Self::from_file(file),
+            file if ends_in(file, "yaml") || ends_in(file, "yml") => {
+                Err(FileError::content(file, "a config must be TOML, and end in .toml").into())
+            }
+            data => Ok(Self { dataset: DatasetConfig::at(data), ..Self::default() }),
+        }
+    }
+
+    /// Whether `source` names a config or a run, and not data.
+    pub fn is_file(source: &Path) -> bool {
+        ends_in(source, "toml") || is_run(source)
+    }
+
+    /// The same job on other data. Its features are normalised alike, and it is read and split alike
+    /// unless `data` says how.
+    pub fn with_data(self, data: DatasetConfig) -> Self {
+        let undirected = data.undirected.or(self.dataset.undirected);
+        let (split, normalize) = (data.split.or(self.dataset.split), self.dataset.normalize);
+        let dataset = DatasetConfig { undirected, split, normalize, ..data };
+        Self { dataset, ..self }
+    }
+
+    /// Applies each `KEY=VALUE`, where the key is dotted and the value is TOML or a bare word.
+    pub fn with(&self, settings: &[impl AsRef<str>]) -> Result<Self> {
+        let mut config = self.clone();
+        for setting in settings.iter().map(AsRef::as_ref) {
+            let in_setting = |problem| Error::Invalid(format!("--set {setting}: {problem}"));
+            config = set(config.to_table()?, setting).map_err(in_setting)?;
+        }
+        config.sampler.kind = config.sampler.kind.or(tasks::of(&config).default_sampler());
+        config.anchor(Path::new(""))?;
+        config.check()?;
+        Ok(config)
+    }
+
+    fn from_file(path: &Path) -> Result<Self> {
+        let mut text = String::new();
+        File::open(path)
+            .and_then(|file| {
+                DecodeReaderBytes::new(file).take(MOST_BYTES).read_to_string(&mut text)
+            })
+            .map_err(FileError::io(path))?;
+        ensure!(
+            (text.len() as u64) < MOST_BYTES,
+            "{}: a config must be under 1 MiB",
+            path.display()
+        );
+        let table = text.parse().map_err(|error: toml::de::Error| {
+            let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
+            let index = before.iter().filter(|&&byte| byte == b'\n').count();
+            let line = text.lines().nth(index).unwrap_or("").chars().take(100);
+            let line: String = line.map(|c| if c.is_control() { ' ' } else { c }).collect();
+            let problem = format!("{}, in `{}`", error.message(), line.trim());
+            FileError::at_line(path, index as u64 + 1, problem)
+        })?;
+        let mut config = spelling::parse(table).map_err(|cause| FileError::content(path, cause))?;
+        config.anchor(path.parent().unwrap_or(path))?;
+        Ok(config)
+    }
+
+    /// The config as TOML.
+    pub fn to_table(&self) -> Result<Table> {
+        Table::try_from(self).map_err(|cause| Error::Invalid(format!("the config: {cause}")))
+    }
+
+    fn anchor(&mut self, folder: &Path) -> Result<()> {
+        let others = self.partition.file.iter_mut().chain(&mut self.train.out);
+        for path in self.dataset.paths_mut().into_iter().chain(others) {
+            ensure!(!path.as_os_str().is_empty(), "a path in the config is empty");
+            // A shell does not expand the `~` in `--set train.out=~/run`.
+            let in_home =
+                path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest)));
+            let named = in_home.unwrap_or_else(|| folder.join(&*path));
+            *path = path::absolute(named).map_err(FileError::io(&*path))?;
+        }
+        Ok(())
+    }
+}
+
+fn is_run(folder: &Path) -> bool {
+    [RUN_CONFIG, RUN_DESCRIPTION].iter().all(|name| folder.join(name).is_file())
+}
+
+fn ends_in(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|end| end.eq_ignore_ascii_case(extension))
+}
+
+fn set(table: Table, setting: &str) -> Result<Config, String> {
+    let Some((key, text)) = setting.split_once('=') else {
+        return Err("expected KEY=VALUE, such as train.epochs=10".into());
+    };
+    let (key, text) = (spelling::usual(key.trim()), text.trim());
+    let with_value = |value| {
+        let mut table = table.clone();
+        *slot(&mut table, &key)? = value;
+        spelling::parse(table)
+    };
+    let as_word = || with_value(Value::String(text.into()));
+    // As Python writes them, `True` and `.01` are not TOML.
+    let as_in_python = || {
+        let flag = text.to_lowercase().parse().map(Value::Boolean).ok();
+        flag.or(text.parse().map(Value::Float).ok())
+    };
+    match text.parse().ok().or_else(as_in_python) {
+        // A path or a name may look like a number or a date.
+        Some(value) => with_value(value).or_else(|problem| as_word().map_err(|_| problem)),
+        None => as_word(),
+    }
+}
+
+fn slot<'a>(table: &'a mut Table, key: &str) -> Result<&'a mut Value, String> {
+    let (first, rest) =
+        key.split_once('.').map_or((key, None), |(first, rest)| (first, Some(rest)));
+    let value = table.entry(first).or_insert_with(|| Table::new().into());
+    let Some(rest) = rest else { return Ok(value) };
+    let inner = match value {
+        Value::Array(items) => match &mut items[..] {
+            [only] => only.as_table_mut(),
+            _ => None,
+        },
+        value => value.as_table_mut(),
+    };
+    slot(inner.ok_or_else(|| format!("`{first}` is not a table, so it has no key `{rest}`"))?, rest)
+}

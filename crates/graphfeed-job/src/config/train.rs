@@ -1,0 +1,83 @@
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::DeviceKind;
+use crate::{Result, ensure, error::within};
+
+const MOST_EPOCHS: usize = 1_000_000;
+
+/// The values of `train.task`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TaskKind {
+    /// Predicts each node's classes.
+    Node,
+    /// Predicts which pairs of nodes are linked.
+    Link,
+}
+
+/// The `[train]` table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TrainConfig {
+    /// What is predicted.
+    pub task: TaskKind,
+    /// The most passes over the training data.
+    pub epochs: usize,
+    /// Adam's step size.
+    pub learning_rate: f64,
+    /// Adam's L2 penalty.
+    pub weight_decay: f64,
+    /// The batches, on each rank, whose gradients are averaged for one step.
+    pub accumulate: usize,
+    /// The epochs between two validations. The last epoch is always validated.
+    pub eval_every: usize,
+    /// Stops once this many epochs have passed without a better validation score.
+    pub patience: Option<usize>,
+    /// The time between two checkpoints.
+    pub checkpoint_seconds: f64,
+    /// Where the model computes.
+    pub device: DeviceKind,
+    /// Keeps the features on a GPU if they fit, and gathers each batch's there.
+    pub resident_features: bool,
+    /// The run's folder; unset, a new one in `runs`, named after the model.
+    pub out: Option<PathBuf>,
+}
+
+impl Default for TrainConfig {
+    fn default() -> Self {
+        Self {
+            task: TaskKind::Node,
+            epochs: 50,
+            learning_rate: 0.003,
+            weight_decay: 0.0,
+            accumulate: 1,
+            eval_every: 1,
+            patience: None,
+            checkpoint_seconds: 5.0,
+            device: DeviceKind::Cpu,
+            resident_features: true,
+            out: None,
+        }
+    }
+}
+
+impl TrainConfig {
+    pub(super) fn check(&self) -> Result<()> {
+        within("train.epochs", self.epochs, 1..=MOST_EPOCHS)?;
+        within("train.accumulate", self.accumulate, 1..=1 << 30)?;
+        within("train.eval_every", self.eval_every, 1..=MOST_EPOCHS)?;
+        within("train.patience", self.patience, 1..=MOST_EPOCHS)?;
+        within("train.weight_decay", self.weight_decay, 0.0..=1e6)?;
+        within("train.checkpoint_seconds", self.checkpoint_seconds, 0.0..=1e9)?;
+        let rate = self.learning_rate;
+        ensure!(
+            rate > 0.0 && rate.is_finite(),
+            "`train.learning_rate` is {rate}, but must be a finite number above 0"
+        );
+        Ok(())
+    }
+}

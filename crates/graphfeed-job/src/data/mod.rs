@@ -1,0 +1,13 @@
+//! A job's data: read, kept within a budget, rescaled, split, and told from other data.
+
+pub mod belonging;
+mod features;
+pub mod link_split;
+pub mod memory;
+mod prepared;
+mod schema;
+
+pub use features::Preprocessing;
+pub(crate) use prepared::Prepared;
+pub use prepared::has_times;
+pub use schema::{NodeInput, Schema};

@@ -1,0 +1,110 @@
+//! What a model must know of a graph, and what other data must share with it.
+
+use graphfeed_graph::{Graph, INPUT_FEATURE, NodeSet, NodeType, random};
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, ensure};
+
+/// A graph's node types and relations, without its nodes and edges.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    node_types: Vec<(String, NodeInput)>,
+    /// Each name, with its source and destination type.
+    relations: Vec<(String, [usize; 2])>,
+}
+
+/// What the first layer reads of one node type.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeInput {
+    /// This many columns.
+    Features(usize),
+    /// A row for each node, which serves only nodes with this hash of their ids.
+    Learned {
+        /// How many there are.
+        nodes: usize,
+        /// The hash.
+        ids: String,
+    },
+}
+
+impl Schema {
+    /// A node type without features will get learned rows.
+    pub fn of(graph: &Graph) -> Self {
+        let input = |set: &NodeSet| match set.features().find(INPUT_FEATURE) {
+            Some(features) => NodeInput::Features(features.width()),
+            None => {
+                let names = set.names().into_iter().flat_map(|names| names.iter());
+                let ids = names.fold(0, |key, name| random::key(key, &name.to_string(), &[]));
+                NodeInput::Learned { nodes: set.count(), ids: format!("{ids:016x}") }
+            }
+        };
+        let relations = graph.relations().iter();
+        Self {
+            node_types: graph
+                .node_sets()
+                .iter()
+                .map(|set| (set.name().into(), input(set)))
+                .collect(),
+            relations: relations
+                .map(|edges| (edges.name().into(), [edges.source().0, edges.destination().0]))
+                .collect(),
+        }
+    }
+
+    /// One node type with this many features, and one relation.
+    pub fn plain(features: usize) -> Self {
+        Self {
+            node_types: vec![(String::new(), NodeInput::Features(features))],
+            relations: vec![(String::new(), [0, 0])],
+        }
+    }
+
+    /// Each node type's name and input.
+    pub fn node_types(&self) -> &[(String, NodeInput)] {
+        &self.node_types
+    }
+
+    /// Whether it has one node type and one relation.
+    pub fn is_plain(&self) -> bool {
+        (self.node_types.len(), self.relations.len()) == (1, 1)
+    }
+
+    /// Each relation's source and destination type. A saved schema may be damaged.
+    pub fn ends(&self) -> Result<Vec<[NodeType; 2]>> {
+        let is_sound = self.relations.iter().flat_map(|r| r.1).all(|of| of < self.node_types.len());
+        ensure!(is_sound, "the run's description names a node type that it does not list");
+        Ok(self.relations.iter().map(|(_, ends)| ends.map(NodeType)).collect())
+    }
+
+    /// Fails unless weights that were trained for `self` mean the same for `data`.
+    pub fn check_serves(&self, data: &Self) -> Result<()> {
+        let outline = |schema: &Self| {
+            let name = |of: usize| &schema.node_types[of].0;
+            let types = schema.node_types.iter().map(|(name, _)| name.clone());
+            let relations = (schema.relations.iter())
+                .map(|(edges, [from, to])| format!("{} -{edges}-> {}", name(*from), name(*to)));
+            types.chain(relations).collect::<Vec<_>>().join(", ")
+        };
+        self.ends()?;
+        let (found, expected) = (outline(data), outline(self));
+        ensure!(
+            found == expected || self.is_plain() && data.is_plain(),
+            "the data has the types and relations [{found}], but the run had [{expected}]"
+        );
+        for ((name, then), (_, now)) in self.node_types.iter().zip(&data.node_types) {
+            let width = |input: &_| if let NodeInput::Features(width) = input { *width } else { 0 };
+            let (found, expected) = (width(now), width(then));
+            let of = if self.is_plain() { String::new() } else { format!(" for `{name}`") };
+            ensure!(
+                found == expected,
+                "the data has {found} features{of}, but the run had {expected}"
+            );
+            ensure!(
+                then == now,
+                "the run learned a row for each node{of}, so it serves only data with the same nodes"
+            );
+        }
+        Ok(())
+    }
+}

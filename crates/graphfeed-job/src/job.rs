@@ -1,0 +1,333 @@
+use std::sync::{Arc, OnceLock};
+
+use graphfeed_datasets::{DatasetConfig, Loaded, npy};
+use graphfeed_graph::{Dataset, Error as FileError, Graph, INPUT_FEATURE, NodeType, files};
+use graphfeed_loader::{InputKind, LoaderBuilder, Shard};
+use graphfeed_partition::Partition;
+use graphfeed_sample::{LinkSplit, Links, Sampler};
+
+use crate::{
+    Config, Error, Preprocessing, Result, Schema,
+    config::{DeviceKind, Devices},
+    data::{Prepared, belonging::difference, link_split, memory},
+    ensure,
+    samplers::recipe::{Inputs, Recipe},
+    tasks,
+};
+
+/// The processes that work on one job together, as one of them sees them.
+pub trait Peers: Send + Sync {
+    /// This process's share of each epoch.
+    fn shard(&self) -> Shard;
+
+    /// Its share of its host's cores, unless it has them all.
+    fn cores(&self) -> Option<usize>;
+
+    /// Has one process `find` the parts, and gives them to all.
+    fn share(&self, find: &dyn Fn() -> Result<Partition>) -> Result<Partition>;
+}
+
+/// A config with its data loaded.
+pub struct Job {
+    data: Prepared,
+    source: String,
+    preprocessing: Preprocessing,
+    /// The data with the node types and relations that batches have.
+    batch_view: Dataset,
+    /// Why the edges cannot be learnt from, if their direction was left open.
+    open_direction: Option<String>,
+    peers: Option<Box<dyn Peers>>,
+    /// What the training loader reads, with its sampler. Making them can take a partition.
+    training: OnceLock<(Dataset, Arc<dyn Sampler>)>,
+}
+
+impl Job {
+    /// Reads or generates the data, and normalises its features.
+    pub fn new(config: Config) -> Result<Self> {
+        Self::prepare(config, None, None)
+    }
+
+    /// A job on data that the program holds, which is treated as data from files is.
+    ///
+    /// Of the `[dataset]` table it keeps `undirected`, `split` and `normalize`, and drops the rest.
+    pub fn from_dataset(config: Config, dataset: Dataset) -> Result<Self> {
+        Self::prepare(config, Some(dataset), None)
+    }
+
+    /// A job on `dataset` or else on the config's data. With `earlier`, features are made and
+    /// rescaled as that job's were.
+    pub fn prepare(
+        mut config: Config,
+        dataset: Option<Dataset>,
+        earlier: Option<&Preprocessing>,
+    ) -> Result<Self> {
+        config.check()?;
+        if dataset.is_some() {
+            config = config.with_data(DatasetConfig::default());
+        }
+        let (task, recipe, mut reading) =
+            (tasks::of(&config), config.sampler.recipe(), config.clone());
+        reading.dataset.split.take_if(|_| !task.holds_out_nodes());
+        let mut loaded = match dataset {
+            Some(dataset) => Loaded::from_memory(dataset, &reading.dataset, config.seed)?,
+            None => memory::load(&reading)?,
+        };
+        let view = recipe.batch_view(&loaded.dataset)?;
+        let sets = view.graph().node_sets();
+        let learns_rows = (!task.holds_out_nodes() || sets.len() > 1) && config.model.embedding > 0;
+        let can_train = task.outputs(&config, &view) > 0 && config.loader.features;
+        let random_features = sets.iter().any(|set| set.features().find(INPUT_FEATURE).is_none())
+            && !learns_rows
+            && earlier.map_or(can_train, |earlier| earlier.random_features);
+        if random_features {
+            loaded.fill_features(config.seed)?;
+        }
+        let open_direction = loaded.require_direction().err().map(|error| error.to_string());
+        let Loaded { dataset, source, notes, feature_names, .. } = loaded;
+        let mut dataset = memory::within_budget(dataset, &config)?;
+        if config.sampler.reverse {
+            dataset = dataset.clone().with_graph(dataset.graph().with_reverses())?;
+        }
+        let graph = dataset.graph();
+        tracing::info!("{source}: {} nodes, {} edges", graph.nodes(), graph.edges());
+        notes.iter().for_each(|note| tracing::warn!("{note}"));
+        let training_nodes = || task.training_nodes(&config, &dataset);
+        let normalizers = match earlier {
+            Some(earlier) => earlier.normalizers.clone(),
+            None => Preprocessing::fit(config.dataset.normalize, &dataset, training_nodes)?,
+        };
+        let preprocessing = Preprocessing { random_features, feature_names, normalizers };
+        let dataset = preprocessing.normalize(dataset)?;
+        Ok(Self {
+            batch_view: recipe.batch_view(&dataset)?,
+            data: Prepared::new(config, dataset),
+            source,
+            preprocessing,
+            open_direction,
+            peers: None,
+            training: OnceLock::new(),
+        })
+    }
+
+    /// Fails if the edges are a plain one-way list, and `dataset.undirected` does not say what it means.
+    pub fn require_direction(&self) -> Result<()> {
+        self.open_direction
+            .clone()
+            .map_or(Ok(()), |problem| Err(FileError::Invalid(problem).into()))
+    }
+
+    /// Makes its loaders give this process's shard, and all of `peers` use one partition.
+    pub fn shared_with(self, peers: impl Peers + 'static) -> Self {
+        Self { peers: Some(Box::new(peers)), ..self }
+    }
+
+    /// The config.
+    pub fn config(&self) -> &Config {
+        &self.data.config
+    }
+
+    /// Sets `loader.workers` and `loader.prefetch`, which never change the batches.
+    pub fn set_window(&mut self, workers: usize, prefetch: usize) {
+        let loader = &mut self.data.config.loader;
+        (loader.workers, loader.prefetch) = (Some(workers), Some(prefetch));
+    }
+
+    /// One line for people on where the data came from.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The whole data set, normalised.
+    pub fn dataset(&self) -> &Dataset {
+        &self.data.dataset
+    }
+
+    /// How its features were made.
+    pub fn preprocessing(&self) -> &Preprocessing {
+        &self.preprocessing
+    }
+
+    /// The node types and relations that a model of this job reads.
+    pub fn schema(&self) -> Schema {
+        Schema::of(self.batch_view.graph())
+    }
+
+    /// The number of classes that its model scores or, for links, the width of its embeddings.
+    pub fn outputs(&self) -> usize {
+        tasks::of(self.config()).outputs(self.config(), self.dataset())
+    }
+
+    /// The split of the relation that the config predicts, with each side's negatives.
+    pub fn links(&self) -> Result<&LinkSplit> {
+        self.data.links()
+    }
+
+    /// The links that it trains on, if its task predicts links.
+    pub fn training_links(&self) -> Result<Option<&Links>> {
+        tasks::of(self.config()).training_links(&self.data)
+    }
+
+    /// The relation that the config predicts, on the whole graph and so far without pairs.
+    pub fn unsplit_links(&self) -> Result<Links> {
+        let (config, graph) = (self.config(), self.dataset().graph());
+        let relation = link_split::relation_of(config, graph)?;
+        Ok(Links::empty(graph, relation, config.links.mirrors.as_deref())?)
+    }
+
+    /// Whether the seeds have query times.
+    pub fn is_timed(&self) -> Result<bool> {
+        tasks::of(self.config()).is_timed(&self.data)
+    }
+
+    /// The sampler that the config describes, made for the [training set](Self::training_set).
+    pub fn sampler(&self) -> Result<Arc<dyn Sampler>> {
+        Ok(self.training()?.1.clone())
+    }
+
+    /// That sampler made for `dataset`, whose seeds have query times if `timed`.
+    pub fn sampler_for(&self, dataset: &Dataset, timed: bool) -> Result<Arc<dyn Sampler>> {
+        self.follow_recipe(dataset, timed, |recipe, inputs| recipe.sampler(inputs))
+    }
+
+    fn follow_recipe<T>(
+        &self,
+        dataset: &Dataset,
+        timed: bool,
+        make: impl FnOnce(&dyn Recipe, &Inputs) -> Result<T>,
+    ) -> Result<T> {
+        let (config, recipe) = (self.config(), self.config().sampler.recipe());
+        ensure!(
+            !timed || recipe.takes_links_and_times(),
+            "the nodes have times, which only `sampler.kind = \"neighbor\"` and `\"labor\"` heed"
+        );
+        let find = || self.partition(dataset);
+        let partition = &|| self.peers.as_ref().map_or_else(find, |peers| peers.share(&find));
+        let (seed, layers, on_disk) =
+            (config.seed, config.layers(), config.loader.memory_mib.is_some());
+        make(&*recipe, &Inputs { dataset, seed, layers, timed, on_disk, partition })
+    }
+
+    fn training(&self) -> Result<&(Dataset, Arc<dyn Sampler>)> {
+        if let Some(made) = self.training.get() {
+            return Ok(made);
+        }
+        self.config().sampler.warn_of_unused_keys();
+        let made =
+            self.follow_recipe(&self.training_set()?, self.is_timed()?, |recipe, inputs| {
+                let sampler = recipe.sampler(inputs)?;
+                Ok((recipe.loaded_set(inputs, self.dataset())?, sampler))
+            })?;
+        let read = self.training_links()?.map_or([made.0.target(); 2], Links::ends);
+        warn_if_unreached(made.0.graph(), &read);
+        Ok(self.training.get_or_init(|| made))
+    }
+
+    /// The training loader that the config describes, still open to changes.
+    pub fn loader(&self) -> Result<LoaderBuilder> {
+        let ((dataset, sampler), config) = (self.training()?, self.config());
+        let (options, peers) = (&config.loader, self.peers.as_deref());
+        let mut loader = tasks::of(config)
+            .loader(&self.data, dataset, sampler.clone())?
+            .seed(config.seed)
+            .drop_last(options.drop_last)
+            .shard(peers.map_or(options.shard(), |peers| Ok(peers.shard()))?)
+            .norm(config.norm());
+        if let Some(size) = config.sampler.recipe().batch_size() {
+            loader = loader.batch_size(size);
+        }
+        if let Some(workers) = options.workers.or(peers.and_then(Peers::cores)) {
+            loader = loader.workers(workers);
+        }
+        if let Some(batches) = options.prefetch {
+            loader = loader.prefetch(batches);
+        }
+        Ok(if options.features { loader } else { loader.input(InputKind::None) })
+    }
+
+    /// As [`loader`](Self::loader), for a trainer whose model is on `device`. If the features can
+    /// stay on that device, the batches leave them out.
+    pub fn loader_for<L>(
+        &self,
+        device: &<DeviceKind as Devices<L>>::Device,
+    ) -> Result<LoaderBuilder>
+    where
+        DeviceKind: Devices<L>,
+    {
+        let stays =
+            self.resident_set().is_some_and(|set| DeviceKind::can_keep_features(device, set));
+        self.loader().map(|loader| if stays { loader.input(InputKind::None) } else { loader })
+    }
+
+    /// The data, if the config wants its features kept on a device that has room for them.
+    pub fn resident_set(&self) -> Option<&Dataset> {
+        let Config { loader, train, .. } = self.config();
+        (loader.features && train.resident_features).then(|| self.dataset())
+    }
+
+    /// What training may see: the graph without held-out links, or the training nodes' subgraph if
+    /// `sampler.inductive`, or else everything.
+    pub fn training_set(&self) -> Result<Dataset> {
+        tasks::of(self.config()).training_set(&self.data)
+    }
+
+    /// What evaluation and prediction run on: the whole data set, with PinSAGE's neighbours as its
+    /// edges if that is the sampler.
+    pub fn evaluation_set(&self) -> Result<Dataset> {
+        self.follow_recipe(self.dataset(), false, |recipe, inputs| recipe.evaluation_set(inputs))
+    }
+
+    /// Fails unless a loader that reads `loaded`, and a task that scores on `scored`, work on this
+    /// job's data. Either may lack edges or nodes, but must have nothing else.
+    pub fn check_owns(&self, loaded: &Dataset, scored: Option<&Dataset>) -> Result<()> {
+        let refuse = |user, differing| Err(Error::OtherData { user, differing });
+        for (user, data) in [("loader", Some(loaded)), ("task", scored)] {
+            if let Some(data) = data
+                && let Some(differing) = difference(data, self.dataset())?
+                && difference(data, &self.training_set()?)?.is_some()
+                && difference(data, &self.evaluation_set()?)?.is_some()
+            {
+                return refuse(user, differing);
+            }
+        }
+        // A task that has held out other links than the loader would score those that were trained on.
+        let links = scored.filter(|_| !tasks::of(self.config()).holds_out_nodes());
+        let differing = links.map(|scored| difference(loaded, scored)).transpose()?.flatten();
+        differing.map_or(Ok(()), |_| refuse("loader or the task", "held-out links"))
+    }
+
+    /// Says so if the process has outgrown `loader.memory_mib`, as one batch or one step can.
+    pub fn warn_if_over_budget(&self) {
+        memory::warn_if_exceeded(self.config());
+    }
+
+    fn partition(&self, dataset: &Dataset) -> Result<Partition> {
+        let Some(file) = &self.config().partition.file else {
+            let cache_dir = files::cache_dir()?;
+            return self.config().partition.find(dataset, self.config().seed, Some(&cache_dir));
+        };
+        let mut parts = npy::read_integers(file)?;
+        let (found, nodes) = (parts.len(), self.dataset().graph().nodes());
+        ensure!(
+            found == nodes,
+            "`partition.file` {} has {found} entries, but the graph has {nodes} nodes",
+            file.display()
+        );
+        if let Some(kept) = dataset.origin() {
+            let set = self.dataset().graph().node_set(dataset.target());
+            let own: Vec<_> = kept.iter().map(|node| parts[set.offset() + node.index()]).collect();
+            parts.splice(set.offset()..set.offset() + set.count(), own);
+        }
+        Ok(Partition::from_assignment(parts).map_err(|cause| FileError::content(file, cause))?)
+    }
+}
+
+/// A one-way relation between two types leaves its sources without messages, which is easily missed.
+fn warn_if_unreached(graph: &Graph, types: &[NodeType]) {
+    let is_reached = |of: NodeType| graph.relations().iter().any(|edges| edges.destination() == of);
+    if let Some(&of) = types.iter().find(|&&of| !is_reached(of)) {
+        let name = graph.node_set(of).name();
+        tracing::warn!(
+            "no relation leads to `{name}`, so it gets no messages: set `sampler.reverse = true`"
+        );
+    }
+}

@@ -1,0 +1,89 @@
+use rayon::prelude::*;
+
+/// From scored links and their negatives to ROC-AUC, MRR and Hits@K.
+///
+/// A tie counts as its mean over every order of the tied scores, so a constant scorer gets exactly
+/// what chance does.
+#[derive(Default)]
+pub struct Ranking {
+    links: Vec<f64>,
+    negatives: Vec<f64>,
+    /// For each link that has negatives: how many of them beat it, and how many tie with it.
+    places: Vec<(usize, usize)>,
+}
+
+impl Ranking {
+    /// Adds a link's score, followed by those of its negatives.
+    pub fn add(&mut self, scores: impl IntoIterator<Item = f64>) {
+        let (mut scores, first) = (scores.into_iter(), self.negatives.len());
+        let Some(link) = scores.next() else { return };
+        self.links.push(link);
+        self.negatives.extend(scores);
+        let own = &self.negatives[first..];
+        if !own.is_empty() {
+            let above = own.iter().filter(|&&score| score > link).count();
+            self.places.push((above, own.iter().filter(|&&score| score == link).count()));
+        }
+    }
+
+    /// The chance that a link outscores a negative, over all pairs of the two.
+    pub fn roc_auc(&self) -> Option<f64> {
+        let mut links = self.links.clone();
+        links.sort_unstable_by(f64::total_cmp);
+        let half_wins = |&negative: &f64| {
+            let lost = links.partition_point(|&link| link < negative);
+            let not_won = links.partition_point(|&link| link <= negative);
+            (2 * links.len() - lost - not_won) as u128
+        };
+        let pairs = links.len() as f64 * self.negatives.len() as f64;
+        let total: u128 = self.negatives.par_iter().map(half_wins).sum();
+        (pairs > 0.0).then(|| total as f64 / (2.0 * pairs))
+    }
+
+    /// The mean of one over each link's rank among its own negatives.
+    pub fn mrr(&self) -> Option<f64> {
+        self.mean(|rank| 1.0 / rank as f64)
+    }
+
+    /// The share of links that rank in the first `k` among their own negatives.
+    pub fn hits(&self, k: usize) -> Option<f64> {
+        self.mean(|rank| f64::from(rank <= k))
+    }
+
+    fn mean(&self, of_rank: impl Fn(usize) -> f64) -> Option<f64> {
+        let expected = |&(above, tied): &(usize, usize)| {
+            (above + 1..=above + 1 + tied).map(&of_rank).sum::<f64>() / (tied + 1) as f64
+        };
+        let total: f64 = self.places.iter().map(expected).sum();
+        (!self.places.is_empty()).then(|| total / self.places.len() as f64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Ranking;
+
+    fn ranked(groups: &[&[f64]]) -> Ranking {
+        let mut ranking = Ranking::default();
+        groups.iter().for_each(|group| ranking.add(group.iter().copied()));
+        ranking
+    }
+
+    #[test]
+    fn a_constant_scorer_gets_what_chance_does() {
+        let ranking = ranked(&[&[0.0, -0.0, 0.0, 0.0], &[0.0; 4]]);
+        assert_eq!(ranking.roc_auc(), Some(0.5));
+        assert_eq!(ranking.mrr(), Some((1.0 + 1.0 / 2.0 + 1.0 / 3.0 + 1.0 / 4.0) / 4.0));
+        assert_eq!([1, 3, 4].map(|k| ranking.hits(k)), [Some(0.25), Some(0.75), Some(1.0)]);
+    }
+
+    #[test]
+    fn links_rank_among_their_own_negatives_and_auc_spans_all() {
+        // The link 3 ranks first, the link 1 second or third, and the link 9 has no rank.
+        let ranking = ranked(&[&[3.0, 2.0, 0.0], &[1.0, 4.0, 1.0], &[9.0]]);
+        assert_eq!(ranking.roc_auc(), Some((3.0 + 1.5 + 4.0) / 12.0));
+        assert_eq!(ranking.mrr(), Some((1.0 + (1.0 / 2.0 + 1.0 / 3.0) / 2.0) / 2.0));
+        assert_eq!([1, 2].map(|k| ranking.hits(k)), [Some(0.5), Some(0.75)]);
+        assert_eq!((ranked(&[&[1.0]]).roc_auc(), ranked(&[&[1.0]]).mrr()), (None, None));
+    }
+}

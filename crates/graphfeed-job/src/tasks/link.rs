@@ -1,0 +1,79 @@
+use std::sync::Arc;
+
+use graphfeed_graph::{Dataset, NodeId, NodeType};
+use graphfeed_loader::{Loader, LoaderBuilder};
+use graphfeed_sample::{Links, Sampler};
+
+use super::TaskData;
+use crate::{
+    Config, Result,
+    config::SamplerKind,
+    data::{Prepared, link_split},
+    ensure,
+};
+
+pub(super) struct LinkPrediction;
+
+impl TaskData for LinkPrediction {
+    fn outputs(&self, config: &Config, _: &Dataset) -> usize {
+        config.model.hidden
+    }
+
+    fn default_layers(&self) -> usize {
+        2
+    }
+
+    fn default_sampler(&self) -> Option<SamplerKind> {
+        Some(SamplerKind::Neighbor)
+    }
+
+    fn check(&self, Config { sampler, model, .. }: &Config) -> Result<()> {
+        ensure!(
+            sampler.recipe().takes_links_and_times(),
+            "`train.task = \"link\"` needs `sampler.kind = \"neighbor\"` or `\"labor\"`"
+        );
+        ensure!(
+            !sampler.inductive,
+            "`sampler.inductive` holds out nodes, so it does not suit links"
+        );
+        ensure!(!model.precompute, "`model.precompute` would show the links to predict");
+        Ok(())
+    }
+
+    fn holds_out_nodes(&self) -> bool {
+        false
+    }
+
+    /// The ends of the training links.
+    fn training_nodes(
+        &self,
+        config: &Config,
+        data: &Dataset,
+    ) -> Result<Vec<(NodeType, Vec<NodeId>)>> {
+        let links = link_split::split(config, data.graph())?.train;
+        let ends_of_type = |of: NodeType| {
+            let mut is_end = vec![false; data.graph().node_set(of).count()];
+            for end in (0..2).filter(|&end| links.ends()[end] == of) {
+                links.pairs().iter().for_each(|pair| is_end[pair[end].index()] = true);
+            }
+            (of, (0..is_end.len() as u32).map(NodeId).filter(|node| is_end[node.index()]).collect())
+        };
+        Ok(links.ends().map(ends_of_type).into())
+    }
+
+    fn training_links<'a>(&self, data: &'a Prepared) -> Result<Option<&'a Links>> {
+        Ok(Some(&data.links()?.train))
+    }
+
+    fn training_set(&self, data: &Prepared) -> Result<Dataset> {
+        Ok(Dataset::new(data.links()?.train.graph().clone()))
+    }
+
+    fn is_timed(&self, data: &Prepared) -> Result<bool> {
+        Ok(data.links()?.train.times().is_some())
+    }
+
+    fn loader(&self, data: &Prepared, _: &Dataset, by: Arc<dyn Sampler>) -> Result<LoaderBuilder> {
+        Ok(Loader::for_links(&data.links()?.train, by))
+    }
+}

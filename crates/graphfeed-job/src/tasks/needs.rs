@@ -1,0 +1,66 @@
+use std::sync::Arc;
+
+use graphfeed_graph::{Dataset, NodeId, NodeType};
+use graphfeed_loader::{Loader, LoaderBuilder};
+use graphfeed_sample::{Links, Sampler};
+
+use crate::{
+    Config, Result,
+    config::SamplerKind,
+    data::{Prepared, has_times},
+};
+
+/// What a task needs from the data. The provided methods are those of a task about nodes.
+pub(crate) trait TaskData {
+    /// The width of the model's output; 0 if the data has nothing to learn.
+    fn outputs(&self, config: &Config, dataset: &Dataset) -> usize;
+
+    fn default_layers(&self) -> usize {
+        3
+    }
+
+    /// `None` leaves it to the sampler's keys.
+    fn default_sampler(&self) -> Option<SamplerKind> {
+        None
+    }
+
+    /// Fails if another table does not suit the task.
+    fn check(&self, _config: &Config) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether it holds out nodes. If not, `dataset.split` is not about them, and a row can be learned for each.
+    fn holds_out_nodes(&self) -> bool {
+        true
+    }
+
+    /// For each type that training is about, its nodes there.
+    fn training_nodes(&self, _: &Config, data: &Dataset) -> Result<Vec<(NodeType, Vec<NodeId>)>> {
+        Ok(vec![(data.target(), data.splits().train.to_vec())])
+    }
+
+    /// The links that it trains on, if it predicts links.
+    fn training_links<'a>(&self, _data: &'a Prepared) -> Result<Option<&'a Links>> {
+        Ok(None)
+    }
+
+    /// What training may see.
+    fn training_set(&self, Prepared { config, dataset, .. }: &Prepared) -> Result<Dataset> {
+        Ok(if config.sampler.inductive { dataset.training_subgraph()? } else { dataset.clone() })
+    }
+
+    /// Whether the seeds have query times.
+    fn is_timed(&self, data: &Prepared) -> Result<bool> {
+        Ok(has_times(&data.dataset))
+    }
+
+    /// A loader of its seeds, which reads `loaded`.
+    fn loader(
+        &self,
+        _: &Prepared,
+        loaded: &Dataset,
+        by: Arc<dyn Sampler>,
+    ) -> Result<LoaderBuilder> {
+        Ok(Loader::builder(loaded, by))
+    }
+}

@@ -1,0 +1,3 @@
+//! Configs, jobs and scores, without a tensor library.
+
+mod samplers;

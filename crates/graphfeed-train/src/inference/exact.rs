@@ -1,0 +1,222 @@
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use burn::{Tensor, tensor::Device};
+use graphfeed_burn::{GraphBatch, GraphModel, Noise};
+use graphfeed_graph::{Dataset, Features, Graph, INPUT_FEATURE, NodeId, NodeType, Storage};
+use graphfeed_job::has_times;
+use graphfeed_loader::Sweep;
+use graphfeed_partition::community_order;
+use graphfeed_sample::{Matrix, View};
+
+use crate::{Error, Ranks, Result, ensure, ranks::Visit};
+
+/// For each node type, its rows, if it has any.
+type Tables = Vec<Option<Arc<dyn Features>>>;
+
+/// A layer that computes at least one node in this many goes community by community.
+const LEAST_SHARE: usize = 16;
+const ROWS_AT_ONCE: usize = 4096;
+
+/// A model's exact outputs for some nodes, with every neighbour counted and no dropout.
+///
+/// It goes layer by layer, in pieces of bounded size, and computes only the rows that the nodes
+/// depend on. A layer's rows go to a scratch file if they are many, or if the features are
+/// [on disk](graphfeed_loader::disk) and their budget is too small for them.
+pub struct Inference {
+    sweep: Sweep,
+    is_plain: bool,
+    target: NodeType,
+    features: Tables,
+    /// For each layer and type, the nodes that it computes.
+    levels: Vec<Vec<Storage<NodeId>>>,
+    /// The nodes as they were asked for, if the last layer computes them in another order.
+    reordered: Option<Storage<NodeId>>,
+    has_run: AtomicBool,
+    /// The first layer's, which no training changes.
+    aggregates: OnceLock<Arc<dyn Features>>,
+    ranks: Ranks,
+}
+
+impl Inference {
+    /// Plans the first `layers` layers of `model`, for the distinct `nodes` of the target type.
+    ///
+    /// The plan serves any later weights of the model. Nodes with times are refused, as each has a
+    /// past of its own: use a loader.
+    pub fn new(
+        dataset: &Dataset,
+        model: &impl GraphModel,
+        layers: usize,
+        nodes: impl Into<Storage<NodeId>>,
+    ) -> Result<Self> {
+        let (graph, target, nodes, depth) =
+            (dataset.graph(), dataset.target(), nodes.into(), model.depth());
+        ensure!((1..=depth).contains(&layers), "the model has 1 to {depth} layers, not {layers}");
+        ensure!(graph.nodes() > 0, "the graph has no nodes");
+        ensure!(
+            !has_times(dataset),
+            "the nodes have times, so every neighbour would include the future"
+        );
+        for node in nodes.iter() {
+            NodeId::checked(node.0, dataset.target_nodes(), || "a node to compute".into())?;
+        }
+        let mut levels = vec![vec![Storage::default(); graph.node_sets().len()]];
+        levels[0][target.0] = nodes;
+        while levels.len() < layers {
+            levels.insert(0, with_sources(graph, &levels[0]));
+        }
+        let (sweep, mut reordered) = (Sweep::new(graph, model.norm())?, None);
+        let is_large = |nodes: &[NodeId]| nodes.len() * LEAST_SHARE >= graph.nodes();
+        if let Ok(edges) = graph.plain()
+            && sweep.gains_from_locality()
+            && is_large(&levels[0][0])
+        {
+            reordered = Some(levels[layers - 1][0].clone()).filter(|nodes| is_large(nodes));
+            let order = community_order(edges.incoming());
+            for nodes in levels.iter_mut().flatten().filter(|nodes| is_large(nodes)) {
+                let mut is_wanted = vec![false; graph.nodes()];
+                nodes.iter().for_each(|node| is_wanted[node.index()] = true);
+                *nodes = order.iter().copied().filter(|node| is_wanted[node.index()]).collect();
+            }
+        }
+        let sets = graph.node_sets().iter();
+        Ok(Self {
+            sweep,
+            reordered,
+            is_plain: graph.plain().is_ok(),
+            target,
+            features: sets.map(|set| set.features().find(INPUT_FEATURE).cloned()).collect(),
+            levels,
+            has_run: false.into(),
+            aggregates: OnceLock::new(),
+            ranks: Ranks::default(),
+        })
+    }
+
+    /// Has each rank compute a share of each layer, and send it to the others. All must then
+    /// [`run`](Self::run) the plan together, and each gets every row.
+    pub fn divided_among(self, ranks: &Ranks) -> Self {
+        Self { ranks: ranks.clone(), ..self }
+    }
+
+    /// Calls `visit` with runs of the nodes, in their order, and an output row for each.
+    ///
+    /// `model` must be on `device`, without autodiff: pass `model.valid()`. From its second run
+    /// on, a plan may keep the aggregates of wide features, up to 640 MiB of them.
+    pub fn run(
+        &self,
+        model: &impl GraphModel,
+        device: &Device,
+        mut visit: impl FnMut(&[NodeId], View) -> Result<()>,
+    ) -> Result<()> {
+        if let [Some(x)] = &self.features[..]
+            && self.has_run.swap(true, Relaxed)
+            && self.is_plain
+            && model.starts_by_aggregating(0)
+            && self.aggregates.get().is_none()
+            && self.sweep.gains_from_keeping(&**x)
+        {
+            _ = self.aggregates.set(self.sweep.aggregate(self.levels[0][0].clone(), x.clone())?);
+        }
+        let (mut input, last) = (self.features.clone(), self.levels.len() - 1);
+        for layer in 0..last + usize::from(self.reordered.is_some()) {
+            let table = |of: NodeType| {
+                let mut hidden = None;
+                self.layer(model, (layer, of), &input, device, &mut |nodes, output| {
+                    let writer = match &mut hidden {
+                        Some(writer) => writer,
+                        unmade => unmade.insert(self.sweep.writer(of, output.width())?),
+                    };
+                    Ok(writer.push(nodes, output)?)
+                })?;
+                Ok(hidden.map(|writer| writer.finish()).transpose()?)
+            };
+            input = (0..input.len()).map(NodeType).map(table).collect::<Result<_>>()?;
+        }
+        let mut visit = |nodes: &[NodeId], output: View| visit(nodes, finite(output)?);
+        match (&self.reordered, &input[..]) {
+            (Some(nodes), [Some(output)]) => nodes.chunks(ROWS_AT_ONCE).try_for_each(|nodes| {
+                visit(nodes, Matrix::gather(&**output, NodeId::rows(nodes))?.view())
+            }),
+            _ => self.layer(model, (last, self.target), &input, device, &mut visit),
+        }
+    }
+
+    fn layer(
+        &self,
+        model: &impl GraphModel,
+        (layer, of): (usize, NodeType),
+        input: &Tables,
+        device: &Device,
+        visit: Visit,
+    ) -> Result<()> {
+        let compute = |nodes, visit: Visit| {
+            let pieces: Box<dyn Iterator<Item = _>> = match (&input[..], self.aggregates.get()) {
+                ([Some(x)], Some(aggregates)) if layer == 0 => {
+                    Box::new(self.sweep.precomputed_pieces(nodes, [x.clone(), aggregates.clone()])?)
+                }
+                ([Some(x)], _) if self.is_plain => Box::new(self.sweep.pieces(
+                    nodes,
+                    x.clone(),
+                    model.starts_by_aggregating(layer),
+                )?),
+                _ => Box::new(self.sweep.typed_pieces(of, nodes, input.clone())?),
+            };
+            for piece in pieces {
+                let (subgraph, input) = piece?;
+                let batch = GraphBatch::without_targets(subgraph, input, device)?;
+                let xs = match layer {
+                    0 => model.inputs(&batch)?,
+                    _ => batch.node_types().map(|of| batch.input_of(of)).collect(),
+                };
+                let adjacency = batch.typed_adjacency(0);
+                let output =
+                    model.typed_layer(layer, xs, &adjacency, Noise::NONE)?.swap_remove(of.0);
+                let (rows, expected) = (output.dims()[0], adjacency.destinations(of));
+                ensure!(
+                    rows == expected,
+                    "layer {layer} gave {rows} rows for {expected} destinations"
+                );
+                visit_rows(&batch.nodes_of(of)[..rows], output, visit)?;
+            }
+            Ok(())
+        };
+        self.ranks.divide_rows(&self.levels[layer][of.0], compute, visit)
+    }
+}
+
+/// For each type, `nodes` and all that send to them, ascending.
+fn with_sources(graph: &Graph, nodes: &[Storage<NodeId>]) -> Vec<Storage<NodeId>> {
+    let mut needed: Vec<_> = graph.node_sets().iter().map(|set| vec![false; set.count()]).collect();
+    for (needed, nodes) in needed.iter_mut().zip(nodes) {
+        nodes.iter().for_each(|node| needed[node.index()] = true);
+    }
+    for relation in graph.relations() {
+        let (csr, needed) = (relation.incoming(), &mut needed[relation.source().0]);
+        for &node in nodes[relation.destination().0].iter() {
+            csr.neighbors(node).iter().for_each(|source| needed[source.index()] = true);
+        }
+    }
+    needed.iter().map(|needed| marked(needed)).collect()
+}
+
+pub(crate) fn finite(output: View) -> Result<View> {
+    match output.span().iter().fold(true, |finite, value| finite & value.is_finite()) {
+        true => Ok(output),
+        false => Err(Error::NotFinite("the model's output")),
+    }
+}
+
+/// The nodes whose flag is set.
+pub(crate) fn marked(flags: &[bool]) -> Storage<NodeId> {
+    (0..).map(NodeId).zip(flags).filter_map(|(node, flag)| flag.then_some(node)).collect()
+}
+
+/// Fetches `output`, which has a row for each of `nodes`, from its device.
+pub(crate) fn visit_rows(nodes: &[NodeId], output: Tensor<2>, visit: Visit) -> Result<()> {
+    let ([rows, width], data) = (output.dims(), output.into_data().convert::<f32>());
+    let values = data.as_slice().map_err(|cause| Error::Invalid(cause.to_string()))?;
+    visit(nodes, View::new(values, rows, width, width))
+}

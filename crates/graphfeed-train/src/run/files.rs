@@ -1,0 +1,31 @@
+//! The names in a run's folder, and the version of their format.
+
+use std::io;
+
+use serde::{Deserialize, de::DeserializeOwned};
+
+pub(super) use crate::config::{RUN_CONFIG as CONFIG, RUN_DESCRIPTION as DESCRIPTION};
+
+/// Covers every file of the folder. Raise it with any change that an older reader would misread.
+pub(super) const FORMAT_VERSION: u32 = 1;
+
+pub(super) const CHECKPOINT: &str = "checkpoint.zip";
+pub(crate) const WEIGHTS: &str = "best.bpk";
+pub(super) const METRICS: &str = "metrics.csv";
+pub(super) const CURVES: &str = "curves.svg";
+pub(super) const RESULT: &str = "result.json";
+pub(super) const LOCK: &str = ".lock";
+
+/// Reads the version first, since a later format may have any other keys.
+pub(super) fn parse_versioned<T: DeserializeOwned>(json: &[u8]) -> io::Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    match serde_json::from_slice::<Versioned>(json)?.version {
+        FORMAT_VERSION => Ok(serde_json::from_slice(json)?),
+        version => Err(io::Error::other(format!(
+            "its format is version {version}, but this graphfeed reads version {FORMAT_VERSION}: upgrade graphfeed"
+        ))),
+    }
+}

@@ -1,0 +1,9 @@
+//! What a model is trained for: a loss, and scores.
+
+mod link;
+mod node;
+mod task;
+
+pub use link::LinkTask;
+pub use node::NodeTask;
+pub use task::{Split, Task};

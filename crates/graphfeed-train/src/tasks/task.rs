@@ -1,0 +1,68 @@
+use burn::{Tensor, tensor::Device};
+use graphfeed_burn::GraphBatch;
+use graphfeed_graph::Dataset;
+
+use crate::{Ranks, Result};
+
+/// The held-out data that a model is scored on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    /// Chooses the best epoch.
+    Val,
+    /// Is scored once, with that epoch's weights.
+    Test,
+}
+
+/// What a model of type `M` is trained for.
+pub trait Task<M>: Sync {
+    /// The name of the score.
+    fn metric(&self) -> &'static str;
+
+    /// The loss of a batch that has targets.
+    fn loss(&self, model: &M, batch: &GraphBatch) -> Result<Tensor<1>>;
+
+    /// A score from 0 to 1, the higher the better; `None` if the split is empty.
+    ///
+    /// `model` and `device` are without autodiff.
+    fn score(&mut self, model: &M, split: Split, device: &Device) -> Result<Option<f64>>;
+
+    /// The data that it scores on, so that a trainer can refuse a task made for other data.
+    fn dataset(&self) -> Option<&Dataset> {
+        None
+    }
+
+    /// Says that all of `ranks` will call [`score`](Self::score) together, so that they can
+    /// [divide](crate::Inference::divided_among) the work. By default each does all of it.
+    fn divide_scoring(&mut self, _ranks: &Ranks) {}
+
+    /// Other measures of the last [`score`](Self::score), by name.
+    fn details(&self) -> Vec<(String, f64)> {
+        Vec::new()
+    }
+}
+
+impl<M, T: Task<M> + ?Sized> Task<M> for Box<T> {
+    fn metric(&self) -> &'static str {
+        (**self).metric()
+    }
+
+    fn loss(&self, model: &M, batch: &GraphBatch) -> Result<Tensor<1>> {
+        (**self).loss(model, batch)
+    }
+
+    fn score(&mut self, model: &M, split: Split, device: &Device) -> Result<Option<f64>> {
+        (**self).score(model, split, device)
+    }
+
+    fn dataset(&self) -> Option<&Dataset> {
+        (**self).dataset()
+    }
+
+    fn divide_scoring(&mut self, ranks: &Ranks) {
+        (**self).divide_scoring(ranks)
+    }
+
+    fn details(&self) -> Vec<(String, f64)> {
+        (**self).details()
+    }
+}
