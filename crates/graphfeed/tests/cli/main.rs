@@ -8,6 +8,7 @@ mod links;
 mod memory;
 mod profiling;
 mod ranks;
+mod released;
 #[cfg(unix)]
 mod signals;
 mod support;
