@@ -26,7 +26,6 @@ mod mindrecord;
 mod named;
 pub mod npy;
 mod reading;
-#[doc(hidden)]
 pub mod sheet;
 mod tables;
 mod text;

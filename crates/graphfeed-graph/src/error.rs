@@ -1,5 +1,7 @@
 use std::{io, path::PathBuf};
 
+use crate::Element;
+
 /// The result of building or reading a graph.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -56,6 +58,51 @@ pub enum Error {
         /// The part as given.
         part: i64,
     },
+    /// The graph is typed, but a [plain](crate::Graph::plain) one is needed.
+    #[error(
+        "this needs a graph with one node type and one relation, not {node_types} and {relations}"
+    )]
+    NotPlain {
+        /// How many node types the graph has.
+        node_types: usize,
+        /// How many relations it has.
+        relations: usize,
+    },
+    /// A feature is infinite or NaN.
+    #[error("the feature in row {row}, column {column} is {value}, but features must be finite")]
+    NotFinite {
+        /// The value's row.
+        row: usize,
+        /// Its column.
+        column: usize,
+        /// The value.
+        value: f32,
+    },
+    /// A feature is too large for the precision that a store was asked for.
+    #[error(
+        "feature `{feature}` is {value} in row {row}, column {column}, which {element:?} cannot hold"
+    )]
+    Overflow {
+        /// The feature's name.
+        feature: String,
+        /// The value's row.
+        row: usize,
+        /// Its column.
+        column: usize,
+        /// The value.
+        value: f32,
+        /// The type that it was to be stored as.
+        element: Element,
+    },
+    /// An array is larger than the memory to be had.
+    #[error("out of memory: could not allocate {} MiB", bytes >> 20)]
+    OutOfMemory {
+        /// The array's size.
+        bytes: u128,
+    },
+    /// The platform names no cache folder, and neither does `GRAPHFEED_CACHE`.
+    #[error("there is no cache folder: set GRAPHFEED_CACHE")]
+    NoCacheFolder,
     /// The data breaks a rule, which the message states.
     #[error("{0}")]
     Invalid(String),

@@ -10,7 +10,6 @@ use std::{
 use crate::{Error, Result};
 
 /// How the names of files and folders begin while they are being written.
-#[doc(hidden)]
 pub const PARTIAL_PREFIX: &str = ".partial-";
 
 /// `GRAPHFEED_CACHE`, else `graphfeed` in the platform's cache folder.
@@ -19,7 +18,7 @@ pub fn cache_dir() -> Result<PathBuf> {
     chosen
         .map(PathBuf::from)
         .or_else(|| Some(dirs::cache_dir()?.join("graphfeed")))
-        .ok_or_else(|| Error::Invalid("there is no cache folder: set GRAPHFEED_CACHE".into()))
+        .ok_or(Error::NoCacheFolder)
 }
 
 /// What to do when the file to be written exists.

@@ -19,43 +19,41 @@
 //! # Ok::<(), graphfeed_graph::Error>(())
 //! ```
 
-mod builder;
-mod csr;
 mod dataset;
-mod edges;
+pub mod disk;
 mod error;
 mod features;
 pub mod files;
-mod graph;
-mod ids;
-mod labels;
-#[doc(hidden)]
 pub mod memory;
-mod names;
-mod normalize;
+mod nodes;
 mod partition;
 pub mod random;
-mod relation;
-mod splits;
 mod storage;
 pub mod store;
-mod timeline;
+mod topology;
 
-pub use builder::GraphBuilder;
-pub use csr::Csr;
 pub use dataset::Dataset;
-pub use edges::{EdgeSource, EdgeVisitor, Edges};
 pub use error::{Error, Result};
 pub use features::{
-    Columns, EDGE_ID_FEATURE, Features, INPUT_FEATURE, Paging, Table, Values, check_gather,
+    columns::{Columns, EDGE_ID_FEATURE, INPUT_FEATURE},
+    element::Element,
+    file::RowFile,
+    normalize::{Normalize, Normalizer},
+    table::{Features, Paging, Table, Values, check_gather},
 };
-pub use graph::{Graph, NodeSet, REVERSE_PREFIX};
-pub use ids::{MAX_NODES, NodeId, NodeType};
-pub use labels::{LabelValues, Labels, MAX_CLASSES, UNLABELLED};
-pub use names::{Name, Names};
-pub use normalize::{Normalize, Normalizer};
+pub use nodes::{
+    ids::{MAX_NODES, NodeId, NodeType},
+    labels::{LabelValues, Labels, MAX_CLASSES, UNLABELLED},
+    names::{Name, Names},
+    splits::Splits,
+};
 pub use partition::{Balance, Partition};
-pub use relation::Relation;
-pub use splits::Splits;
 pub use storage::Storage;
-pub use timeline::Timeline;
+pub use topology::{
+    builder::GraphBuilder,
+    csr::Csr,
+    edges::{EdgeSource, EdgeVisitor, Edges},
+    graph::{Graph, NodeSet, REVERSE_PREFIX},
+    relation::Relation,
+    timeline::Timeline,
+};

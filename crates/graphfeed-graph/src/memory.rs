@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, allocation::try_zeroed_vec};
 pub use graphfeed_kernels::memory::*;
 
 use crate::{Error, Result};
@@ -11,13 +11,11 @@ use crate::{Error, Result};
 /// As [`zeroed`], but an error if the memory cannot be had.
 pub fn try_zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
     let bytes = len as u128 * size_of::<T>() as u128;
-    let refusal =
-        || Error::Invalid(format!("out of memory: could not allocate {} MiB", bytes >> 20));
     // mimalloc grants more than the machine has, and the process is then killed as it writes.
     if bytes > *MEMORY_AND_SWAP {
-        return Err(refusal());
+        return Err(Error::OutOfMemory { bytes });
     }
-    let mut values = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| refusal())?;
+    let mut values = try_zeroed_vec(len).map_err(|()| Error::OutOfMemory { bytes })?;
     advise_huge_pages(&mut values);
     Ok(values)
 }

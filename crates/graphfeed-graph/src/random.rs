@@ -9,10 +9,10 @@ pub type Rng = rand_xoshiro::Xoshiro256PlusPlus;
 
 /// Hashes a seed, what the numbers are for, and a position such as `[epoch, step]`.
 ///
-/// The parts are hashed, not added, so seed 1 at epoch 0 is unrelated to seed 0 at epoch 1.
+/// They are hashed, not added, so seed 1 at epoch 0 is unrelated to seed 0 at epoch 1.
 pub fn key(seed: u64, purpose: &str, position: &[u64]) -> u64 {
     let start = xxh3_64_with_seed(purpose.as_bytes(), seed);
-    position.iter().fold(start, |key, part| xxh3_64_with_seed(&part.to_le_bytes(), key))
+    position.iter().fold(start, |key, index| xxh3_64_with_seed(&index.to_le_bytes(), key))
 }
 
 /// The stream of [`key`].
@@ -21,7 +21,6 @@ pub fn stream(seed: u64, purpose: &str, position: &[u64]) -> Rng {
 }
 
 /// A hash of an array's content, to recognise it again.
-#[doc(hidden)]
 pub fn digest<T: bytemuck::Pod>(values: &[T]) -> u64 {
     xxh3_64_with_seed(bytemuck::cast_slice(values), 0)
 }

@@ -4,6 +4,7 @@
 //! never blocks or refuses: a consumer that keeps its batches only causes fresh allocations.
 
 use std::{
+    cell::Cell,
     fmt,
     marker::PhantomData,
     ops::{Deref, DerefMut},
@@ -23,45 +24,119 @@ const SMALLEST_POOLED_WORDS: usize = 4096;
 const IDLE_REQUESTS: u32 = 64;
 const MOST_IDLE_BUFFERS: usize = 256;
 
-struct Pool {
-    /// Oldest first, each with the requests that have passed it over.
-    idle: Vec<(Vec<u64>, u32)>,
+/// Owns memory that dropped [`Buffer`]s left for reuse, and frees it when it drops. A buffer that
+/// outlives its pool frees its own.
+///
+/// A new buffer belongs to the pool that its thread has [entered](Self::enter), or else to the
+/// [current](Self::make_current) one. Pools hand idle memory over to each other, so two of them
+/// need no more than one. While there is none, buffers are still reused.
+#[derive(Debug)]
+pub struct BufferPool(PoolId);
+
+/// The default is no pool.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct PoolId(u64);
+
+thread_local! {
+    static ENTERED: Cell<Option<PoolId>> = const { Cell::new(None) };
 }
 
-fn pool() -> MutexGuard<'static, Pool> {
-    static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Vec::new() });
-    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+impl BufferPool {
+    /// An empty pool, which becomes the current one.
+    #[expect(clippy::new_without_default, reason = "making one changes which is current")]
+    pub fn new() -> Self {
+        let mut pools = pools();
+        pools.made += 1;
+        let id = PoolId(pools.made);
+        pools.live.push(id);
+        Self(id)
+    }
+
+    /// Has this thread's new buffers belong to this pool, until the guard drops.
+    #[must_use]
+    pub fn enter(&self) -> impl Drop {
+        struct Leave(Option<PoolId>);
+        impl Drop for Leave {
+            fn drop(&mut self) {
+                ENTERED.set(self.0);
+            }
+        }
+        Leave(ENTERED.replace(Some(self.0)))
+    }
+
+    /// Has this pool serve the threads that have entered none, such as those of a model's kernels.
+    pub fn make_current(&self) {
+        pools().live.sort_by_key(|&id| id == self.0);
+    }
+
+    /// Frees the idle memory of the pool that serves this thread.
+    pub fn trim_current() {
+        let mut pools = pools();
+        let owner = pools.current();
+        pools.idle.retain(|idle| idle.owner != owner);
+    }
 }
 
-impl Pool {
+impl Drop for BufferPool {
+    fn drop(&mut self) {
+        let mut pools = pools();
+        pools.live.retain(|&id| id != self.0);
+        pools.idle.retain(|idle| idle.owner != self.0);
+    }
+}
+
+struct Pools {
+    made: u64,
+    /// The current one is last.
+    live: Vec<PoolId>,
+    /// Oldest first.
+    idle: Vec<Idle>,
+}
+
+struct Idle {
+    memory: Vec<u64>,
+    owner: PoolId,
+    /// The requests that have passed it over.
+    passed: u32,
+}
+
+fn pools() -> MutexGuard<'static, Pools> {
+    static POOLS: Mutex<Pools> = Mutex::new(Pools { made: 0, live: Vec::new(), idle: Vec::new() });
+    POOLS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Pools {
+    fn current(&self) -> PoolId {
+        ENTERED.get().or(self.live.last().copied()).unwrap_or_default()
+    }
+
     /// The smallest idle buffer that fits without wasting much; of equals, the warmest.
     fn take(&mut self, words: usize) -> Option<Vec<u64>> {
-        self.idle.retain_mut(|(memory, passed)| {
+        self.idle.retain_mut(|Idle { memory, passed, .. }| {
             *passed += u32::from(words >= memory.len() / 4);
             *passed <= IDLE_REQUESTS
         });
-        let sizes = self.idle.iter().map(|(memory, _)| memory.len()).enumerate().rev();
+        let sizes = self.idle.iter().map(|idle| idle.memory.len()).enumerate().rev();
         let fitting = sizes.filter(|(_, size)| (words..=words + words / 2).contains(size));
         let (best, _) = fitting.min_by_key(|&(_, size)| size)?;
-        Some(self.idle.remove(best).0)
+        Some(self.idle.remove(best).memory)
     }
 
-    fn give(&mut self, memory: Vec<u64>) {
+    fn give(&mut self, memory: Vec<u64>, owner: PoolId) {
+        if owner != PoolId::default() && !self.live.contains(&owner) {
+            return;
+        }
         if self.idle.len() == MOST_IDLE_BUFFERS {
             self.idle.remove(0);
         }
-        self.idle.push((memory, 0));
+        self.idle.push(Idle { memory, owner, passed: 0 });
     }
-}
-
-/// Frees the memory that dropped [`Buffer`]s left for reuse. A loader calls this when it drops.
-pub fn release_idle_buffers() {
-    pool().idle.clear();
 }
 
 /// An array of numbers or ids that hands its memory on to the next one when it drops.
 pub struct Buffer<T> {
     memory: Vec<u64>,
+    owner: PoolId,
     start: usize,
     len: usize,
     element: PhantomData<T>,
@@ -74,15 +149,17 @@ impl<T: Pod> Buffer<T> {
             return Self::default();
         }
         let words = len.saturating_mul(size_of::<T>()).div_ceil(8) + LINE_WORDS;
-        let memory = if words < SMALLEST_POOLED_WORDS {
-            vec![0; words]
+        let (memory, owner) = if words < SMALLEST_POOLED_WORDS {
+            (vec![0; words], PoolId::default())
         } else {
-            let reused = pool().take(words);
+            let mut pools = pools();
+            let (reused, owner) = (pools.take(words), pools.current());
+            drop(pools);
             // The headroom lets the next batch fit, though it is a little larger.
-            reused.unwrap_or_else(|| memory::zeroed(words + words / 8))
+            (reused.unwrap_or_else(|| memory::zeroed(words + words / 8)), owner)
         };
         let start = (memory.as_ptr().addr() / 8).wrapping_neg() % LINE_WORDS;
-        Self { memory, start, len, element: PhantomData }
+        Self { memory, owner, start, len, element: PhantomData }
     }
 
     /// `len` copies of `value`.
@@ -107,14 +184,14 @@ impl<T: Pod> Buffer<T> {
 
 impl<T> Default for Buffer<T> {
     fn default() -> Self {
-        Self { memory: Vec::new(), start: 0, len: 0, element: PhantomData }
+        Self { memory: Vec::new(), owner: PoolId(0), start: 0, len: 0, element: PhantomData }
     }
 }
 
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
         if self.memory.len() >= SMALLEST_POOLED_WORDS {
-            pool().give(std::mem::take(&mut self.memory));
+            pools().give(std::mem::take(&mut self.memory), self.owner);
         }
     }
 }

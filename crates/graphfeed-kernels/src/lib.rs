@@ -12,7 +12,7 @@ pub mod product;
 pub mod simd;
 mod sort;
 
-pub use buffer::{Buffer, release_idle_buffers};
+pub use buffer::{Buffer, BufferPool};
 pub use hash::value_at;
 pub use matrix::{Gather, Matrix, View};
 pub use sort::counting_sort;

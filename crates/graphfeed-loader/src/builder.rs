@@ -1,15 +1,17 @@
 use std::{collections::HashSet, sync::Arc};
 
 use graphfeed_graph::{Dataset, INPUT_FEATURE, NodeId, Storage, random};
+use graphfeed_kernels::BufferPool;
 use graphfeed_sample::{Links, Norm, Sampler};
 
 use crate::{
-    Error, Loader, Result, Shard, Window,
-    disk::DiskUse,
-    items::Items,
-    plan::Plan,
-    stages::{Engine, Stage, Stages},
-    standard,
+    Error, InputKind, Loader, Result, Shard, Window,
+    plan::{Plan, items::Items},
+    stages::{
+        Stages,
+        engine::Engine,
+        standard::{self, Options},
+    },
 };
 
 const DEFAULT_SEEDS_PER_BATCH: usize = 1024;
@@ -19,30 +21,6 @@ const LEAST_LINK_BATCHES: usize = 4;
 const DEFAULT_ASYNC_PREFETCH: usize = 16;
 const MOST_SEEDS: usize = u32::MAX as usize;
 const MOST_UNITS: usize = 1 << 28;
-
-/// What a loader puts in [`Batch::input`](crate::Batch::input).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum InputKind {
-    /// Nothing: topology only.
-    None,
-    /// Each node's features.
-    Rows,
-    /// The first layer's aggregation, done by the workers. It equals what the layer would compute
-    /// from rows, so the model must hand its input straight to a layer that starts by aggregating.
-    Aggregated,
-    /// Like `Aggregated`, but over each node's whole neighbourhood, computed once when the loader
-    /// is built, as in the Cluster-GCN paper. It takes as much memory as the features.
-    Precomputed,
-}
-
-pub(crate) struct Options {
-    pub norm: Norm,
-    pub input: InputKind,
-    pub feature: String,
-    pub edge_feature: Option<String>,
-    pub prune_for: Option<usize>,
-    pub transposes: bool,
-}
 
 type Edit = Box<dyn FnOnce(&mut Stages) + Send>;
 
@@ -71,15 +49,13 @@ impl Loader {
     ///
     /// `sampler` may be any that starts from nodes. A batch's size counts links, not their negatives.
     pub fn for_links(links: &Links, sampler: impl Sampler) -> LoaderBuilder {
-        let builder = LoaderBuilder::new(&Dataset::new(links.graph().clone()), Arc::new(sampler));
+        let builder = Self::builder(&Dataset::new(links.graph().clone()), sampler);
         LoaderBuilder { links: Some(links.clone()), ..builder }
     }
-}
 
-impl LoaderBuilder {
-    pub(crate) fn new(dataset: &Dataset, sampler: Arc<dyn Sampler>) -> Self {
-        let mut sets = dataset.graph().node_sets().iter();
-        let has_features = sets.any(|set| set.features().find(INPUT_FEATURE).is_some());
+    /// Starts describing a loader.
+    pub fn builder(dataset: &Dataset, sampler: impl Sampler) -> LoaderBuilder {
+        let has_features = dataset.graph().node_features(INPUT_FEATURE).any(|x| x.is_some());
         let options = Options {
             norm: Norm::Mean,
             input: if has_features { InputKind::Rows } else { InputKind::None },
@@ -88,9 +64,9 @@ impl LoaderBuilder {
             prune_for: None,
             transposes: false,
         };
-        Self {
+        LoaderBuilder {
             dataset: dataset.clone(),
-            sampler,
+            sampler: Arc::new(sampler),
             nodes: None,
             times: None,
             links: None,
@@ -106,7 +82,9 @@ impl LoaderBuilder {
             edits: Vec::new(),
         }
     }
+}
 
+impl LoaderBuilder {
     /// The distinct nodes to take a loss on; they are also the seeds of a sampler that starts from
     /// nodes. Default: the training split, or all nodes if there are no splits.
     pub fn nodes(mut self, nodes: impl Into<Storage<NodeId>>) -> Self {
@@ -188,15 +166,11 @@ impl LoaderBuilder {
     /// Whether [`InputKind::Aggregated`] is likely to be faster than the rows now asked for.
     ///
     /// It is not for very wide features, which a model had better narrow before it aggregates them.
-    #[doc(hidden)]
     pub fn gains_from_aggregating(&self) -> bool {
         const WIDEST: usize = 1024;
-        let Some(set) = self.dataset.graph().node_sets().first() else { return false };
-        let narrow = set
-            .features()
-            .find(&self.options.feature)
-            .is_some_and(|features| features.width() <= WIDEST);
-        narrow && self.options.input == InputKind::Rows && self.dataset.graph().plain().is_ok()
+        let (graph, Options { feature, input, .. }) = (self.dataset.graph(), &self.options);
+        let is_narrow = graph.node_features(feature).flatten().any(|x| x.width() <= WIDEST);
+        is_narrow && *input == InputKind::Rows && graph.plain().is_ok()
     }
 
     /// The node feature to gather, in place of [`INPUT_FEATURE`].
@@ -248,21 +222,20 @@ impl LoaderBuilder {
         }
         let (steps, fingerprint) = (plan.steps, self.fingerprint(&plan, &nodes));
         let mut window = Window::new(self.workers, self.prefetch);
-        let disk = DiskUse::of(self.dataset.graph(), &self.options);
-        let budgeted = disk.as_ref().and_then(DiskUse::window_bytes);
+        let paging = self.options.paging(self.dataset.graph());
+        let budgeted = paging.as_ref().and_then(|paging| paging.budget.window());
         window = self.prefetch_bytes.or(budgeted).map_or(window, |bytes| window.within(bytes));
+        // Made first, so that it also owns what precomputing leaves idle.
+        let buffers = BufferPool::new();
         let mut stages =
             standard::stages(&self.dataset, self.sampler, plan, &nodes, &self.options)?;
         self.edits.into_iter().for_each(|edit| edit(&mut stages));
-        let topology = stages.build()?;
-        if self.prefetch.is_none()
-            && disk.is_none()
-            && topology.stages().iter().any(Stage::is_async)
-        {
+        let engine = Engine::new(stages.build()?, self.seed, buffers);
+        if self.prefetch.is_none() && paging.is_none() && engine.has_async_stage() {
             window.items = window.items.max(DEFAULT_ASYNC_PREFETCH);
         }
-        let engine = Engine::new(topology, self.seed);
-        Loader::new(self.dataset, engine, steps, self.shard, window, fingerprint, disk)
+        let paged = paging.map(|paging| (self.options.feature, paging));
+        Loader::new(self.dataset, engine, steps, self.shard, window, fingerprint, paged)
     }
 
     fn checked_nodes(&self) -> Result<Storage<NodeId>> {
@@ -279,15 +252,13 @@ impl LoaderBuilder {
             None => splits.train.clone(),
         };
         if nodes.is_empty() {
-            return Err(Error::Invalid(
-                "there are no nodes to load: is the training split empty?".into(),
-            ));
+            return Err(Error::NoSeeds);
         }
         let mut seen = vec![false; count];
         for (index, node) in nodes.iter().enumerate() {
             NodeId::checked(node.0, count, || format!("seed {index}"))?;
             if std::mem::replace(&mut seen[node.index()], true) && self.times.is_none() {
-                return Err(Error::Invalid(format!("node {node} is given twice as a seed")));
+                return Err(Error::RepeatedSeed(*node));
             }
         }
         Ok(nodes)
@@ -352,9 +323,7 @@ impl LoaderBuilder {
         };
         let (batch_size, count) = (self.batch_size.unwrap_or(default_size), items.len());
         if batch_size == 0 || (self.drop_last && batch_size > count) {
-            return Err(Error::Invalid(format!(
-                "a batch size of {batch_size} gives no batch: it must be at least 1, and with drop_last at most {count}"
-            )));
+            return Err(Error::BatchSize { size: batch_size, items: count });
         }
         let steps =
             if self.drop_last { count / batch_size } else { count.div_ceil(batch_size) } as u64;

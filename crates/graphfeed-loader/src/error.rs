@@ -1,4 +1,10 @@
-use std::any::Any;
+use std::{
+    any::Any,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use graphfeed_graph::NodeId;
+use tokio::task::JoinError;
 
 use crate::Position;
 
@@ -15,6 +21,27 @@ pub enum Error {
     /// A setting breaks a rule, which the message states.
     #[error("{0}")]
     Invalid(String),
+    /// There are no nodes to run over.
+    #[error("there are no nodes to load: is the training split empty?")]
+    NoSeeds,
+    /// A seed without a query time is given twice.
+    #[error("node {0} is given twice as a seed")]
+    RepeatedSeed(NodeId),
+    /// The batch size leaves an epoch without batches.
+    #[error(
+        "a batch size of {size} gives no batch: it must be at least 1, and with drop_last at most {items}"
+    )]
+    BatchSize {
+        /// The size as given.
+        size: usize,
+        /// The seeds, links or units of an epoch.
+        items: usize,
+    },
+    /// A saved state belongs to another stream of batches.
+    #[error(
+        "the saved state is another loader's: the graph, sampler, seeds, batch size, norm, world size or seed differs"
+    )]
+    ForeignState,
     /// The data set is at fault.
     #[error(transparent)]
     Graph(#[from] graphfeed_graph::Error),
@@ -48,4 +75,14 @@ pub(crate) fn panic_message(payload: Box<dyn Any + Send>) -> String {
     let text = payload.downcast_ref::<String>().map(String::as_str);
     let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
     format!("panicked: {}", text.unwrap_or("(no message)"))
+}
+
+/// Why a task on tokio gave no result.
+pub(crate) fn task_failure(failure: JoinError) -> BoxError {
+    failure.try_into_panic().map_or_else(BoxError::from, |panic| panic_message(panic).into())
+}
+
+/// A panic is reported in its batch's place, so the lock that it held stays in use.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

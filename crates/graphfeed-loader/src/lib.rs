@@ -19,34 +19,25 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod async_work;
 mod batch;
-mod bottleneck;
 mod builder;
-pub mod disk;
 mod error;
-mod gather;
-mod items;
+mod layerwise;
 mod loader;
 mod plan;
 mod prefetch;
-mod shard;
 pub mod stages;
-mod standard;
 mod statistics;
-mod streamed;
-mod sweep;
-mod targets;
-mod workers;
 
-pub use batch::{Batch, Input, Size};
-pub use builder::{InputKind, LoaderBuilder};
+pub use batch::{
+    Batch, Input, InputKind, Size,
+    targets::{LinkTargets, NodeTargets, TargetLabels, Targets},
+};
+pub use builder::LoaderBuilder;
 pub use error::{BoxError, Error, Result};
-pub use items::BatchSeeds;
+pub use graphfeed_graph::disk;
+pub use layerwise::{LayerwiseLoader, Pieces};
 pub use loader::{BatchStream, Batches, Loader, LoaderState};
-pub use plan::Position;
+pub use plan::{items::BatchSeeds, position::Position, shard::Shard};
 pub use prefetch::{Prefetcher, Window};
-pub use shard::Shard;
 pub use statistics::{CacheUse, StageTime, Statistics, peak_rss_mib};
-pub use sweep::Sweep;
-pub use targets::{LinkTargets, NodeTargets, TargetLabels, Targets};

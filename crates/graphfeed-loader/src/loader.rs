@@ -1,36 +1,36 @@
 use std::{
     pin::Pin,
-    sync::{Arc, PoisonError, atomic::Ordering::Relaxed},
+    sync::{Arc, atomic::Ordering::Relaxed},
     task::{Context, Poll, ready},
 };
 
 use futures_core::Stream;
-use graphfeed_graph::Dataset;
-use graphfeed_sample::Sampler;
+use graphfeed_graph::{Dataset, Paging};
 use serde::{Deserialize, Serialize};
 use tracing::Span;
 
 use crate::{
-    Batch, Error, LoaderBuilder, Position, Prefetcher, Result, Shard, Statistics, Window,
-    disk::DiskUse,
-    stages::{Engine, Stage, Topology},
-    statistics::Tally,
+    Batch, CacheUse, Error, Position, Prefetcher, Result, Shard, Statistics, Window,
+    error::lock,
+    prefetch::Ticket,
+    stages::{Topology, engine::Engine},
+    statistics::counters::Throughput,
 };
 
 /// An endless stream of batches, epoch after epoch, made ahead of time by its own workers.
 ///
-/// The workers live as long as the loader, and start on the next epoch before this one ends.
+/// The workers live as long as the loader, and start on the next epoch before this one ends. It
+/// owns the memory that its batches and the model's kernels reuse, and frees that when it drops.
 pub struct Loader {
     dataset: Dataset,
     prefetcher: Prefetcher<Batch>,
     engine: Arc<Engine>,
     steps: u64,
     shard: Shard,
-    window: Window,
     fingerprint: u64,
-    tally: Tally,
-    disk: Option<DiskUse>,
-    _release: ReleaseBuffers,
+    throughput: Throughput,
+    /// The feature to gather, if it is on disk, and its counts at the last reset.
+    paged: Option<(String, Paging)>,
 }
 
 /// All that is needed to go on where a loader stopped, with any number of workers.
@@ -42,11 +42,6 @@ pub struct LoaderState {
 }
 
 impl Loader {
-    /// Starts describing a loader.
-    pub fn builder(dataset: &Dataset, sampler: impl Sampler) -> LoaderBuilder {
-        LoaderBuilder::new(dataset, Arc::new(sampler))
-    }
-
     pub(crate) fn new(
         dataset: Dataset,
         engine: Engine,
@@ -54,33 +49,16 @@ impl Loader {
         shard: Shard,
         window: Window,
         fingerprint: u64,
-        disk: Option<DiskUse>,
+        paged: Option<(String, Paging)>,
     ) -> Result<Self> {
-        let steps = shard.steps(batches);
-        let needs_runtime = engine.topology.stages().iter().any(Stage::is_async);
-        let engine = Arc::new(engine);
-        let starter = engine.clone();
-        let prefetcher = Prefetcher::with_tickets(
-            u64::MAX,
-            window,
-            Batch::bytes,
-            needs_runtime,
-            move |ticket| {
-                starter.start(shard.in_whole(position_of(ticket.index, steps)), ticket);
-            },
-        )?;
-        Ok(Self {
-            dataset,
-            prefetcher,
-            engine,
-            steps,
-            shard,
-            window,
-            fingerprint,
-            tally: Tally::default(),
-            disk,
-            _release: ReleaseBuffers,
-        })
+        let (steps, engine) = (shard.steps(batches), Arc::new(engine));
+        let (starter, is_async) = (engine.clone(), engine.has_async_stage());
+        let start = move |ticket: Ticket<Batch>| {
+            starter.start(shard.in_whole(position_of(ticket.index, steps)), ticket);
+        };
+        let prefetcher = Prefetcher::with_tickets(u64::MAX, window, Batch::bytes, is_async, start)?;
+        let throughput = Throughput::default();
+        Ok(Self { dataset, prefetcher, engine, steps, shard, fingerprint, throughput, paged })
     }
 
     /// The data that the loader was built on. For links, that is the graph that they may see, without
@@ -135,9 +113,7 @@ impl Loader {
     /// Goes on from a saved state, unless it belongs to another stream of batches.
     pub fn restore(&mut self, state: &LoaderState) -> Result<()> {
         if state.fingerprint != self.fingerprint {
-            return Err(Error::Invalid(
-                "the saved state is another loader's: the graph, sampler, seeds, batch size, norm, world size or seed differs".into(),
-            ));
+            return Err(Error::ForeignState);
         }
         self.seek(state.position);
         Ok(())
@@ -150,17 +126,19 @@ impl Loader {
 
     /// The workers and the prefetch depth in use.
     pub fn window(&self) -> Window {
-        self.window
+        self.prefetcher.window
     }
 
     /// Rates, waits and stage times so far.
     pub fn statistics(&self) -> Statistics {
         let times = self.engine.times.iter().zip(self.topology().stages());
-        let stages = times.map(|(times, stage)| {
-            times.lock().unwrap_or_else(PoisonError::into_inner).summary(stage)
+        let stages = times.map(|(times, stage)| lock(times).summary(stage)).collect();
+        let cache = self.paged.as_ref().and_then(|(feature, earlier)| {
+            let now = self.dataset.graph().paging(feature)?;
+            let (hits, misses) = (now.hits - earlier.hits, now.misses - earlier.misses);
+            Some(CacheUse { hits, misses, hit_share: hits as f64 / (hits + misses).max(1) as f64 })
         });
-        let cache = self.disk.as_ref().map(DiskUse::summary);
-        self.tally.summary(stages.collect(), self.window, self.prefetcher.depth(), cache)
+        self.throughput.summary(stages, self.window(), self.prefetcher.depth, cache)
     }
 
     /// Whether batches are timed and counted from now on. Default: they are.
@@ -170,20 +148,11 @@ impl Loader {
 
     /// Forgets the statistics so far, as after a warm-up.
     pub fn reset_statistics(&mut self) {
-        self.tally = Tally::default();
-        self.disk.iter_mut().for_each(DiskUse::reset);
-        for times in &self.engine.times {
-            *times.lock().unwrap_or_else(PoisonError::into_inner) = Default::default();
+        self.throughput = Throughput::default();
+        if let Some((feature, earlier)) = &mut self.paged {
+            *earlier = self.dataset.graph().paging(feature).unwrap_or_default();
         }
-    }
-}
-
-/// As a loader's last field, it frees the pooled buffers after the workers have returned theirs.
-struct ReleaseBuffers;
-
-impl Drop for ReleaseBuffers {
-    fn drop(&mut self) {
-        graphfeed_kernels::release_idle_buffers();
+        self.engine.times.iter().for_each(|times| *lock(times) = Default::default());
     }
 }
 
@@ -221,15 +190,16 @@ impl<'a> Batches<'a> {
             return Poll::Ready(None);
         }
         let Position { epoch, step } = self.loader.position();
-        let Loader { prefetcher, tally, engine, .. } = &mut *self.loader;
+        let Loader { prefetcher, throughput, engine, .. } = &mut *self.loader;
         if self.wait.is_none() {
             self.wait = Some(tracing::debug_span!("wait", epoch, step));
+            engine.buffers.make_current();
             if engine.is_timed.load(Relaxed) {
-                tally.ask(prefetcher.fullness());
+                throughput.ask(prefetcher.fullness());
             }
         }
         let batch = ready!(fetch(prefetcher));
-        tally.answer(batch.as_ref().and_then(|batch| batch.as_ref().ok()));
+        throughput.answer(batch.as_ref().and_then(|batch| batch.as_ref().ok()));
         self.wait = None;
         self.left -= 1;
         Poll::Ready(batch)

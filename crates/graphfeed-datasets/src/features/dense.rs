@@ -1,13 +1,8 @@
 //! Dense features go to memory or, during an import, through a scratch file, so they may be larger.
 
-use std::{
-    fs::File,
-    io::{self, BufWriter, Read, Seek, SeekFrom, Write},
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{path::Path, sync::Arc};
 
-use graphfeed_graph::{Features, Table, check_gather};
+use graphfeed_graph::{Features, RowFile, Table, check_gather, disk::ScratchFile};
 
 use crate::{Error, Result, npy::Array};
 
@@ -29,15 +24,14 @@ pub(crate) fn from_array(array: &Array, scratch: Option<&Path>) -> Result<Arc<dy
 /// Collects finite values, end to end.
 pub(crate) enum DenseWriter {
     Memory(Vec<f32>),
-    Disk(BufWriter<File>, PathBuf),
+    Disk(ScratchFile),
 }
 
 impl DenseWriter {
     /// With a `scratch` folder, values go to a nameless file there, which no crash leaves behind.
     pub fn new(scratch: Option<&Path>) -> Result<Self> {
         let Some(folder) = scratch else { return Ok(Self::Memory(Vec::new())) };
-        let file = tempfile::tempfile_in(folder).map_err(Error::io(folder))?;
-        Ok(Self::Disk(BufWriter::with_capacity(1 << 20, file), folder.into()))
+        Ok(Self::Disk(ScratchFile::in_folder(folder)?))
     }
 
     pub fn push(&mut self, more: &[f32]) -> Result<()> {
@@ -48,9 +42,7 @@ impl DenseWriter {
                 values.extend_from_slice(more);
                 Ok(())
             }
-            Self::Disk(file, folder) => {
-                file.write_all(bytemuck::cast_slice(more)).map_err(Error::io(&*folder))
-            }
+            Self::Disk(file) => file.append(more),
         }
     }
 
@@ -61,11 +53,9 @@ impl DenseWriter {
                 values.shrink_to_fit();
                 Ok(Arc::new(Table::unscanned(values.into(), width)?))
             }
-            Self::Disk(mut file, folder) => {
-                let bytes = file.stream_position().map_err(Error::io(&folder))? as usize;
-                let file = file.into_inner().map_err(|e| Error::io(&folder)(e.into()))?;
-                let rows = bytes / size_of::<f32>() / width;
-                Ok(Arc::new(DiskRows { file: file.into(), folder, rows, width, column_major }))
+            Self::Disk(file) => {
+                let rows = file.values() / width;
+                Ok(Arc::new(ScratchFeatures { file: file.finish(width)?, rows, column_major }))
             }
         }
     }
@@ -73,41 +63,37 @@ impl DenseWriter {
 
 /// Features in a scratch file. Quick only for runs of consecutive rows.
 #[derive(Debug)]
-struct DiskRows {
-    file: Mutex<File>,
-    folder: PathBuf,
+struct ScratchFeatures {
+    file: RowFile,
     rows: usize,
-    width: usize,
     column_major: bool,
 }
 
-impl DiskRows {
-    fn read_at(&self, index: usize, out: &mut [f32]) -> io::Result<()> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start((index * size_of::<f32>()) as u64))?;
-        file.read_exact(bytemuck::cast_slice_mut(out))
+impl ScratchFeatures {
+    fn read_at(&self, index: usize, out: &mut [f32]) -> Result<()> {
+        self.file.read_bytes((index * size_of::<f32>()) as u64, bytemuck::cast_slice_mut(out))
     }
 
-    fn read_run(&self, first: usize, out: &mut [f32]) -> io::Result<()> {
+    fn read_run(&self, first: usize, out: &mut [f32]) -> Result<()> {
         if !self.column_major {
-            return self.read_at(first * self.width, out);
+            return self.read_at(first * self.width(), out);
         }
-        let mut values = vec![0.0; out.len() / self.width];
-        (0..self.width).try_for_each(|column| {
+        let mut values = vec![0.0; out.len() / self.width()];
+        (0..self.width()).try_for_each(|column| {
             self.read_at(column * self.rows + first, &mut values)?;
-            out.chunks_exact_mut(self.width).zip(&values).for_each(|(row, &x)| row[column] = x);
+            out.chunks_exact_mut(self.width()).zip(&values).for_each(|(row, &x)| row[column] = x);
             Ok(())
         })
     }
 }
 
-impl Features for DiskRows {
+impl Features for ScratchFeatures {
     fn rows(&self) -> usize {
         self.rows
     }
 
     fn width(&self) -> usize {
-        self.width
+        self.file.width
     }
 
     fn gather(&self, rows: &[u32], out: &mut [f32]) -> Result<()> {
@@ -115,9 +101,8 @@ impl Features for DiskRows {
         let mut end = 0;
         for run in rows.chunk_by(|row, next| row + 1 == *next) {
             let start = end;
-            end += run.len() * self.width;
-            self.read_run(run[0] as usize, &mut out[start..end])
-                .map_err(Error::io(&self.folder))?;
+            end += run.len() * self.width();
+            self.read_run(run[0] as usize, &mut out[start..end])?;
         }
         Ok(())
     }

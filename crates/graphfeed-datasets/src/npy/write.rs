@@ -20,7 +20,6 @@ pub fn write<T: Element>(out: &mut impl Write, shape: &[usize], values: &[T]) ->
 }
 
 /// Starts an `.npy` file. Calls of [`write_values`] must follow, until the shape is full.
-#[doc(hidden)]
 pub fn write_header<T: Element>(out: &mut impl Write, shape: &[usize]) -> io::Result<()> {
     let shape: Vec<_> = shape.iter().map(|&len| len as u64).collect();
     let options = npyz::WriteOptions::new_header_only().dtype(T::default_dtype()).shape(&shape);
@@ -28,13 +27,11 @@ pub fn write_header<T: Element>(out: &mut impl Write, shape: &[usize]) -> io::Re
 }
 
 /// Appends row-major values, of the type that [`write_header`] was given.
-#[doc(hidden)]
 pub fn write_values<T: Element>(out: &mut impl Write, values: &[T]) -> io::Result<()> {
     out.write_all(bytemuck::cast_slice(values))
 }
 
 /// Writes an uncompressed `.npz` file. The same arrays always give the same bytes.
-#[doc(hidden)]
 pub struct NpzWriter<W: Write + Seek>(ZipWriter<W>);
 
 impl<W: Write + Seek> NpzWriter<W> {

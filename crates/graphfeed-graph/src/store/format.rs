@@ -1,13 +1,20 @@
 //! What the writer and the reader agree on.
 
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Metadata;
+use crate::Element;
 
 const _: () = assert!(cfg!(target_endian = "little"), "stores are mapped as little-endian");
 
+/// The name of the store's file in its folder.
+pub const FILE_NAME: &str = "dataset.graphfeed";
 /// The version of the format that this build writes and reads.
 pub const VERSION: u64 = 1;
 /// Opens and closes the file.
@@ -20,6 +27,15 @@ pub const TRAILER_BYTES: usize = 24;
 pub const ALIGNMENT: u64 = 64;
 /// Sections are hashed in blocks of this size, so that all cores can check one.
 pub const BLOCK: usize = 1 << 20;
+
+/// Free text that a store keeps for whoever wrote it.
+pub type Metadata = BTreeMap<String, String>;
+
+/// The store's file, if `path` is a store's folder or is named like that file.
+pub fn find(path: &Path) -> Option<PathBuf> {
+    let is_named_so = path.is_file() && path.extension() == Path::new(FILE_NAME).extension();
+    if is_named_so { Some(path.into()) } else { Some(path.join(FILE_NAME)).filter(|f| f.exists()) }
+}
 
 /// The hash of each block of `bytes`.
 pub fn block_hashes(bytes: &[u8]) -> Vec<u64> {
@@ -83,32 +99,6 @@ pub struct StoredFeature {
     pub element: Element,
     pub width: usize,
     pub values: Section,
-}
-
-/// The type of a stored feature's values, which are little-endian.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[doc(hidden)]
-pub enum Element {
-    /// Single precision.
-    F32,
-    /// IEEE half precision.
-    F16,
-    /// Single precision's range in 16 bits.
-    Bf16,
-    /// Integers.
-    I64,
-}
-
-impl Element {
-    /// The size of one value.
-    pub fn bytes(self) -> usize {
-        match self {
-            Self::F16 | Self::Bf16 => 2,
-            Self::F32 => 4,
-            Self::I64 => 8,
-        }
-    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

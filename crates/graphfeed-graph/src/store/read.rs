@@ -1,26 +1,22 @@
-use std::{
-    io::{Read, Seek, SeekFrom},
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
 
 use bytemuck::Pod;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{FILE_NAME, Location, Metadata, find, format::*, mapped::Mapped};
+use super::{format::*, mapped::Mapped};
 use crate::{
-    Columns, Csr, Dataset, Error, GraphBuilder, LabelValues, Labels, Names, NodeType, Relation,
-    Result, Splits, Storage, Table, Values,
-    edges::{Compressed, check_finite},
+    Columns, Csr, Dataset, Element, Error, GraphBuilder, LabelValues, Labels, Names, NodeType,
+    Relation, Result, RowFile, Splits, Storage, Table, Values,
+    features::file::read_exact_at,
     memory,
-    names::NameValues,
+    nodes::names::NameValues,
+    topology::edges::{Compressed, check_finite},
 };
 
 /// An open store.
 #[derive(Clone, Debug)]
 pub struct Store {
-    path: PathBuf,
-    file: Sections,
+    file: Mapped,
     manifest: Arc<Manifest>,
     dataset: Dataset,
 }
@@ -41,8 +37,8 @@ impl Store {
 
     fn new(folder: &Path, access: Access) -> Result<Self> {
         let path = find(folder).unwrap_or_else(|| folder.join(FILE_NAME));
-        let file = Sections(Mapped::open(&path)?, access);
-        match file.0.bytes().first_chunk::<HEADER_BYTES>().map(|header| header.split_at(8)) {
+        let file = Mapped::open(&path)?;
+        match file.bytes().first_chunk::<HEADER_BYTES>().map(|header| header.split_at(8)) {
             Some((magic, _)) if magic != MAGIC => {
                 return Err(Error::content(path, "this is not a store, or its start is damaged"));
             }
@@ -53,9 +49,10 @@ impl Store {
             }
             _ => {}
         }
-        let manifest = file.manifest().map_err(damaged(&path))?;
-        let dataset = file.dataset(&manifest).map_err(damaged(&path))?;
-        Ok(Self { path, file, manifest: Arc::new(manifest), dataset })
+        let sections = Sections { file: &file, access };
+        let manifest = sections.manifest().map_err(damaged(&path))?;
+        let dataset = sections.dataset(&manifest).map_err(damaged(&path))?;
+        Ok(Self { file, manifest: Arc::new(manifest), dataset })
     }
 
     /// The data, which stays mapped for as long as any part of it is held.
@@ -70,17 +67,17 @@ impl Store {
 
     /// The size of the file.
     pub fn bytes(&self) -> usize {
-        self.file.0.bytes().len()
+        self.file.bytes().len()
     }
 
     /// Reads every feature and compares its checksum.
     pub fn verify(&self) -> Result<()> {
         let of_nodes = self.manifest.node_types.iter().flat_map(|set| &set.features);
         let of_edges = self.manifest.relations.iter().flat_map(|relation| &relation.features);
-        let file = Sections(self.file.0.clone(), Access::Map);
+        let sections = Sections { file: &self.file, access: Access::Map };
         for feature in of_nodes.chain(of_edges) {
             let what = format!("values of feature `{}`", feature.name);
-            file.checked::<u8>(&what, &feature.values).map_err(damaged(&self.path))?;
+            sections.checked::<u8>(&what, &feature.values).map_err(damaged(&self.file.path))?;
         }
         Ok(())
     }
@@ -102,14 +99,16 @@ enum Access {
     Copy,
 }
 
-#[derive(Clone, Debug)]
-struct Sections(Mapped, Access);
+struct Sections<'a> {
+    file: &'a Mapped,
+    access: Access,
+}
 
-impl Sections {
+impl Sections<'_> {
     fn manifest(&self) -> Result<Manifest> {
         let cut_short = || Error::Invalid("its end is missing or wrong: is it cut short?".into());
         let (body, trailer) =
-            self.0.bytes().split_last_chunk::<TRAILER_BYTES>().ok_or_else(cut_short)?;
+            self.file.bytes().split_last_chunk::<TRAILER_BYTES>().ok_or_else(cut_short)?;
         let start = body.len().checked_sub(number(trailer) as usize);
         let start = start.filter(|_| trailer.ends_with(MAGIC)).ok_or_else(cut_short)?;
         if xxh3_64(&body[start..]) != number(&trailer[8..]) {
@@ -120,19 +119,17 @@ impl Sections {
 
     fn unchecked<T: Pod + Send + Sync>(&self, what: &str, section: &Section) -> Result<Storage<T>> {
         let range = section.offset as usize..section.offset.saturating_add(section.bytes) as usize;
-        self.0
-            .values(range)
-            .ok_or_else(|| Error::Invalid(format!("the {what} do not fit the file")))
+        let misfit = || Error::Invalid(format!("the {what} do not fit the file"));
+        self.file.values(range).ok_or_else(misfit)
     }
 
     fn checked<T: Pod + Send + Sync>(&self, what: &str, section: &Section) -> Result<Storage<T>> {
         let mut values = self.unchecked(what, section)?;
-        if self.1 == Access::Copy {
+        if self.access == Access::Copy {
             // Copied through the mapping, each page would count twice in the process's memory.
-            let (mut file, mut copy) = (&*self.0.file, memory::try_zeroed::<T>(values.len())?);
-            file.seek(SeekFrom::Start(section.offset))
-                .and_then(|_| file.read_exact(bytemuck::cast_slice_mut(&mut copy)))
-                .map_err(Error::io(&*self.0.path))?;
+            let mut copy = memory::try_zeroed::<T>(values.len())?;
+            read_exact_at(&self.file.file, bytemuck::cast_slice_mut(&mut copy), section.offset)
+                .map_err(Error::io(&*self.file.path))?;
             values = copy.into();
         }
         if checksum(&block_hashes(bytemuck::cast_slice(&values))) != section.checksum {
@@ -178,7 +175,7 @@ impl Sections {
         )?;
         Error::check_len("rows of edges", nodes(manifest, to)?.count, incoming.rows())?;
         let mut edges = Compressed {
-            symmetric: None,
+            symmetric: Default::default(),
             ids: stored.ids.map(|ids| self.checked("edge ids", &ids)).transpose()?,
             weights: stored.weights.map(|weights| self.checked("weights", &weights)).transpose()?,
             times: stored.times.map(|times| self.checked("times", &times)).transpose()?,
@@ -203,9 +200,10 @@ impl Sections {
             Element::Bf16 => Values::Bf16(self.unchecked(what, section)?),
             Element::I64 => Values::I64(self.unchecked(what, section)?),
         };
-        let (file, path) = (self.0.file.clone(), self.0.path.clone());
-        let location = Location { file, path, offset: section.offset, element: feature.element };
-        Ok(Table::unscanned(values, feature.width)?.mapped_from(location))
+        let (file, path) = (self.file.file.clone(), self.file.path.clone());
+        let &StoredFeature { element, width, .. } = feature;
+        let location = RowFile { file, path, offset: section.offset, element, width };
+        Ok(Table::unscanned(values, width)?.mapped_from(location))
     }
 
     fn labels(&self, stored: &StoredLabels) -> Result<Labels> {

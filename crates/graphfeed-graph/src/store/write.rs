@@ -6,15 +6,15 @@ use std::{
 };
 
 use bytemuck::Pod;
-use half::{bf16, f16, slice::HalfFloatSliceExt};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{FILE_NAME, Metadata, format::*};
+use super::format::*;
 use crate::{
-    Columns, Dataset, Error, Features, LabelValues, Labels, Names, NodeSet, Relation, Result,
-    Table, Values,
+    Columns, Dataset, Element, Error, Features, LabelValues, Labels, Names, NodeSet, Relation,
+    Result, Table, Values,
+    features::element::aligned_bytes,
     files::{Existing, PARTIAL_PREFIX, write_atomically},
-    names::NameValues,
+    nodes::names::NameValues,
 };
 
 /// How a store holds real-valued features. Integer features stay integers.
@@ -43,7 +43,6 @@ impl FromStr for Precision {
 }
 
 /// Fails unless `folder` is new, empty, or holds a store that may be replaced.
-#[doc(hidden)]
 pub fn check_destination(folder: &Path) -> Result<()> {
     let path = folder.join(FILE_NAME);
     let is_ours = if path.exists() {
@@ -193,56 +192,51 @@ impl Writer<'_> {
     }
 
     fn feature(&mut self, name: &str, feature: &dyn Features) -> io::Result<StoredFeature> {
-        let (element, values) = match (feature.as_table().map(Table::values), self.precision) {
-            (Some(Values::I64(values)), _) => (Element::I64, self.section(values)?),
-            (_, Precision::F32) => {
-                let copy = |out: &mut [f32], rows: &[f32]| out.copy_from_slice(rows);
-                (Element::F32, self.streamed(name, feature, copy, f32::is_finite)?)
-            }
-            (_, Precision::F16) => {
-                let narrow = <[f16]>::convert_from_f32_slice;
-                (Element::F16, self.streamed(name, feature, narrow, f16::is_finite)?)
-            }
-            (_, Precision::Bf16) => {
-                let narrow = <[bf16]>::convert_from_f32_slice;
-                (Element::Bf16, self.streamed(name, feature, narrow, bf16::is_finite)?)
-            }
+        let rounded = match self.precision {
+            Precision::F32 => Element::F32,
+            Precision::F16 => Element::F16,
+            Precision::Bf16 => Element::Bf16,
+        };
+        let (element, values) = match feature.as_table().map(Table::values) {
+            Some(Values::I64(values)) => (Element::I64, self.section(values)?),
+            _ => (rounded, self.streamed(name, feature, rounded)?),
         };
         Ok(StoredFeature { name: name.into(), element, width: feature.width(), values })
     }
 
-    fn streamed<T: Pod + Sync>(
+    fn streamed(
         &mut self,
         name: &str,
         feature: &dyn Features,
-        narrow: impl Fn(&mut [T], &[f32]),
-        is_finite: impl Fn(T) -> bool + Sync,
+        element: Element,
     ) -> io::Result<Section> {
         let (offset, width) = (self.align()?, feature.width());
-        let (per_block, rows_at_once) = (BLOCK / size_of::<T>(), BLOCK.div_ceil(width.max(1)));
-        let (mut wide, mut pending, mut hashes) = (Vec::new(), Vec::new(), Vec::new());
+        let (rows_at_once, mut waiting) = (BLOCK.div_ceil(width.max(1)), 0);
+        let (mut wide, mut words, mut hashes) = (Vec::new(), Vec::new(), Vec::new());
         for first in (0..feature.rows()).step_by(rows_at_once) {
             let end = feature.rows().min(first + rows_at_once);
             wide.resize((end - first) * width, 0.0);
             let rows = Vec::from_iter(first as u32..end as u32);
             feature.gather(&rows, &mut wide).map_err(io::Error::other)?;
-            let waiting = pending.len();
-            pending.resize(waiting + wide.len(), T::zeroed());
-            narrow(&mut pending[waiting..], &wide);
-            if let Some(index) = crate::features::first_not(&pending[waiting..], &is_finite) {
-                return Err(io::Error::other(Error::Invalid(format!(
-                    "feature `{name}` is {} in row {}, column {}, which {:?} cannot hold",
-                    wide[index],
-                    first + index / width,
-                    index % width,
-                    self.precision
-                ))));
+            let pending = aligned_bytes(&mut words, waiting + wide.len() * element.bytes());
+            element.encode(&wide, &mut pending[waiting..]);
+            if let Some((index, _)) = element.first_not_finite(&pending[waiting..]) {
+                let (row, column) = (first + index / width, index % width);
+                let (feature, value) = (name.into(), wide[index]);
+                return Err(io::Error::other(Error::Overflow {
+                    feature,
+                    row,
+                    column,
+                    value,
+                    element,
+                }));
             }
-            let spare = if end == feature.rows() { 0 } else { pending.len() % per_block };
-            let ready = pending.len() - spare;
-            hashes.extend(block_hashes(bytemuck::cast_slice(&pending[..ready])));
-            self.put(bytemuck::cast_slice(&pending[..ready]))?;
-            pending.drain(..ready);
+            // Only whole blocks can be hashed, so the rest waits for the next rows.
+            waiting = if end == feature.rows() { 0 } else { pending.len() % BLOCK };
+            let ready = pending.len() - waiting;
+            hashes.extend(block_hashes(&pending[..ready]));
+            self.put(&pending[..ready])?;
+            pending.copy_within(ready.., 0);
         }
         Ok(Section { offset, bytes: self.position - offset, checksum: checksum(&hashes) })
     }

@@ -6,28 +6,27 @@
 
 use std::{
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Instant,
 };
 
 use graphfeed_graph::random;
+use graphfeed_kernels::BufferPool;
 use graphfeed_sample::Scratch;
 use tokio::sync::oneshot;
 use tracing::{Instrument, Span};
 
 use super::{
-    StageContext, Topology,
-    stage::{Outcome, Value, Work},
+    stage::{Outcome, SlotValue, Stage, StageContext, Work},
+    topology::Topology,
 };
 use crate::{
-    Batch, BoxError, Error, Position, Result,
-    async_work::AsyncWork,
-    error::panic_message,
-    prefetch::{Ticket, guarded},
-    statistics::Histogram,
-    workers::Queue,
+    Batch, Error, Position, Result,
+    error::{lock, task_failure},
+    prefetch::{Ticket, async_work::AsyncWork, guarded, workers::Queue},
+    statistics::counters::Histogram,
 };
 
 pub(crate) struct Engine {
@@ -35,36 +34,32 @@ pub(crate) struct Engine {
     /// For each stage, how long it took.
     pub times: Vec<Mutex<Histogram>>,
     pub is_timed: AtomicBool,
+    pub buffers: BufferPool,
     seed: u64,
 }
 
 impl Engine {
-    pub fn new(topology: Topology, seed: u64) -> Self {
+    pub fn new(topology: Topology, seed: u64, buffers: BufferPool) -> Self {
         let times = topology.stages.iter().map(|_| Mutex::default()).collect();
-        Self { topology, times, is_timed: true.into(), seed }
+        Self { topology, times, is_timed: true.into(), buffers, seed }
     }
 
-    pub fn start(
-        self: &Arc<Self>,
-        position: Position,
-        Ticket { reply, queue, async_work, .. }: Ticket<Batch>,
-    ) {
+    pub fn has_async_stage(&self) -> bool {
+        self.topology.stages.iter().any(Stage::is_async)
+    }
+
+    pub fn start(self: &Arc<Self>, position: Position, ticket: Ticket<Batch>) {
+        let Ticket { reply, queue, async_work, .. } = ticket;
         let inputs =
             self.topology.stages.iter().map(|stage| vec![None; stage.sources.len()]).collect();
         let state = Mutex::new(State { inputs, reply: Some(reply) });
-        let run = Arc::new(Run {
-            engine: self.clone(),
-            position,
-            queue: queue.clone(),
-            async_work,
-            state,
-        });
-        queue.push(move |scratch| run.drive(vec![(0, Vec::new())], scratch));
+        let run = Run { engine: self.clone(), position, queue: queue.clone(), async_work, state };
+        queue.push(move |scratch| Arc::new(run).drive(vec![(0, Vec::new())], scratch));
     }
 }
 
 /// A stage with all its inputs.
-type Ready = (usize, Vec<Value>);
+type Ready = (usize, Vec<SlotValue>);
 
 /// One batch in the making.
 struct Run {
@@ -76,18 +71,18 @@ struct Run {
 }
 
 struct State {
-    inputs: Vec<Vec<Option<Value>>>,
+    inputs: Vec<Vec<Option<SlotValue>>>,
     /// Taken by the batch or the first error.
     reply: Option<oneshot::Sender<Result<Batch>>>,
 }
 
 impl Run {
     fn drive(self: Arc<Self>, mut ready: Vec<Ready>, scratch: &mut Scratch) {
-        let stages = &self.engine.topology.stages;
+        let (stages, _pool) = (&self.engine.topology.stages, self.engine.buffers.enter());
         // One stage's end is the next one's start, which halves the readings of the clock.
         let mut started = self.now();
         while !ready.is_empty()
-            && self.state().reply.as_ref().is_some_and(|reply| !reply.is_closed())
+            && lock(&self.state).reply.as_ref().is_some_and(|reply| !reply.is_closed())
         {
             let next = ready.iter().position(|&(index, _)| stages[index].is_async()).unwrap_or(0);
             let (index, inputs) = ready.remove(next);
@@ -101,9 +96,7 @@ impl Run {
                     let outcome = span
                         .in_scope(|| guarded(scratch, |scratch| work(context, scratch, inputs)));
                     started = self.record(index, started);
-                    ready.extend(
-                        self.finish(index, outcome.unwrap_or_else(|panic| Err(panic.into()))),
-                    );
+                    ready.extend(self.finish(index, outcome.map_err(Into::into).flatten()));
                 }
                 Work::Async(work) => {
                     let work = work.clone();
@@ -125,11 +118,7 @@ impl Run {
         // The stage is a task of its own, so that tokio catches its panic.
         let Some(task) = tasks.spawn(work.instrument(span)) else { return };
         tasks.spawn(async move {
-            let outcome = task.await.unwrap_or_else(|failure| {
-                Err(failure
-                    .try_into_panic()
-                    .map_or_else(BoxError::from, |panic| panic_message(panic).into()))
-            });
+            let outcome = task.await.map_err(task_failure).flatten();
             run.record(index, started);
             run.queue.clone().push(move |scratch| {
                 let ready = run.finish(index, outcome);
@@ -140,7 +129,7 @@ impl Run {
 
     /// Passes a stage's outputs on, and returns the stages that this makes ready.
     fn finish(&self, index: usize, outcome: Outcome) -> Vec<Ready> {
-        let (topology, mut state) = (&self.engine.topology, self.state());
+        let (topology, mut state) = (&self.engine.topology, lock(&self.state));
         let result = match outcome {
             Ok(outputs) if index + 1 < topology.stages.len() => {
                 let mut ready = Vec::new();
@@ -177,14 +166,7 @@ impl Run {
     /// Returns the time at which the stage ended.
     fn record(&self, index: usize, started: Option<Instant>) -> Option<Instant> {
         let (started, ended) = (started?, Instant::now());
-        self.engine.times[index]
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .add(ended - started);
+        lock(&self.engine.times[index]).add(ended - started);
         Some(ended)
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -15,10 +15,10 @@
 //! | `gather_edges` | the subgraph | `Vec<Vec<Matrix>>` |
 //! | `collate` | the results | [`Batch`](crate::Batch) |
 
-mod engine;
+pub(crate) mod engine;
 mod stage;
+pub(crate) mod standard;
 mod topology;
 
-pub(crate) use engine::Engine;
-pub use stage::{Inputs, Outputs, Stage, StageContext};
+pub use stage::{Inputs, Outputs, SlotType, SlotValue, Stage, StageContext};
 pub use topology::{Stages, Topology};

@@ -1,6 +1,5 @@
 use std::{
     any::{Any, TypeId, type_name},
-    future::Future,
     pin::Pin,
     sync::Arc,
 };
@@ -10,10 +9,11 @@ use graphfeed_sample::Scratch;
 
 use crate::{BoxError, Position};
 
-pub(super) type Value = Arc<dyn Any + Send + Sync>;
-pub(super) type Outcome = Result<Vec<Value>, BoxError>;
+/// The value in a slot, of any type.
+pub type SlotValue = Arc<dyn Any + Send + Sync>;
+pub(super) type Outcome = Result<Vec<SlotValue>, BoxError>;
 type BoxFuture = Pin<Box<dyn Future<Output = Outcome> + Send>>;
-type BlockingWork = dyn Fn(StageContext, &mut Scratch, Vec<Value>) -> Outcome + Send + Sync;
+type BlockingWork = dyn Fn(StageContext, &mut Scratch, Vec<SlotValue>) -> Outcome + Send + Sync;
 
 /// What a stage knows about the batch that it works on.
 #[derive(Debug)]
@@ -26,7 +26,6 @@ pub struct StageContext {
 }
 
 /// The type of the value in a slot.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SlotType {
     id: TypeId,
@@ -41,18 +40,18 @@ impl SlotType {
 
 /// A tuple of up to six `Arc`s. [`Arc::unwrap_or_clone`] copies nothing for a value's only reader.
 pub trait Inputs: Send + Sized + 'static {
-    #[doc(hidden)]
+    /// Each slot's type.
     fn types() -> Vec<SlotType>;
-    #[doc(hidden)]
-    fn unpack(values: Vec<Value>) -> Option<Self>;
+    /// The tuple, if `values` have those types.
+    fn unpack(values: Vec<SlotValue>) -> Option<Self>;
 }
 
 /// A tuple of up to six values.
 pub trait Outputs: 'static {
-    #[doc(hidden)]
+    /// Each slot's type.
     fn types() -> Vec<SlotType>;
-    #[doc(hidden)]
-    fn pack(self) -> Vec<Value>;
+    /// A value for each slot.
+    fn pack(self) -> Vec<SlotValue>;
 }
 
 macro_rules! tuples {
@@ -62,7 +61,7 @@ macro_rules! tuples {
                 vec![$(SlotType::of::<$slot>()),*]
             }
 
-            fn unpack(values: Vec<Value>) -> Option<Self> {
+            fn unpack(values: Vec<SlotValue>) -> Option<Self> {
                 let _values = &mut values.into_iter();
                 Some(($(_values.next()?.downcast::<$slot>().ok()?,)*))
             }
@@ -73,7 +72,7 @@ macro_rules! tuples {
                 vec![$(SlotType::of::<$slot>()),*]
             }
 
-            fn pack(self) -> Vec<Value> {
+            fn pack(self) -> Vec<SlotValue> {
                 vec![$(Arc::new(self.$index)),*]
             }
         }
@@ -83,7 +82,7 @@ tuples!(() (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2,
 
 pub(super) enum Work {
     Blocking(Box<BlockingWork>),
-    Async(Arc<dyn Fn(StageContext, Vec<Value>) -> BoxFuture + Send + Sync>),
+    Async(Arc<dyn Fn(StageContext, Vec<SlotValue>) -> BoxFuture + Send + Sync>),
 }
 
 /// One step in the making of a batch.
@@ -163,6 +162,6 @@ impl Stage {
     }
 }
 
-fn unpack<I: Inputs>(values: Vec<Value>) -> I {
+fn unpack<I: Inputs>(values: Vec<SlotValue>) -> I {
     I::unpack(values).expect("the topology checked the slots' types")
 }

@@ -7,7 +7,7 @@ use crate::{Batch, Error, Result};
 #[derive(Default)]
 pub struct Stages {
     stages: Vec<Stage>,
-    mistakes: Vec<String>,
+    first_mistake: Option<String>,
 }
 
 impl Stages {
@@ -38,18 +38,17 @@ impl Stages {
                 }
                 *old = stage;
             }
-            None => self.mistakes.push(format!("there is no stage `{}` to replace", stage.name)),
+            None => {
+                let mistake = format!("there is no stage `{}` to replace", stage.name);
+                self.first_mistake.get_or_insert(mistake);
+            }
         }
         self
     }
 
     /// Refuses cycles, dangling slots and mismatched types.
     pub fn build(self) -> Result<Topology> {
-        let built = match self.mistakes.into_iter().next() {
-            Some(mistake) => Err(mistake),
-            None => Topology::new(self.stages),
-        };
-        built.map_err(Error::Invalid)
+        self.first_mistake.map_or_else(|| Topology::new(self.stages), Err).map_err(Error::Invalid)
     }
 }
 

@@ -4,7 +4,7 @@ use graphfeed_graph::{
     Dataset, Edges, Features, GraphBuilder, NodeId, Normalizer, Partition, Splits, Table, random,
     store::{self, Precision, Store},
 };
-use graphfeed_loader::{InputKind, Loader, LoaderBuilder, Sweep, disk};
+use graphfeed_loader::{InputKind, LayerwiseLoader, Loader, LoaderBuilder, disk};
 use graphfeed_sample::{ClusterSampler, Matrix, NeighborSampler, Norm};
 use ndarray::Array2;
 use rand::RngExt;
@@ -104,7 +104,7 @@ fn a_sweep_gives_the_plain_mean_and_spills_what_does_not_fit() {
     let dataset = disk::within(&stored(folder.path(), 19, Precision::F32), 12_000).unwrap();
     let (features, csr) =
         (dataset.features().unwrap(), dataset.graph().plain().unwrap().incoming());
-    let sweep = Sweep::new(dataset.graph(), Norm::Mean).unwrap();
+    let sweep = LayerwiseLoader::new(dataset.graph(), Norm::Mean).unwrap();
     let aggregates = sweep.aggregate_all(features.clone()).unwrap();
     assert!(aggregates.paging().is_some());
     for node in 0..NODES as u32 {

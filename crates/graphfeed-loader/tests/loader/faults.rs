@@ -1,10 +1,10 @@
-use std::{sync::Arc, time::Duration};
+use std::{assert_matches, sync::Arc, time::Duration};
 
 use graphfeed_graph::{
     Edges, Graph, NodeId,
     random::{self, Rng},
 };
-use graphfeed_loader::{Loader, Position, Prefetcher, Window, stages::Stage};
+use graphfeed_loader::{Error, Loader, LoaderBuilder, Position, Prefetcher, Window, stages::Stage};
 use graphfeed_sample::{LocalEdges, NeighborSampler, Sampler, Scratch, Seeds, Subgraph};
 use rand::RngExt;
 
@@ -198,4 +198,16 @@ fn statistics_count_what_was_handed_out_while_they_were_kept() {
     );
     loader.reset_statistics();
     assert_eq!(loader.statistics().bottleneck, "No batch has been measured.");
+}
+
+#[test]
+fn errors_that_a_caller_may_act_on_carry_their_facts() {
+    let error = |builder: LoaderBuilder| builder.build().err().unwrap();
+    let twice = star_loader().nodes(vec![NodeId(7), NodeId(7)]);
+    assert_matches!(error(twice), Error::RepeatedSeed(NodeId(7)));
+    assert_matches!(error(star_loader().nodes(vec![])), Error::NoSeeds);
+    let too_large = star_loader().batch_size(102).drop_last(true);
+    assert_matches!(error(too_large), Error::BatchSize { size: 102, items: 101 });
+    let state = star_loader().seed(1).build().unwrap().state();
+    assert_matches!(star_loader().build().unwrap().restore(&state), Err(Error::ForeignState));
 }

@@ -1,6 +1,7 @@
 //! The loader's order, contents, faults and stages.
 
 mod batches;
+mod buffers;
 mod disk;
 mod faults;
 mod leaks;

@@ -111,7 +111,7 @@ pub fn without_stalling(test: impl Future<Output = ()> + Send + 'static) {
 }
 
 #[track_caller]
-pub fn assert_fails<T>(result: Result<T>, cause: &str) {
+pub fn assert_fails<T>(result: Result<T, impl std::fmt::Display>, cause: &str) {
     let message = result.err().expect("an error").to_string();
     assert!(message.contains(cause), "`{message}` does not say `{cause}`");
 }

@@ -47,7 +47,7 @@ fn broken_topologies_are_refused() {
     refused(|stages| stages.insert_after("sampel", pass("a")), "no stage `sampel`");
     refused(
         |stages| stages.insert_after("seeds", pass("a")),
-        "takes graphfeed_loader::items::BatchSeeds",
+        "takes graphfeed_loader::plan::items::BatchSeeds",
     );
     refused(
         |stages| stages.add(pass("sample").reading([("sample", 0)])),

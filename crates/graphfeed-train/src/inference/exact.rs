@@ -7,7 +7,7 @@ use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{GraphBatch, GraphModel, Noise};
 use graphfeed_graph::{Dataset, Features, Graph, INPUT_FEATURE, NodeId, NodeType, Storage};
 use graphfeed_job::has_times;
-use graphfeed_loader::Sweep;
+use graphfeed_loader::LayerwiseLoader;
 use graphfeed_partition::community_order;
 use graphfeed_sample::{Matrix, View};
 
@@ -26,7 +26,7 @@ const ROWS_AT_ONCE: usize = 4096;
 /// depend on. A layer's rows go to a scratch file if they are many, or if the features are
 /// [on disk](graphfeed_loader::disk) and their budget is too small for them.
 pub struct Inference {
-    sweep: Sweep,
+    sweep: LayerwiseLoader,
     is_plain: bool,
     target: NodeType,
     features: Tables,
@@ -67,7 +67,7 @@ impl Inference {
         while levels.len() < layers {
             levels.insert(0, with_sources(graph, &levels[0]));
         }
-        let (sweep, mut reordered) = (Sweep::new(graph, model.norm())?, None);
+        let (sweep, mut reordered) = (LayerwiseLoader::new(graph, model.norm())?, None);
         let is_large = |nodes: &[NodeId]| nodes.len() * LEAST_SHARE >= graph.nodes();
         if let Ok(edges) = graph.plain()
             && sweep.gains_from_locality()

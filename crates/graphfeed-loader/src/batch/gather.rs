@@ -1,0 +1,127 @@
+//! Features into batches.
+
+use std::sync::Arc;
+
+use graphfeed_graph::{Features, Graph, NodeId, NodeType, Relation, Table, Values};
+use graphfeed_kernels::product::Sparse;
+use graphfeed_sample::{Buffer, LocalEdges, Matrix, Subgraph, View};
+
+use crate::{Error, Input, Result};
+
+/// A row per node of each type, from that type's table. A type without one has no columns.
+pub(crate) fn rows(tables: &[Option<Arc<dyn Features>>], subgraph: &Subgraph) -> Result<Input> {
+    let of_type = |(index, table): (usize, &Option<Arc<dyn Features>>)| {
+        let nodes = NodeId::rows(subgraph.nodes_of(NodeType(index)));
+        match table {
+            Some(features) => Ok(Matrix::gather(&**features, nodes)?),
+            None => Ok(Matrix::stale(nodes.len(), 0)),
+        }
+    };
+    Ok(Input::Rows(tables.iter().enumerate().map(of_type).collect::<Result<_>>()?))
+}
+
+/// `[x, Ax]` for the first block's destinations.
+///
+/// An f32 table is summed in place, so the outermost hop, which is most of a batch, is never copied.
+pub(crate) fn aggregated(features: &dyn Features, subgraph: &Subgraph) -> Result<Input> {
+    let (nodes, edges) = (NodeId::rows(subgraph.nodes()), subgraph.blocks()[0].edges());
+    let (rows, width, loops) = (0..edges.destinations(), features.width(), edges.loop_weights());
+    let mut joined = Matrix::stale(rows.len(), 2 * width);
+    if let Some(Values::F32(values)) = features.as_table().map(Table::values) {
+        let table = View::new(values, features.rows(), width, width);
+        let product = edges.sparse().times_rows(table, nodes);
+        product.join(rows, |row| nodes[row] as usize, loops, joined.values_mut());
+    } else if let Some(paging) = features.paging()
+        && let most_rows = paging.budget.rows_at_once(width)
+        && nodes.len() > most_rows
+    {
+        join_in_turns(features, subgraph, most_rows, joined.values_mut())?;
+    } else {
+        let x = Matrix::gather(features, nodes)?;
+        edges.sparse().times_in_place(x.view()).join(rows, |row| row, loops, joined.values_mut());
+    }
+    Ok(Input::Aggregated(joined))
+}
+
+/// Takes as many destinations at a time as need about `most_rows` rows. Each sum is still made in
+/// one go, so it rounds as it does in memory.
+fn join_in_turns(
+    features: &dyn Features,
+    subgraph: &Subgraph,
+    most_rows: usize,
+    out: &mut [f32],
+) -> Result<()> {
+    const ABSENT: u32 = u32::MAX;
+    let (nodes, edges) = (NodeId::rows(subgraph.nodes()), subgraph.blocks()[0].edges());
+    let (mut places, mut columns) = (vec![ABSENT; nodes.len()], Buffer::stale(edges.edges()));
+    let (mut x, mut needed, mut start) = (Matrix::default(), Vec::new(), 0);
+    for row in 0..edges.destinations() {
+        let mut place_of = |local: usize| {
+            if places[local] == ABSENT {
+                places[local] = needed.len() as u32;
+                needed.push(local);
+            }
+            places[local]
+        };
+        place_of(row);
+        edges.range(row).for_each(|edge| columns[edge] = place_of(edges.sources()[edge].index()));
+        let is_last = row + 1 == edges.destinations();
+        if is_last || needed.len() + 1 + edges.range(row + 1).len() > most_rows {
+            let width = features.width();
+            if x.shape()[0] < needed.len() {
+                x = Matrix::stale(most_rows.max(needed.len()), width);
+            }
+            let ids: Vec<_> = needed.iter().map(|&local| nodes[local]).collect();
+            features.gather(&ids, &mut x.values_mut()[..ids.len() * width])?;
+            let sparse = Sparse { columns: &columns[..edges.range(row).end], ..edges.sparse() };
+            let (own, out) = (|row: usize| places[row] as usize, &mut out[start * 2 * width..]);
+            sparse.times_in_place(x.view()).join(start..row + 1, own, edges.loop_weights(), out);
+            needed.drain(..).for_each(|local| places[local] = ABSENT);
+            start = row + 1;
+        }
+    }
+    Ok(())
+}
+
+/// `[x, Ax]` for the first block's destinations, with `Ax` looked up in `aggregates`.
+pub(crate) fn precomputed(
+    features: &dyn Features,
+    aggregates: &dyn Features,
+    subgraph: &Subgraph,
+) -> Result<Input> {
+    let nodes = &NodeId::rows(subgraph.nodes())[..subgraph.blocks()[0].edges().destinations()];
+    let width = features.width();
+    let mut joined = Matrix::stale(nodes.len(), 2 * width);
+    for (start, half) in [(0, features), (width, aggregates)] {
+        let (half, outs) = (Matrix::gather(half, nodes)?, joined.values_mut());
+        for (out, row) in outs.chunks_exact_mut(2 * width).zip(half.values().chunks_exact(width)) {
+            out[start..][..width].copy_from_slice(row);
+        }
+    }
+    Ok(Input::Aggregated(joined))
+}
+
+/// For each block and relation, a row per edge. A relation without the feature has no columns.
+pub(crate) fn edge_rows(
+    graph: &Graph,
+    name: &str,
+    subgraph: &Subgraph,
+) -> Result<Vec<Vec<Matrix>>> {
+    let of_relation = |(edges, relation): (&LocalEdges, &Relation)| {
+        let Some(features) = relation.features().find(name) else {
+            return Ok(Matrix::stale(edges.edges(), 0));
+        };
+        let invalid = |message: &str| Error::Invalid(message.into());
+        let ids = edges
+            .ids()
+            .ok_or_else(|| invalid("edge features need a sampler made `with_edge_ids`"))?;
+        let rows: Result<Vec<u32>, _> = ids.iter().map(|&id| id.try_into()).collect();
+        let rows =
+            rows.map_err(|_| invalid("edge features are limited to 2^32 edges a relation"))?;
+        Ok(Matrix::gather(&**features, &rows)?)
+    };
+    let blocks = subgraph.blocks().iter();
+    blocks
+        .map(|block| block.relations.iter().zip(graph.relations()).map(of_relation).collect())
+        .collect()
+}

@@ -1,0 +1,234 @@
+//! One exact layer over many nodes, a bounded piece at a time.
+
+mod streamed;
+
+use std::sync::Arc;
+
+use graphfeed_graph::{
+    Features, Graph, INPUT_FEATURE, NodeId, NodeType, Storage, Table, Values,
+    disk::{Budget, RowWriter},
+    random,
+};
+use graphfeed_kernels::BufferPool;
+use graphfeed_sample::{
+    Fanout, Matrix, NeighborSampler, Norm, Normalization, Sampler, Scratch, Seeds, Subgraph,
+};
+use streamed::Streamed;
+
+use crate::{Input, Prefetcher, Result, Window, batch::gather};
+
+/// What an edge of a piece costs, in four-byte values.
+const VALUES_PER_EDGE: usize = 6;
+/// Room for a row of the layer's output, which may be far wider than its input.
+const VALUES_PER_OUTPUT: usize = 256;
+/// Under a budget, the most pieces that are ready or under way.
+const PIECES_AHEAD: usize = 4;
+
+/// Subgraphs of one block, each with its input, in the order of their destinations.
+pub type Pieces = Box<dyn Iterator<Item = Result<(Subgraph, Input)>> + Send>;
+
+/// Hands out nodes with *all* their in-edges, in pieces of bounded size. Layer-wise inference and
+/// precomputed aggregation stand on this: each layer is one sweep over its nodes.
+///
+/// If the graph's features are [on disk](crate::disk), it keeps to their budget.
+#[derive(Clone)]
+pub struct LayerwiseLoader {
+    graph: Graph,
+    normalization: Arc<Normalization>,
+    budget: Budget,
+}
+
+impl LayerwiseLoader {
+    /// Prepares sweeps over a graph.
+    pub fn new(graph: &Graph, norm: Norm) -> Result<Self> {
+        let normalization = Arc::new(Normalization::new(graph, norm)?);
+        let budget = graph.paging(INPUT_FEATURE).unwrap_or_default().budget;
+        Ok(Self { graph: graph.clone(), normalization, budget })
+    }
+
+    /// One-block subgraphs of a plain graph whose destinations are the distinct `nodes`, in order,
+    /// each with its input.
+    ///
+    /// With `may_aggregate`, inputs come aggregated unless all the rows fit in one piece.
+    pub fn pieces(
+        &self,
+        nodes: Storage<NodeId>,
+        features: Arc<dyn Features>,
+        may_aggregate: bool,
+    ) -> Result<Pieces> {
+        if may_aggregate && features.rows() * features.width() > self.piece_values() {
+            return self.aggregated_pieces(nodes, features);
+        }
+        self.typed_pieces(self.graph.plain()?.destination(), nodes, vec![Some(features)])
+    }
+
+    /// As [`pieces`](Self::pieces), with the `aggregates` of the features `x` looked up.
+    pub fn precomputed_pieces(
+        &self,
+        nodes: Storage<NodeId>,
+        [x, aggregates]: [Arc<dyn Features>; 2],
+    ) -> Result<Pieces> {
+        let of = self.graph.plain()?.destination();
+        let bounds = self.bounds(of, &nodes, &[0], VALUES_PER_OUTPUT + 2 * x.width())?;
+        let input = move |subgraph: &Subgraph| gather::precomputed(&*x, &*aggregates, subgraph);
+        self.with_input(of, nodes, bounds, input)
+    }
+
+    /// As [`pieces`](Self::pieces), for `nodes` of one type in any graph, with each type's rows of
+    /// `tables`. A type without a table gets no columns.
+    pub fn typed_pieces(
+        &self,
+        of: NodeType,
+        nodes: Storage<NodeId>,
+        tables: Vec<Option<Arc<dyn Features>>>,
+    ) -> Result<Pieces> {
+        // A model makes the rows of a type that has no table.
+        let widths = tables.iter().map(|x| x.as_ref().map_or(VALUES_PER_OUTPUT, |x| x.width()));
+        let bounds = self.bounds(of, &nodes, &Vec::from_iter(widths), VALUES_PER_OUTPUT)?;
+        self.with_input(of, nodes, bounds, move |subgraph| gather::rows(&tables, subgraph))
+    }
+
+    /// Whether the order of the nodes decides a sweep's speed, because the rows that it reads stay
+    /// in memory, but not in the cache, and each is read many times.
+    pub fn gains_from_locality(&self) -> bool {
+        const LEAST_EDGES: usize = 1 << 20;
+        const LEAST_DEGREE: usize = 16;
+        let (nodes, edges) = (self.graph.nodes(), self.graph.edges());
+        let stays_in_memory = nodes * VALUES_PER_OUTPUT * size_of::<f32>() <= self.budget.table();
+        self.budget.0.is_none() && stays_in_memory && edges >= LEAST_EDGES.max(LEAST_DEGREE * nodes)
+    }
+
+    /// Whether to keep the aggregates of `features` between sweeps. They must fit, and be so wide
+    /// that they cost more than a hidden layer's.
+    pub fn gains_from_keeping(&self, features: &dyn Features) -> bool {
+        let bytes = features.rows() * features.width() * size_of::<f32>();
+        self.gains_from_locality()
+            && features.width() >= VALUES_PER_OUTPUT
+            && bytes <= self.budget.table()
+    }
+
+    /// A place for a layer's output for one type, to be the next sweep's features.
+    pub fn writer(&self, of: NodeType, width: usize) -> Result<RowWriter> {
+        Ok(RowWriter::new(self.graph.node_set(of).count(), width, self.budget)?)
+    }
+
+    /// Every node's aggregate of `features`: in memory, unless that would break a budget.
+    pub fn aggregate_all(&self, features: Arc<dyn Features>) -> Result<Arc<dyn Features>> {
+        let order = features.paging().and_then(|paging| paging.order);
+        let all = || (0..self.graph.nodes() as u32).map(NodeId).collect();
+        self.aggregate(order.unwrap_or_else(all), features)
+    }
+
+    /// As [`aggregate_all`](Self::aggregate_all), but only the rows of `nodes` may be read.
+    pub fn aggregate(
+        &self,
+        nodes: Storage<NodeId>,
+        features: Arc<dyn Features>,
+    ) -> Result<Arc<dyn Features>> {
+        let (count, width) = (self.graph.nodes(), features.width());
+        let mut aggregates = match self.budget.0 {
+            Some(_) => self.writer(NodeType(0), width)?,
+            None => RowWriter::in_memory(count, width)?,
+        };
+        for piece in self.aggregated_pieces(nodes, features)? {
+            let (subgraph, input) = piece?;
+            for joined in input.matrices().iter().map(Matrix::view) {
+                let nodes = &subgraph.nodes()[..joined.rows()];
+                aggregates.push(nodes, joined.columns(width..2 * width))?;
+            }
+        }
+        Ok(aggregates.finish()?)
+    }
+
+    fn piece_values(&self) -> usize {
+        self.budget.piece() / size_of::<f32>()
+    }
+
+    fn aggregated_pieces(&self, nodes: Storage<NodeId>, x: Arc<dyn Features>) -> Result<Pieces> {
+        let (of, width) = (self.graph.plain()?.destination(), x.width());
+        let streamed = x.paging().is_some();
+        let in_place = matches!(x.as_table().map(Table::values), Some(Values::F32(_)));
+        let copied = if streamed || in_place { 0 } else { width };
+        let bounds = self.bounds(of, &nodes, &[copied], VALUES_PER_OUTPUT + 2 * width)?;
+        if streamed {
+            let subgraphs = self.prefetch(of, nodes, bounds, Ok)?;
+            return Ok(Box::new(Streamed::new(subgraphs, x, self.budget)));
+        }
+        self.with_input(of, nodes, bounds, move |subgraph| gather::aggregated(&*x, subgraph))
+    }
+
+    fn with_input(
+        &self,
+        of: NodeType,
+        nodes: Storage<NodeId>,
+        bounds: Vec<usize>,
+        input: impl Fn(&Subgraph) -> Result<Input> + Send + Sync + 'static,
+    ) -> Result<Pieces> {
+        let complete = move |subgraph| input(&subgraph).map(|input| (subgraph, input));
+        Ok(Box::new(self.prefetch(of, nodes, bounds, complete)?))
+    }
+
+    fn prefetch<T: Send + 'static, F: Fn(Subgraph) -> Result<T> + Send + Sync + 'static>(
+        &self,
+        of: NodeType,
+        nodes: Storage<NodeId>,
+        bounds: Vec<usize>,
+        complete: F,
+    ) -> Result<impl Iterator<Item = Result<T>> + use<T, F>> {
+        let (count, sweep) = (bounds.len() as u64 - 1, self.clone());
+        let mut window = if count > 1 { Window::default() } else { Window::for_workers(0) };
+        if self.budget.0.is_some() {
+            // What training left idle is too large for pieces.
+            BufferPool::trim_current();
+            (window.workers, window.items) = (window.workers.min(PIECES_AHEAD), PIECES_AHEAD);
+        }
+        let make = move |piece: u64, scratch: &mut Scratch| {
+            let seeds = &nodes[bounds[piece as usize]..bounds[piece as usize + 1]];
+            let (seeds, unused) = (Seeds::Nodes(of, seeds), &mut random::stream(0, "", &[]));
+            let sampler = NeighborSampler::new([Fanout::All]);
+            let mut subgraph = sampler.sample(&sweep.graph, seeds, unused, scratch)?;
+            sweep.normalization.apply(&mut subgraph);
+            complete(subgraph)
+        };
+        // Pieces are bounded, so their number bounds the window's bytes too.
+        Ok(Prefetcher::new(count, window, |_| 0, make)?.map(Result::flatten))
+    }
+
+    /// Where each piece starts in `nodes`, then where the last ends. One node alone may overfill one.
+    ///
+    /// `copied` has the values that each type's rows take in a piece, and `per_row` a destination's.
+    fn bounds(
+        &self,
+        of: NodeType,
+        nodes: &[NodeId],
+        copied: &[usize],
+        per_row: usize,
+    ) -> Result<Vec<usize>> {
+        let (sets, most) = (self.graph.node_sets(), self.piece_values());
+        let incoming: Vec<_> =
+            self.graph.relations().iter().filter(|r| r.destination() == of).collect();
+        // Counts the rows of each type that a node reads, and returns its other values.
+        let add = |reads: &mut [usize], node: NodeId| {
+            reads[of.0] += 1;
+            incoming.iter().fold(per_row, |values, relation| {
+                let degree = relation.incoming().degree(node);
+                reads[relation.source().0] += degree;
+                values + degree * VALUES_PER_EDGE
+            })
+        };
+        let (mut bounds, mut reads, mut values) = (vec![0], vec![0; sets.len()], 0);
+        for (index, &node) in nodes.iter().enumerate() {
+            NodeId::checked(node.0, sets[of.0].count(), || format!("node {index} to compute"))?;
+            values += add(&mut reads, node);
+            let rows = reads.iter().zip(sets).map(|(&reads, set)| reads.min(set.count()));
+            let copies: usize = rows.zip(copied).map(|(rows, width)| rows * width).sum();
+            if copies + values > most && index > bounds[bounds.len() - 1] {
+                bounds.push(index);
+                reads.fill(0);
+                values = add(&mut reads, node);
+            }
+        }
+        bounds.extend((!nodes.is_empty()).then_some(nodes.len()));
+        Ok(bounds)
+    }
+}

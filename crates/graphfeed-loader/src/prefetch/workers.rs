@@ -1,0 +1,105 @@
+//! Long-lived threads that take tasks from one queue.
+
+use std::thread::{self, JoinHandle};
+
+use crossbeam::channel::{Receiver, Sender, unbounded};
+use graphfeed_sample::Scratch;
+use tokio::runtime::{Builder, Handle, Runtime};
+
+use crate::{Error, Result};
+
+type Task = Box<dyn FnOnce(&mut Scratch) + Send>;
+
+/// Hands tasks to the workers. Tasks catch their own panics.
+#[derive(Clone)]
+pub(crate) struct Queue(Sender<Option<Task>>);
+
+impl Queue {
+    pub fn push(&self, task: impl FnOnce(&mut Scratch) + Send + 'static) {
+        // This fails only once the workers are gone, and then nobody waits for the result.
+        let _ = self.0.send(Some(Box::new(task)));
+    }
+}
+
+pub(crate) struct Workers {
+    pub queue: Queue,
+    /// `None` tells one worker to stop. The window bounds the queue's length.
+    tasks: Receiver<Option<Task>>,
+    threads: Vec<JoinHandle<()>>,
+    /// For tasks that run on the caller's thread.
+    scratch: Scratch,
+    runtime: Option<Runtime>,
+}
+
+impl Workers {
+    pub fn new(count: usize) -> Result<Self> {
+        let (sender, tasks) = unbounded();
+        let mut workers = Self {
+            queue: Queue(sender),
+            tasks,
+            threads: Vec::new(),
+            scratch: Scratch::default(),
+            runtime: None,
+        };
+        (0..count).try_for_each(|_| workers.add_thread())?;
+        Ok(workers)
+    }
+
+    pub fn add_thread(&mut self) -> Result<()> {
+        let tasks = self.tasks.clone();
+        let work = move || {
+            let mut scratch = Scratch::default();
+            tasks.iter().map_while(|task| task).for_each(|task| task(&mut scratch));
+        };
+        let thread = thread::Builder::new().name(format!("graphfeed-{}", self.threads.len()));
+        self.threads.push(thread.spawn(work).map_err(Error::Thread)?);
+        Ok(())
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.len()
+    }
+
+    /// Waits for one task and runs it on this thread.
+    pub fn run_one(&mut self) {
+        if let Ok(Some(task)) = self.tasks.recv() {
+            task(&mut self.scratch);
+        }
+    }
+
+    /// A runtime for async stages when the caller has none to lend. Started on first use.
+    pub fn own_runtime(&mut self) -> Result<Handle> {
+        let runtime = match self.runtime.take() {
+            Some(runtime) => runtime,
+            None => Builder::new_multi_thread()
+                .worker_threads(1)
+                .thread_name("graphfeed-async")
+                .enable_all()
+                .build()
+                .map_err(Error::Thread)?,
+        };
+        Ok(self.runtime.insert(runtime).handle().clone())
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.tasks.try_iter().for_each(drop);
+        for _ in &self.threads {
+            let _ = self.queue.0.send(None);
+        }
+        let (threads, runtime) = (std::mem::take(&mut self.threads), self.runtime.take());
+        let tasks = self.tasks.clone();
+        let join = move || {
+            threads.into_iter().for_each(|thread| drop(thread.join()));
+            drop(runtime);
+            // Tasks hold the queue, so any left in it would keep each other alive.
+            tasks.try_iter().for_each(drop);
+        };
+        match Handle::try_current() {
+            // A worker may be in the middle of a batch, which an async caller must not wait for.
+            Ok(_) => drop(thread::Builder::new().name("graphfeed-join".into()).spawn(join)),
+            Err(_) => join(),
+        }
+    }
+}
