@@ -43,7 +43,7 @@ impl Features for RandomRows {
 
     fn gather(&self, rows: &[u32], out: &mut [f32]) -> Result<()> {
         check_gather(self, rows, out)?;
-        for (&row, out) in rows.iter().zip(out.chunks_exact_mut(Self::WIDTH)) {
+        for (&row, out) in rows.iter().zip(out.as_chunks_mut::<{ Self::WIDTH }>().0) {
             let key = self.key_of(row);
             for (index, signs) in (0..).zip(out.as_chunks_mut::<32>().0) {
                 let bits = random::value_at(key, index) as u32;

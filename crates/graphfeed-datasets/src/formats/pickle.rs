@@ -71,7 +71,7 @@ impl<'a> Pickle<'a> {
     pub fn call(&self, value: Ref, name: &str) -> Option<(&[Ref], &[Ref])> {
         let &Value::Call { callee, arguments, state, .. } = self.get(value) else { return None };
         let is_named = matches!(self.get(callee), Value::Global(own) if *own == name.as_bytes());
-        Some((self.items(arguments)?, self.items(state?)?)).filter(|_| is_named)
+        is_named.then_some((self.items(arguments)?, self.items(state?)?))
     }
 }
 

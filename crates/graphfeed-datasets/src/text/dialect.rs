@@ -10,7 +10,7 @@ use super::{
 use crate::Result;
 
 /// In order of precedence: a file with semicolons may hold decimal commas, but not the reverse.
-const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
+const SEPARATORS: [u8; 4] = *b"\t;,|";
 
 /// Finds how lines are cut, and moves `lines` past the comments at the top.
 pub(super) fn detect(
