@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use burn::Tensor;
+use graphfeed_kernels::product::Sparse;
 use graphfeed_sample::LocalEdges;
 
 /// One layer's weighted edges, as layers and [`ops`](crate::ops) take them. Cloning is cheap.
@@ -53,8 +54,12 @@ impl Adjacency {
         Self { aggregated: self.aggregated, ..Self::new(self.edges.with_self_loops()) }
     }
 
-    pub(crate) fn shared(&self) -> Arc<LocalEdges> {
-        self.edges.clone()
+    pub(crate) fn sparse(&self) -> Sparse<'_> {
+        self.edges.sparse()
+    }
+
+    pub(crate) fn transposed(&self) -> Sparse<'_> {
+        self.edges.by_source().sparse()
     }
 
     pub(crate) fn is_aggregated(&self) -> bool {

@@ -2,63 +2,16 @@ use std::sync::Arc;
 
 use burn::{
     Tensor,
-    tensor::{AllocationProperty, Bytes, DType, Device, Int, TensorData},
+    tensor::{Device, Int},
 };
 use graphfeed_graph::{NodeId, NodeType, random};
 use graphfeed_loader::{Batch, Input, LinkTargets, NodeTargets, TargetLabels, Targets};
-use graphfeed_sample::{Buffer, LocalEdges, LocalId, Matrix, Subgraph};
+use graphfeed_sample::{Buffer, Matrix, Subgraph};
 
 use crate::{
-    Adjacency, Error, Noise, Result, TypedAdjacency, extension::has_kernels, gpu::Gpu, ops,
+    Adjacency, Error, Noise, Result, TypedAdjacency, ops,
+    tensors::{int_tensor, tensor_from},
 };
-
-/// A matrix as a tensor. On a CPU device nothing is copied, and the buffer goes back to its pool
-/// when the tensor drops.
-pub fn tensor_from(matrix: Matrix, device: &Device) -> Tensor<2> {
-    Tensor::from_data(data_from(matrix), (device, DType::F32))
-}
-
-pub(crate) fn data_from(matrix: Matrix) -> TensorData {
-    let shape = matrix.shape();
-    if matrix.values().is_empty() {
-        return TensorData::new(Vec::<f32>::new(), shape);
-    }
-    let shared = bytes::Bytes::from_owner(matrix.into_values());
-    TensorData::from_bytes(
-        Bytes::from_shared(shared, AllocationProperty::Native),
-        shape,
-        DType::F32,
-    )
-}
-
-/// The given rows of `x`, which may repeat.
-pub(crate) fn rows_of(x: Tensor<2>, rows: impl Iterator<Item = u32> + Clone) -> Result<Tensor<2>> {
-    let [count, width] = x.dims();
-    match rows.clone().max() {
-        None => Ok(Tensor::zeros([0, width], &x.device())),
-        Some(last) if last as usize >= count => {
-            Err(Error::Invalid(format!("row {last} is needed, but the model has only {count}")))
-        }
-        // On a GPU, burn's gradient of `select` goes through the rows one after another.
-        Some(_) if Gpu::of(&x.device()).is_some() && has_kernels(&x) => {
-            let sources: Buffer<_> = rows.map(LocalId).collect();
-            let picks = LocalEdges::new((0..=sources.len() as u32).collect(), sources, count)?;
-            Ok(ops::sum(x, &Adjacency::new(picks)))
-        }
-        Some(_) => {
-            let rows = int_tensor(rows, &x.device())?;
-            Ok(x.select(0, rows))
-        }
-    }
-}
-
-fn int_tensor(values: impl Iterator<Item = u32>, device: &Device) -> Result<Tensor<1, Int>> {
-    let values: Result<Vec<i32>, _> = values.map(i32::try_from).collect();
-    let values = values
-        .map_err(|_| Error::Invalid("an index does not fit burn's 32-bit integers".into()))?;
-    let shape = [values.len()];
-    Ok(Tensor::from_data(TensorData::new(values, shape), device))
-}
 
 /// A [`Batch`] on a burn device. Cloning is cheap.
 ///
@@ -109,7 +62,6 @@ impl GraphBatch {
     }
 
     /// A subgraph with its input, to compute outputs on but no loss.
-    #[doc(hidden)]
     pub fn without_targets(subgraph: Subgraph, input: Input, device: &Device) -> Result<Self> {
         let (is_square, is_aggregated) =
             (subgraph.is_square(), matches!(input, Input::Aggregated(_)));
@@ -238,7 +190,7 @@ impl GraphBatch {
 
     /// The targets' rows of the last layer's output.
     pub fn target_rows(&self, output: Tensor<2>) -> Result<Tensor<2>> {
-        rows_of(output, self.targets.rows.iter().map(|row| row.0))
+        ops::select_rows(output, self.targets.rows.iter().map(|row| row.0))
     }
 
     /// Each target's class; an error unless the data set has one class per node.

@@ -7,7 +7,7 @@ use burn::{
 use graphfeed_loader::LinkTargets;
 use graphfeed_sample::Links;
 
-use crate::{Error, Result, batch::rows_of};
+use crate::{Error, Result, ops::select_rows};
 
 /// How two nodes' outputs make the score of a link, as a logit. It has no weights of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +46,8 @@ impl Decoder {
     pub fn scores(self, outputs: [Tensor<2>; 2], targets: &LinkTargets) -> Result<Tensor<1>> {
         let columns = self.columns(outputs.each_ref().map(|output| output.dims()[1]))?;
         let end = |end: usize| -> Result<_> {
-            let rows = rows_of(outputs[end].clone(), targets.pairs.iter().map(|pair| pair[end].0))?;
+            let rows =
+                select_rows(outputs[end].clone(), targets.pairs.iter().map(|pair| pair[end].0))?;
             Ok(if self == Self::Dot { rows } else { rows.slice_dim(1, columns[end].clone()) })
         };
         Ok((end(0)? * end(1)?).sum_dim(1).reshape([targets.pairs.len()]))

@@ -20,7 +20,7 @@ use burn::{
 };
 use graphfeed_sample::{Matrix, View};
 
-use crate::{batch::data_from, operation::Operation};
+use crate::{operation::Operation, tensors::data_from};
 
 /// Whether the kernels can run on this tensor.
 pub(crate) fn has_kernels(x: &Tensor<2>) -> bool {
@@ -169,7 +169,7 @@ impl Kernels for Flex {
     }
 
     fn forward<const N: usize>(operation: &Operation, inputs: &[FlexTensor; N]) -> FlexTensor {
-        tensor(operation.on_cpu().forward(&inputs.each_ref().map(view)))
+        tensor(operation.forward(&inputs.each_ref().map(view)))
     }
 
     fn backward<const N: usize>(
@@ -180,7 +180,7 @@ impl Kernels for Flex {
         needed: &[bool],
     ) -> Vec<Option<FlexTensor>> {
         let inputs = inputs.each_ref().map(view);
-        let results = operation.on_cpu().backward(&inputs, view(output), view(&gradient), needed);
+        let results = operation.backward(&inputs, view(output), view(&gradient), needed);
         results.into_iter().map(|result| result.map(tensor)).collect()
     }
 }

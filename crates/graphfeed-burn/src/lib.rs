@@ -4,7 +4,6 @@
 //! than a layer's matrix product. So the [`ops`] here are fused kernels with their own gradients.
 //! The [`layers`] are ordinary burn modules built from them.
 
-mod activation;
 mod adjacency;
 mod batch;
 mod data_loader;
@@ -15,22 +14,23 @@ mod gpu;
 #[cfg(not(feature = "gpu"))]
 #[path = "gpu/absent.rs"]
 mod gpu;
-mod kernels;
 pub mod layers;
 mod model;
 mod operation;
 pub mod ops;
 pub mod plain;
+mod tensors;
 mod typed;
 mod upload;
 
-pub use activation::{Activation, Noise};
 pub use adjacency::Adjacency;
-pub use batch::{GraphBatch, tensor_from};
+pub use batch::GraphBatch;
 pub use burn;
 pub use data_loader::BurnLoader;
 pub use decoder::Decoder;
+pub use graphfeed_kernels::ops::{Activation, Noise};
 pub use graphfeed_loader::{Error, Result};
 pub use model::GraphModel;
+pub use tensors::tensor_from;
 pub use typed::TypedAdjacency;
 pub use upload::{Uploader, open_gpu};

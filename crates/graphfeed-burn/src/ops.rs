@@ -7,13 +7,15 @@ use std::sync::Arc;
 
 use burn::Tensor;
 use graphfeed_loader::NodeTargets;
-use graphfeed_sample::Matrix;
+use graphfeed_sample::{Buffer, LocalEdges, LocalId, Matrix};
 
 use crate::{
-    Activation, Adjacency,
+    Activation, Adjacency, Error, Result,
     extension::{has_kernels, run},
+    gpu::Gpu,
     operation::Operation,
-    plain, tensor_from,
+    plain,
+    tensors::{int_tensor, tensor_from},
 };
 
 /// `Ax`: each destination's sum of its sources, weighted by the batch's norm.
@@ -96,7 +98,7 @@ pub fn dense(
     let (width, [inputs, outputs]) = (x.dims()[1], weight.dims());
     assert_eq!(width, inputs, "the input has {width} columns, but the weights take {inputs}");
     let (bias, activation) =
-        (row_or_zeros(bias, outputs, &weight), activation.for_mode_of(&weight));
+        (row_or_zeros(bias, outputs, &weight), for_mode_of(&weight, activation));
     if !has_kernels(&x) {
         return plain::dense(x, weight, bias, activation);
     }
@@ -107,7 +109,7 @@ pub fn dense(
 #[track_caller]
 pub fn activate(x: Tensor<2>, bias: Option<Tensor<1>>, activation: Activation) -> Tensor<2> {
     let bias = row_or_zeros(bias, x.dims()[1], &x);
-    let activation = activation.for_mode_of(&bias);
+    let activation = for_mode_of(&bias, activation);
     if !has_kernels(&x) {
         return plain::activate(x, bias, activation);
     }
@@ -123,7 +125,7 @@ pub fn layer_norm(
     activation: Activation,
 ) -> Tensor<2> {
     let [gain, bias] = [gain, bias].map(|values| row_or_zeros(Some(values), x.dims()[1], &x));
-    let activation = activation.for_mode_of(&gain);
+    let activation = for_mode_of(&gain, activation);
     if !has_kernels(&x) {
         return plain::layer_norm(x, gain, bias, activation);
     }
@@ -136,6 +138,33 @@ pub fn loss(logits: Tensor<2>, targets: &Arc<NodeTargets>) -> Tensor<1> {
         return plain::loss(logits, targets);
     }
     run(Operation::Loss(targets.clone()), [logits]).reshape([1])
+}
+
+/// The given rows of `x`, which may repeat.
+pub(crate) fn select_rows(
+    x: Tensor<2>,
+    rows: impl Iterator<Item = u32> + Clone,
+) -> Result<Tensor<2>> {
+    let [count, width] = x.dims();
+    match rows.clone().max() {
+        None => Ok(Tensor::zeros([0, width], &x.device())),
+        Some(last) if last as usize >= count => {
+            Err(Error::Invalid(format!("row {last} is needed, but the model has only {count}")))
+        }
+        // On a GPU, burn's gradient of `select` goes through the rows one after another.
+        Some(_) if Gpu::of(&x.device()).is_some() && has_kernels(&x) => {
+            let sources: Buffer<_> = rows.map(LocalId).collect();
+            let picks = LocalEdges::new((0..=sources.len() as u32).collect(), sources, count)?;
+            Ok(sum(x, &Adjacency::new(picks)))
+        }
+        Some(_) => int_tensor(rows, &x.device()).map(|rows| x.select(0, rows)),
+    }
+}
+
+/// Turns dropout off unless `parameter` is being trained.
+fn for_mode_of(parameter: &Tensor<2>, activation: Activation) -> Activation {
+    let without_dropout = Activation { relu: activation.relu, ..Activation::NONE };
+    if parameter.device().is_autodiff() { activation } else { without_dropout }
 }
 
 #[track_caller]

@@ -7,9 +7,10 @@ use burn::{
     Tensor,
     tensor::{Int, TensorData, activation},
 };
+use graphfeed_kernels::ops::EPSILON;
 use graphfeed_loader::{NodeTargets, TargetLabels};
 
-use crate::{Activation, kernels::layer_norm::EPSILON};
+use crate::Activation;
 
 fn constant(values: Vec<f32>, shape: [usize; 2], like: &Tensor<2>) -> Tensor<2> {
     Tensor::from_data(TensorData::new(values, shape), (&like.device(), like.dtype()))

@@ -6,11 +6,16 @@
 pub mod adam;
 mod buffer;
 mod hash;
+mod matmul;
 mod matrix;
 pub mod memory;
+pub mod ops;
+mod parallel;
 pub mod product;
-pub mod simd;
+mod simd;
 mod sort;
+#[cfg(test)]
+mod tests;
 
 pub use buffer::{Buffer, BufferPool};
 pub use hash::value_at;

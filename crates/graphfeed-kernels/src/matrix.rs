@@ -32,6 +32,11 @@ impl Matrix {
         Self { values: Buffer::filled(rows * width, 0.0), rows, width }
     }
 
+    /// A matrix of one row.
+    pub(crate) fn from_row(values: &[f32]) -> Self {
+        Self { values: values.into(), rows: 1, width: values.len() }
+    }
+
     /// The given rows of `table`.
     pub fn gather<T: Gather + ?Sized>(table: &T, rows: &[u32]) -> Result<Self, T::Error> {
         table.matrix(rows)
@@ -53,7 +58,7 @@ impl Matrix {
     }
 
     /// The first values, in another shape. Panics if there are too few.
-    pub fn reshaped(mut self, rows: usize, width: usize) -> Self {
+    pub(crate) fn reshaped(mut self, rows: usize, width: usize) -> Self {
         assert!(rows * width <= self.values.len(), "the shape needs more values");
         self.values.truncate(rows * width);
         Self { rows, width, ..self }

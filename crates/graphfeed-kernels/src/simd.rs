@@ -5,8 +5,26 @@ use pulp::{Arch, Simd};
 /// The widest instructions that the processor has.
 #[inline(always)]
 pub(crate) fn arch() -> Arch {
+    #[cfg(test)]
+    if let Some(forced) = FORCED.get() {
+        return forced;
+    }
     Arch::new()
 }
+
+/// Evaluates `$body` with the constant `$N` set to `$count`, so that `$N` sums can stay in registers.
+macro_rules! with_vectors {
+    ($N:ident = $count:expr, [$($n:literal)*], $body:expr) => {
+        match $count {
+            $($n => {
+                const $N: usize = $n;
+                $body
+            })*
+            count => unreachable!("no kernel holds {count} vectors"),
+        }
+    };
+}
+pub(crate) use with_vectors;
 
 /// The last of `N` vectors ends where the run does, overlapping the one before it if need be, so no
 /// length needs a scalar tail.
@@ -34,4 +52,23 @@ pub fn store<S: Simd, const N: usize>(vectors: [S::f32s; N], out: &mut [f32]) {
         let start = place::<S, N>(index, out.len());
         S::as_mut_simd_f32s(&mut out[start..][..S::F32_LANES]).0[0] = vector;
     }
+}
+
+/// The sum of `term(a, b)` over two rows, in 16 lanes, because one running sum cannot be vectorised.
+#[inline(always)]
+pub fn sum_pairs(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let mut lanes = [0.0; 16];
+    for (a, b) in a.iter().zip(b) {
+        (0..16).for_each(|lane| lanes[lane] += term(a[lane], b[lane]));
+    }
+    for half in [8, 4, 2, 1] {
+        (0..half).for_each(|lane| lanes[lane] += lanes[lane + half]);
+    }
+    lanes[0] + a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).sum::<f32>()
+}
+
+#[cfg(test)]
+thread_local! {
+    pub(crate) static FORCED: std::cell::Cell<Option<Arch>> = const { std::cell::Cell::new(None) };
 }

@@ -1,12 +1,13 @@
 //! Layer norm, with a team of units for each row.
 
 use burn_cubecl::cubecl::{self, prelude::*};
+use graphfeed_kernels::ops::EPSILON;
 
 use super::{
     array::{Array, team_sum, vector_size},
     dense::Rule,
 };
-use crate::{Activation, kernels::layer_norm::EPSILON};
+use crate::Activation;
 
 pub(super) fn normalize(x: &Array, gain: &Array, bias: &Array, activation: Activation) -> Array {
     let (gpu, vector) = (x.gpu(), vector_size(x.width));

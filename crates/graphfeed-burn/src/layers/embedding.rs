@@ -5,7 +5,7 @@ use burn::{
 use graphfeed_graph::NodeId;
 
 use super::Init;
-use crate::{Result, batch::rows_of};
+use crate::{Result, ops::select_rows};
 
 /// A learned row for each node of a type, in place of features.
 #[derive(Module, Debug)]
@@ -22,6 +22,6 @@ impl Embedding {
 
     /// The rows of `nodes`.
     pub fn forward(&self, nodes: &[NodeId]) -> Result<Tensor<2>> {
-        rows_of(self.table.val(), nodes.iter().map(|node| node.0))
+        select_rows(self.table.val(), nodes.iter().map(|node| node.0))
     }
 }

@@ -72,7 +72,7 @@ impl Rgcn {
                         false => product(ops::aggregate(x, edges), weight),
                     };
             }
-            ops::activate(sum, Some(self.biases[of.0].val()), activation.for_part(of.0))
+            ops::activate(sum, Some(self.biases[of.0].val()), activation.for_tensor(of.0))
         };
         (0..xs.len()).map(NodeType).map(output).collect()
     }

@@ -6,30 +6,18 @@
 
 mod blocks;
 mod rows;
+mod sparse;
 mod strips;
 
 use std::ops::Range;
 
-use pulp::Simd;
+pub use sparse::Sparse;
 use strips::Strips;
 
-use crate::{Buffer, View, memory};
+use crate::{Buffer, View, memory, simd::arch};
 
 /// Few enough that their own rows, prefetched first, are still in the cache after the product.
 const JOINED_ROWS: usize = 8;
-
-/// A sparse matrix in compressed rows.
-#[derive(Clone, Copy, Debug)]
-pub struct Sparse<'a> {
-    /// Where each row's entries start, then where the last ends.
-    pub offsets: &'a [u32],
-    /// Each entry's column.
-    pub columns: &'a [u32],
-    /// Each entry's value, as a matrix of one column; 1 if absent.
-    pub values: Option<View<'a>>,
-    /// A factor for each row; 1 if absent.
-    pub row_scales: Option<&'a [f32]>,
-}
 
 impl<'a> Sparse<'a> {
     /// The product with `x`. It keeps a copy of `x` in a faster layout if that pays.
@@ -53,38 +41,6 @@ impl<'a> Sparse<'a> {
             )),
         };
         Product { sparse: self, x: table, reading }
-    }
-
-    /// `N` vectors of one row of the product. `source` loads them for an entry and its column.
-    #[inline(always)]
-    fn sum_row<S: Simd, const N: usize>(
-        &self,
-        simd: S,
-        row: usize,
-        source: impl Fn(usize, usize) -> [S::f32s; N],
-    ) -> [S::f32s; N] {
-        let range = self.offsets[row] as usize..self.offsets[row + 1] as usize;
-        let entries = range.clone().zip(&self.columns[range]);
-        let mut sums = [simd.splat_f32s(0.0); N];
-        if let Some((values, stride)) = self.values.map(|values| (values.span(), values.stride())) {
-            for (entry, &column) in entries {
-                let value = simd.splat_f32s(values[entry * stride]);
-                for (sum, &vector) in sums.iter_mut().zip(&source(entry, column as usize)) {
-                    *sum = simd.mul_add_e_f32s(value, vector, *sum);
-                }
-            }
-        } else {
-            for (entry, &column) in entries {
-                for (sum, &vector) in sums.iter_mut().zip(&source(entry, column as usize)) {
-                    *sum = simd.add_f32s(vector, *sum);
-                }
-            }
-        }
-        let scale = simd.splat_f32s(self.row_scales.map_or(1.0, |scales| scales[row]));
-        for sum in &mut sums {
-            *sum = simd.mul_f32s(scale, *sum);
-        }
-        sums
     }
 }
 
@@ -112,7 +68,7 @@ impl Product<'_> {
             Reading::Renumbered(columns) => Sparse { columns, ..self.sparse },
             Reading::Strips(strips) => return strips.multiply(self.sparse, rows, out, stride),
         };
-        rows::multiply(sparse, rows, self.x, out, stride);
+        arch().dispatch(rows::ByRows { sparse, rows, x: self.x, out, stride });
     }
 
     /// Writes `rows` of `[own, product + loop_weights * own]`, where `own(row)` is a row of the

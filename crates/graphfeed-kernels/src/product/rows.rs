@@ -7,7 +7,7 @@ use pulp::{Simd, WithSimd};
 use super::Sparse;
 use crate::{
     View, memory,
-    simd::{arch, load, store},
+    simd::{load, store, with_vectors},
 };
 
 /// AVX2 has 16 registers; the others hold the weight and a loaded value.
@@ -17,22 +17,12 @@ const CACHED_VALUES: usize = 2 << 20;
 const PREFETCH_EDGES: usize = 8;
 pub(super) const PREFETCH_VALUES: usize = 256;
 
-pub(super) fn multiply(
-    sparse: Sparse,
-    rows: Range<usize>,
-    x: View,
-    out: &mut [f32],
-    stride: usize,
-) {
-    arch().dispatch(ByRows { sparse, rows, x, out, stride });
-}
-
-struct ByRows<'a> {
-    sparse: Sparse<'a>,
-    rows: Range<usize>,
-    x: View<'a>,
-    out: &'a mut [f32],
-    stride: usize,
+pub(super) struct ByRows<'a> {
+    pub sparse: Sparse<'a>,
+    pub rows: Range<usize>,
+    pub x: View<'a>,
+    pub out: &'a mut [f32],
+    pub stride: usize,
 }
 
 impl WithSimd for ByRows<'_> {
@@ -62,15 +52,11 @@ impl ByRows<'_> {
                 // A last run narrower than a vector reaches back, and computes some values twice.
                 let (start, end) = (start.min(width - lanes), width.min(start + run));
                 let out = &mut out[start..end];
-                macro_rules! with_accumulators {
-                    ($($n:literal)*) => {
-                        match out.len().div_ceil(lanes) {
-                            $($n => sum_run::<S, $n>(simd, &self.sparse, row, self.x, start, out),)*
-                            _ => unreachable!("a run has 1 to {MOST_ACCUMULATORS} vectors"),
-                        }
-                    };
-                }
-                with_accumulators!(1 2 3 4 5 6 7 8 9 10 11 12 13);
+                with_vectors!(
+                    N = out.len().div_ceil(lanes),
+                    [1 2 3 4 5 6 7 8 9 10 11 12 13],
+                    sum_run::<S, N>(simd, &self.sparse, row, self.x, start, out)
+                );
             }
         }
     }

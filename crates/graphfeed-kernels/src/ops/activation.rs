@@ -1,5 +1,4 @@
-use burn::Tensor;
-use graphfeed_graph::random;
+use crate::value_at;
 
 /// Where a layer's dropout mask comes from. Equal noise gives equal masks, so a run repeats exactly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,7 +8,7 @@ impl Noise {
     /// No dropout, as in evaluation.
     pub const NONE: Self = Self(None);
 
-    /// The noise of a key. [`GraphBatch::noise`](crate::GraphBatch::noise) is the usual source.
+    /// The noise of a key. `GraphBatch::noise` is the usual source.
     pub fn new(key: u64) -> Self {
         Self(Some(key))
     }
@@ -20,12 +19,14 @@ impl Noise {
 /// As with burn's own dropout, none is applied unless the layer is on an autodiff device.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Activation {
-    pub(crate) relu: bool,
+    /// Whether negative values become 0.
+    pub relu: bool,
     /// A value is dropped if its random number is below this.
-    pub(crate) threshold: u32,
+    pub threshold: u32,
     /// Makes up for the dropped values.
-    pub(crate) scale: f32,
-    pub(crate) key: u64,
+    pub scale: f32,
+    /// What the random numbers are hashed from.
+    pub key: u64,
 }
 
 impl Activation {
@@ -45,16 +46,12 @@ impl Activation {
     }
 
     /// The same with another mask, for one of several tensors that a layer makes.
-    pub(crate) fn for_part(self, part: usize) -> Self {
-        Self { key: random::value_at(self.key, !(part as u64)), ..self }
+    pub fn for_tensor(self, index: usize) -> Self {
+        Self { key: value_at(self.key, !(index as u64)), ..self }
     }
 
-    /// Turns dropout off unless `parameter` is being trained.
-    pub(crate) fn for_mode_of<const D: usize>(self, parameter: &Tensor<D>) -> Self {
-        if parameter.device().is_autodiff() { self } else { Self { relu: self.relu, ..Self::NONE } }
-    }
-
-    pub(crate) fn drops(self) -> bool {
+    /// Whether there is any dropout.
+    pub fn drops(self) -> bool {
         self.threshold > 0
     }
 
@@ -62,11 +59,11 @@ impl Activation {
     ///
     /// Each value's random number is a hash of its place, in 32 bits so that it vectorises.
     #[inline(always)]
-    pub(crate) fn mask(self, row: usize, values: &mut [f32]) {
+    pub fn mask(self, row: usize, values: &mut [f32]) {
         if !self.drops() {
             return;
         }
-        let start = random::value_at(self.key, row as u64) as u32;
+        let start = value_at(self.key, row as u64) as u32;
         for (column, value) in values.iter_mut().enumerate() {
             let bits = start.wrapping_add((column as u32).wrapping_mul(0x9e37_79b9));
             let bits = (bits ^ (bits >> 16)).wrapping_mul(0x21f0_aaad);

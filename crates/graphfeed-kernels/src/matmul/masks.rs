@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use graphfeed_sample::View;
-use pulp::Arch;
-
-use super::{DEPTH, Factors};
+use super::factors::{DEPTH, Factors};
+use crate::{View, simd::arch};
 
 /// Not a power of two, so that the lists being filled fall into different cache sets.
 const STRIDE: usize = DEPTH + 8;
@@ -23,7 +21,7 @@ impl<'a> Masks<'a> {
         let masks_in_row = values.width().div_ceil(DEPTH);
         let mut masks = vec![0; values.rows() * masks_in_row];
         let rows = masks.chunks_exact_mut(masks_in_row.max(1)).enumerate();
-        Arch::new().dispatch(
+        arch().dispatch(
             #[inline(always)]
             || {
                 for (row, masks) in rows {

@@ -4,23 +4,21 @@
 //! bags of words have far more. The right operand is cut into tiles that fit the first-level cache,
 //! and each sparse row sums its rows of a tile in vector registers.
 
-#[cfg(target_arch = "x86_64")]
-mod compress;
-mod masks;
-
 use std::ops::Range;
 
-use graphfeed_graph::memory;
-use graphfeed_kernels::{
-    Buffer, View,
-    simd::{load, store},
+use pulp::{Simd, WithSimd};
+
+#[cfg(target_arch = "x86_64")]
+use super::compress;
+use super::{
+    factors::{DEPTH, Factors},
+    masks::Masks,
 };
-use pulp::{Arch, Simd, WithSimd};
+use crate::{
+    Buffer, View, memory,
+    simd::{arch, load, store, with_vectors},
+};
 
-use self::masks::Masks;
-
-/// The rows of a tile: one for each bit of a mask.
-const DEPTH: usize = 64;
 /// The most vectors in a tile's row, so that AVX2's 16 registers hold their sums.
 const MOST_VECTORS: usize = 12;
 /// With AVX-512, a wider tile would not fit the first-level cache.
@@ -37,7 +35,7 @@ const SAMPLED_ROWS: usize = 16;
 
 /// The time of a product that skips `a`'s zeros, as a share of `gemm`'s, if the right operand
 /// has `width` columns. It is at most 1.
-pub(super) fn cost(a: View, width: usize) -> f32 {
+pub fn cost(a: View, width: usize) -> f32 {
     if width < NARROWEST || a.rows() * a.width() == 0 {
         return 1.0;
     }
@@ -53,7 +51,7 @@ fn density(a: View) -> f32 {
 }
 
 /// A left operand, with a way to list its nonzeros. Every way gives the same lists.
-pub(super) struct Nonzeros<'a> {
+pub struct Nonzeros<'a> {
     values: View<'a>,
     finder: Finder<'a>,
 }
@@ -67,8 +65,8 @@ enum Finder<'a> {
 impl<'a> Finder<'a> {
     fn of(values: View<'a>) -> Self {
         #[cfg(target_arch = "x86_64")]
-        if let Some(simd) =
-            pulp::x86::V4::try_new().filter(|_| density(values) >= compress::LEAST_DENSITY)
+        if let pulp::Arch::V4(simd) = arch()
+            && density(values) >= compress::LEAST_DENSITY
         {
             return Self::Compress(simd);
         }
@@ -83,12 +81,12 @@ impl<'a> Nonzeros<'a> {
 
     /// `out += self b`, on this thread.
     pub fn multiply_add(&self, b: View, out: &mut [f32]) {
-        Arch::new().dispatch(Product { a: self, is_transposed: false, b, out });
+        arch().dispatch(Product { a: self, is_transposed: false, b, out });
     }
 
     /// `out += selfᵀ b`, on this thread.
     pub fn transposed_multiply_add(&self, b: View, out: &mut [f32]) {
-        Arch::new().dispatch(Product { a: self, is_transposed: true, b, out });
+        arch().dispatch(Product { a: self, is_transposed: true, b, out });
     }
 
     /// Lists the nonzeros that multiply these rows of the right operand.
@@ -107,13 +105,6 @@ impl<'a> Nonzeros<'a> {
             }
         }
     }
-}
-
-/// For each row of the result, its nonzero factors of one tile's rows.
-struct Factors {
-    counts: Vec<u8>,
-    /// List after list: the tile's row, then the factor's bits.
-    entries: Buffer<[u32; 2]>,
 }
 
 struct Product<'a> {
@@ -151,15 +142,11 @@ impl WithSimd for Product<'_> {
                 let next = b.span().get(next..).unwrap_or_default();
                 let b = b.slice(tile.clone()).columns(from * lanes..width.min(to * lanes));
                 let out = &mut out[from * lanes..];
-                macro_rules! with_vectors {
-                    ($($n:literal)*) => {
-                        match to - from {
-                            $($n => add_tile::<S, $n>(simd, &factors, b, next, out, width),)*
-                            _ => unreachable!("a strip has 1 to {MOST_VECTORS} vectors"),
-                        }
-                    };
-                }
-                with_vectors!(1 2 3 4 5 6 7 8 9 10 11 12);
+                with_vectors!(
+                    N = to - from,
+                    [1 2 3 4 5 6 7 8 9 10 11 12],
+                    add_tile::<S, N>(simd, &factors, b, next, out, width)
+                );
             }
         }
     }
@@ -219,20 +206,15 @@ struct Aligned<T>(T);
 
 #[cfg(test)]
 mod tests {
-    use graphfeed_graph::random;
-    use rand::RngExt;
-
     use super::*;
+    use crate::tests::sparse_matrix;
 
     /// Through the public operations, a processor with AVX-512 gives the masks only sparse values.
     #[test]
     fn every_finder_lists_the_nonzeros_in_order() {
-        let mut rng = random::stream(0, "nonzeros", &[]);
         for (rows, width, share) in [(1, 1, 1.0), (70, 130, 0.3), (129, 47, 0.9), (64, 64, 1.0)] {
-            let mut draw = || rng.random::<f32>();
-            let values: Vec<_> =
-                (0..rows * width).map(|_| f32::from(draw() < share) * (draw() - 0.5)).collect();
-            let values = View::new(&values, rows, width, width);
+            let values = sparse_matrix(0, rows, width, share);
+            let values = values.view();
             for finder in [Finder::of(values), Finder::Masks(Masks::of(values))] {
                 let a = Nonzeros { values, finder };
                 check(&a, false, [rows, width], |list, inner| values.row(list)[inner]);

@@ -3,11 +3,10 @@
 use std::{arch::x86_64::__m512, array, mem};
 
 use bytemuck::cast;
-use graphfeed_graph::memory::prefetch;
-use graphfeed_sample::View;
 use pulp::{Simd, x86::V4};
 
-use super::{DEPTH, Factors};
+use super::factors::{DEPTH, Factors};
+use crate::{View, memory::prefetch};
 
 const LANES: usize = 16;
 /// With fewer nonzeros than this, visiting them one by one is faster.

@@ -1,11 +1,11 @@
 //! Dense products through the `gemm` crate, which picks its instructions at run time.
 #![allow(unsafe_code)]
 
-use graphfeed_sample::View;
+use crate::View;
 
 /// A view, read as it is or transposed.
 #[derive(Clone, Copy)]
-pub(super) struct Operand<'a> {
+pub struct Operand<'a> {
     values: &'a [f32],
     shape: [usize; 2],
     strides: [usize; 2],
@@ -21,21 +21,17 @@ impl<'a> From<View<'a>> for Operand<'a> {
     }
 }
 
-pub(super) fn transposed(view: View) -> Operand {
+pub fn transposed(view: View) -> Operand {
     Operand { values: view.span(), shape: [view.width(), view.rows()], strides: [1, view.stride()] }
 }
 
 /// `out = a b`, on this thread.
-pub(super) fn multiply<'a>(a: impl Into<Operand<'a>>, b: impl Into<Operand<'a>>, out: &mut [f32]) {
+pub fn multiply<'a>(a: impl Into<Operand<'a>>, b: impl Into<Operand<'a>>, out: &mut [f32]) {
     product(a.into(), b.into(), out, false);
 }
 
 /// `out += a b`, on this thread.
-pub(super) fn multiply_add<'a>(
-    a: impl Into<Operand<'a>>,
-    b: impl Into<Operand<'a>>,
-    out: &mut [f32],
-) {
+pub fn multiply_add<'a>(a: impl Into<Operand<'a>>, b: impl Into<Operand<'a>>, out: &mut [f32]) {
     product(a.into(), b.into(), out, true);
 }
 

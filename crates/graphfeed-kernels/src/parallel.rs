@@ -1,20 +1,10 @@
-//! The CPU kernels, on plain matrices.
-//!
-//! Work is split by sizes alone, and partial sums are added in a fixed order, so results do not
-//! depend on the number of threads.
+//! Splits a matrix's rows among threads, by sizes alone.
 
-pub(crate) mod attention;
-pub(crate) mod dense;
-mod gemm;
-pub(crate) mod layer_norm;
-pub(crate) mod loss;
-pub(crate) mod sparse;
-mod zeros;
+use std::ops::Range;
 
-use std::{fmt::Debug, ops::Range};
-
-use graphfeed_kernels::{Matrix, View, product::add_scaled};
 use rayon::prelude::*;
+
+use crate::{Matrix, product::add_scaled, simd::arch};
 
 /// Few enough that a block's output stays in the second-level cache until it is activated.
 const BLOCK_ROWS: usize = 256;
@@ -22,22 +12,12 @@ const BLOCK_ROWS: usize = 256;
 const MOST_GROUPS: usize = 32;
 const MOST_PARTIAL_VALUES: usize = 64 << 20;
 
-/// A differentiable function of up to three matrices. Shapes are checked by its caller.
-pub(crate) trait Kernel: Debug + Send + Sync + 'static {
-    fn forward(&self, inputs: &[View]) -> Matrix;
-
-    /// The gradient of each input. It may leave out those that are not `needed`.
-    fn backward(
-        &self,
-        inputs: &[View],
-        output: View,
-        gradient: View,
-        needed: &[bool],
-    ) -> Vec<Option<Matrix>>;
-}
-
 /// A matrix that `fill` writes block by block, in parallel.
-fn by_blocks(rows: usize, width: usize, fill: impl Fn(Range<usize>, &mut [f32]) + Sync) -> Matrix {
+pub fn by_blocks(
+    rows: usize,
+    width: usize,
+    fill: impl Fn(Range<usize>, &mut [f32]) + Sync,
+) -> Matrix {
     let mut matrix = Matrix::stale(rows, width);
     let block = even_block(rows);
     let blocks =
@@ -46,13 +26,26 @@ fn by_blocks(rows: usize, width: usize, fill: impl Fn(Range<usize>, &mut [f32]) 
     matrix
 }
 
+/// A matrix that `fill` writes row by row, in parallel; see [`each_row`].
+#[inline(always)]
+pub fn by_rows(rows: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Matrix {
+    by_blocks(rows, width, |rows, out| {
+        each_row(
+            rows,
+            out,
+            #[inline(always)]
+            |row, out| fill(row, out),
+        )
+    })
+}
+
 /// The size of equal blocks that cover `rows`; at least two blocks, unless there are very few rows.
-fn even_block(rows: usize) -> usize {
+pub fn even_block(rows: usize) -> usize {
     rows.div_ceil(rows.div_ceil(BLOCK_ROWS).max(2)).max(16)
 }
 
 /// As [`by_blocks`], where each block also adds to `sums` running totals, which are returned as a row.
-fn by_blocks_summing(
+pub fn by_blocks_summing(
     rows: usize,
     width: usize,
     sums: usize,
@@ -93,9 +86,9 @@ fn by_blocks_summing(
 
 /// Calls `visit(row, its values in out)`, compiled for the widest vectors that the processor has.
 #[inline(always)]
-fn each_row(rows: Range<usize>, out: &mut [f32], mut visit: impl FnMut(usize, &mut [f32])) {
+pub fn each_row(rows: Range<usize>, out: &mut [f32], mut visit: impl FnMut(usize, &mut [f32])) {
     let width = out.len().checked_div(rows.len()).unwrap_or(0).max(1);
-    pulp::Arch::new().dispatch(
+    arch().dispatch(
         #[inline(always)]
         || {
             for (row, out) in rows.zip(out.chunks_exact_mut(width)) {
@@ -103,24 +96,4 @@ fn each_row(rows: Range<usize>, out: &mut [f32], mut visit: impl FnMut(usize, &m
             }
         },
     );
-}
-
-/// The sum of `term(a, b)` over two rows, in 16 lanes, because one running sum cannot be vectorised.
-#[inline(always)]
-fn sum_pairs(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut lanes = [0.0; 16];
-    for (a, b) in a.iter().zip(b) {
-        (0..16).for_each(|lane| lanes[lane] += term(a[lane], b[lane]));
-    }
-    for half in [8, 4, 2, 1] {
-        (0..half).for_each(|lane| lanes[lane] += lanes[lane + half]);
-    }
-    lanes[0] + a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).sum::<f32>()
-}
-
-fn matrix_of(values: &[f32], rows: usize, width: usize) -> Matrix {
-    let mut matrix = Matrix::stale(rows, width);
-    matrix.values_mut().copy_from_slice(values);
-    matrix
 }
