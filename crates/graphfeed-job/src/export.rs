@@ -30,7 +30,7 @@ pub fn write_batch(batch: &Batch, graph: &Graph, out: impl Write + Seek) -> io::
     for (of, set) in (0..types).map(NodeType).zip(graph.node_sets()) {
         let (name, nodes) = (named(set.name()), widened(subgraph.nodes_of(of).iter().map(|n| n.0)));
         npz.add(&format!("node_ids{name}"), &[nodes.len()], &nodes)?;
-        if let Some(times) = subgraph.sight().times(of) {
+        if let Some(times) = subgraph.visibility().times(of) {
             npz.add(&format!("query_time{name}"), &[times.len()], times)?;
         }
         let x = if let Input::Rows(rows) = &batch.input {

@@ -35,7 +35,7 @@ pub use error::{Error, Result};
 pub use fast::community_order;
 pub use graphfeed_graph::{Balance, Partition};
 use load::Goal;
-pub use options::{Method, PartitionOptions, training_nodes};
+pub use options::{Method, PartitionOptions, Progress, training_nodes};
 use refine::{Blocks, refine};
 use repair::repair;
 use weighted::Weighted;
@@ -43,15 +43,6 @@ use weighted::Weighted;
 /// Up to this many parts, and nodes plus edges, METIS takes little time and sometimes cuts less.
 const CONTEST_PARTS: usize = 32;
 const CONTEST_SIZE: usize = 1_000_000;
-
-/// How far [`partition_with_progress`] has come.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Progress {
-    /// What it now starts on, in a word or two.
-    pub stage: &'static str,
-    /// An estimate of the share of the work that is done, from 0 to 1. It never falls.
-    pub done: f64,
-}
 
 /// Splits the nodes into parts with few edges between them.
 ///

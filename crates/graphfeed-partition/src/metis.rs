@@ -69,7 +69,7 @@ fn run(
     seed: Idx,
     call: impl FnOnce(metis::Graph, &mut [Idx]) -> metis::Result<Idx>,
 ) -> Result<Option<Vec<u32>>> {
-    let rows = Rows::new(graph);
+    let rows = MetisCsr::new(graph);
     if parts < 2 || rows.neighbors.is_empty() {
         return Ok(None);
     }
@@ -101,13 +101,13 @@ fn scale_for(count: usize, total: f32) -> f64 {
 }
 
 /// Exactly symmetric, without loops or repeats. Any other input corrupts METIS's heap.
-struct Rows {
+struct MetisCsr {
     offsets: Vec<Idx>,
     neighbors: Vec<Idx>,
     weights: Vec<Idx>,
 }
 
-impl Rows {
+impl MetisCsr {
     fn new(graph: &Weighted) -> Self {
         let is_plain = graph.weights.is_empty();
         let steps = if is_plain { 1.0 } else { scale_for(graph.edges(), graph.total_weight()) };

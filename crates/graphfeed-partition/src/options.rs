@@ -1,4 +1,4 @@
-//! What to ask of a partition.
+//! What to ask of a partition, and what it reports meanwhile.
 
 use graphfeed_graph::{Dataset, Graph, NodeId};
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,15 @@ pub struct PartitionOptions {
     pub balance_edges: bool,
     /// Nodes to also spread evenly over the parts, such as the [`training_nodes`].
     pub balance_nodes: Vec<NodeId>,
+}
+
+/// How far [`partition_with_progress`](crate::partition_with_progress) has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Progress {
+    /// What it now starts on, in a word or two.
+    pub stage: &'static str,
+    /// An estimate of the share of the work that is done, from 0 to 1. It never falls.
+    pub done: f64,
 }
 
 /// A data set's training nodes, numbered as a partition numbers them: across all node types.

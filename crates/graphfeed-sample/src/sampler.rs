@@ -2,9 +2,7 @@ use std::sync::Arc;
 
 use graphfeed_graph::{Graph, NodeId, NodeType, random::Rng};
 
-use crate::{
-    Error, Result, SeedSet, Sight, Subgraph, error::ensure, induced::Members, numbering::Numbering,
-};
+use crate::{Error, Result, Scratch, SeedSet, Subgraph, Visibility, error::ensure};
 
 /// Turns a batch's seeds into the nodes and edges that a model computes on.
 pub trait Sampler: Send + Sync + 'static {
@@ -62,7 +60,7 @@ pub enum Seeds<'a> {
     /// Nodes of any types, with edges to hide or with query times.
     ///
     /// A sampler that makes them its first rows need not hide anything: the loader
-    /// [does](SeedSet::enforce). One that heeds times says so by [`Subgraph::with_sight`].
+    /// [does](SeedSet::enforce). One that heeds times says so by [`Subgraph::with_visibility`].
     Set(&'a SeedSet),
 }
 
@@ -78,8 +76,7 @@ impl<'a> Seeds<'a> {
             Self::Nodes(node_type, nodes) => Ok((node_type, nodes)),
             Self::Units(_) => Err(Error::Invalid("this sampler starts from nodes".into())),
             Self::Set(set) => {
-                let is_timed = matches!(set.sight(), Sight::Before(_));
-                ensure!(!is_timed, "the seeds have query times, which this sampler does not heed");
+                ensure!(!matches!(set.visibility(), Visibility::Before(_)), Error::TimesIgnored);
                 let types = (0..).map(NodeType).zip(set.nodes().iter().map(Vec::as_slice));
                 let mut used = types.filter(|(_, nodes)| !nodes.is_empty());
                 let first = used.next().unwrap_or_default();
@@ -105,28 +102,6 @@ impl<'a> From<&'a [NodeId]> for Seeds<'a> {
     }
 }
 
-/// Working memory that one thread reuses from batch to batch.
-///
-/// It takes 4 bytes a node for up to 2^24 nodes of a type, and past that at most 32 bytes for each
-/// sampled edge of a hop instead. Induced subgraphs add a bit a node, and neighbour sampling 8 bytes
-/// for each edge of its largest hop.
-#[derive(Default)]
-pub struct Scratch {
-    pub(crate) numberings: Vec<Numbering>,
-    pub(crate) members: Members,
-    pub(crate) positions: Vec<u64>,
-}
-
-impl Scratch {
-    /// Starts numbering each node type of `graph` afresh.
-    pub(crate) fn restart(&mut self, graph: &Graph) {
-        self.numberings.resize_with(graph.node_sets().len(), Numbering::default);
-        for (numbering, set) in self.numberings.iter_mut().zip(graph.node_sets()) {
-            numbering.restart(set.count());
-        }
-    }
-}
-
 /// Ties tables that were computed from a graph to that graph.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct MadeFor(u128);
@@ -137,7 +112,7 @@ impl MadeFor {
     }
 
     pub fn check(self, graph: &Graph) -> Result<()> {
-        ensure!(self.0 == graph.fingerprint(), "this sampler was made for another graph");
+        ensure!(self.0 == graph.fingerprint(), Error::OtherGraph);
         Ok(())
     }
 }

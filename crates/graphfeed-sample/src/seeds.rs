@@ -1,53 +1,11 @@
 //! Seeds of several types, with a limit on what their batch may see.
 
-use std::{collections::HashMap, ops::Range};
+use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
 use graphfeed_graph::{Graph, NodeId, NodeType};
 
-use crate::{LocalId, Result, Subgraph, error::ensure};
-
-/// How much of the graph a batch may see.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Sight {
-    /// Every edge.
-    #[default]
-    All,
-    /// Every edge but these, which are listed for each relation, by row and position.
-    Without(Vec<Vec<HiddenEdge>>),
-    /// For each node type, each row's query time. A row sees only what is strictly earlier, and
-    /// hands its time on to its sources.
-    Before(Vec<Vec<f64>>),
-}
-
-/// An edge into a seed that a batch must not see.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HiddenEdge {
-    /// The seed's row.
-    pub destination: LocalId,
-    /// The node that sends.
-    pub source: NodeId,
-    /// Where its copies stand in the relation.
-    pub positions: Range<usize>,
-}
-
-impl Sight {
-    /// The hidden edges of a relation.
-    pub fn hidden(&self, relation: usize) -> &[HiddenEdge] {
-        match self {
-            Self::Without(hidden) => &hidden[relation],
-            _ => &[],
-        }
-    }
-
-    /// The query time of each row of a type, if rows have them.
-    pub fn times(&self, node_type: NodeType) -> Option<&[f64]> {
-        match self {
-            Self::Before(times) => Some(&times[node_type.0]),
-            _ => None,
-        }
-    }
-}
+use crate::{Error, HiddenEdge, LocalId, Result, Subgraph, Visibility, error::ensure};
 
 /// Distinct seeds of any types, numbered within each type in order of first appearance.
 ///
@@ -55,7 +13,7 @@ impl Sight {
 #[derive(Clone, Debug)]
 pub struct SeedSet {
     pub(crate) nodes: Vec<Vec<NodeId>>,
-    pub(crate) sight: Sight,
+    pub(crate) visibility: Visibility,
     counts: Vec<usize>,
     /// For each type, the row of a node at the bits of a time.
     rows: Vec<HashMap<(NodeId, u64), LocalId, FixedState>>,
@@ -68,7 +26,11 @@ impl SeedSet {
         let types = counts.len();
         Self {
             nodes: vec![Vec::new(); types],
-            sight: if timed { Sight::Before(vec![Vec::new(); types]) } else { Sight::All },
+            visibility: if timed {
+                Visibility::Before(vec![Vec::new(); types])
+            } else {
+                Visibility::All
+            },
             counts,
             rows: vec![HashMap::default(); types],
         }
@@ -76,10 +38,10 @@ impl SeedSet {
 
     /// Adds a seed unless it is there, and returns its row. It has a time if the set is timed.
     pub fn add(&mut self, of: NodeType, node: NodeId, time: Option<f64>) -> Result<LocalId> {
-        ensure!(of.0 < self.counts.len(), "the graph has no node type {}", of.0);
+        ensure!(of.0 < self.counts.len(), Error::UnknownNodeType(of));
         NodeId::checked(node.0, self.counts[of.0], || "a seed".into())?;
-        match (&self.sight, time) {
-            (Sight::Before(_), time) => {
+        match (&self.visibility, time) {
+            (Visibility::Before(_), time) => {
                 ensure!(time.is_some_and(f64::is_finite), "seed {node} has no finite query time");
             }
             (_, time) => {
@@ -93,7 +55,7 @@ impl SeedSet {
     pub(crate) fn row_of(&mut self, of: NodeType, node: NodeId, time: f64) -> LocalId {
         // Adding 0 makes one time of 0.0 and -0.0.
         *self.rows[of.0].entry((node, (time + 0.0).to_bits())).or_insert_with(|| {
-            if let Sight::Before(times) = &mut self.sight {
+            if let Visibility::Before(times) = &mut self.visibility {
                 times[of.0].push(time);
             }
             self.nodes[of.0].push(node);
@@ -107,7 +69,10 @@ impl SeedSet {
         graph: &Graph,
         edges: impl IntoIterator<Item = (usize, NodeId, NodeId)>,
     ) -> Result<()> {
-        ensure!(self.sight == Sight::All, "a batch has query times or one list of hidden edges");
+        ensure!(
+            self.visibility == Visibility::All,
+            "a batch has query times or one list of hidden edges"
+        );
         let mut hidden = vec![Vec::new(); graph.relations().len()];
         for (index, source, node) in edges {
             ensure!(index < hidden.len(), "the graph has no relation {index}");
@@ -126,14 +91,14 @@ impl SeedSet {
             edges.sort_unstable_by_key(|edge| (edge.destination, edge.source));
             edges.dedup();
         }
-        self.sight = Sight::Without(hidden);
+        self.visibility = Visibility::Without(hidden);
         Ok(())
     }
 
     pub(crate) fn fits(&self, graph: &Graph) -> bool {
         let has_lists = |hidden: &[_]| hidden.len() == graph.relations().len();
         graph.node_sets().iter().map(|set| set.count()).eq(self.counts.iter().copied())
-            && !matches!(&self.sight, Sight::Without(hidden) if !has_lists(hidden))
+            && !matches!(&self.visibility, Visibility::Without(hidden) if !has_lists(hidden))
     }
 
     /// The seeds of each type.
@@ -142,13 +107,12 @@ impl SeedSet {
     }
 
     /// What their batch may see.
-    pub fn sight(&self) -> &Sight {
-        &self.sight
+    pub fn visibility(&self) -> &Visibility {
+        &self.visibility
     }
 
     /// Makes any sampler's result safe to use: the seeds must be its first outputs, hidden edges
     /// that it kept are dropped, and it must have heeded query times.
-    #[doc(hidden)]
     pub fn enforce(&self, graph: &Graph, subgraph: &mut Subgraph) -> Result<()> {
         subgraph.check(graph)?;
         for (of, seeds) in (0..).map(NodeType).zip(&self.nodes) {
@@ -156,24 +120,24 @@ impl SeedSet {
                 subgraph.outputs(of).starts_with(seeds),
                 "the sampler must make the seeds its first rows, in their order"
             );
-            let kept = |asked| subgraph.sight().times(of).is_some_and(|t| t.starts_with(asked));
-            ensure!(
-                self.sight.times(of).is_none_or(kept),
-                "the seeds have query times, which this sampler does not heed"
-            );
+            let kept =
+                |asked| subgraph.visibility().times(of).is_some_and(|t| t.starts_with(asked));
+            ensure!(self.visibility.times(of).is_none_or(kept), Error::TimesIgnored);
         }
-        if matches!(self.sight, Sight::Without(_)) && subgraph.sight != self.sight {
+        if matches!(self.visibility, Visibility::Without(_))
+            && subgraph.visibility != self.visibility
+        {
             for block in &mut subgraph.blocks {
                 for (index, edges) in block.relations.iter_mut().enumerate() {
                     let nodes = &subgraph.nodes[graph.relations()[index].source().0];
-                    let hidden = self.sight.hidden(index);
+                    let hidden = self.visibility.hidden(index);
                     edges.retain(|source, destination| {
                         let key = (destination, nodes[source.index()]);
                         hidden.binary_search_by_key(&key, |e| (e.destination, e.source)).is_err()
                     });
                 }
             }
-            subgraph.sight = self.sight.clone();
+            subgraph.visibility = self.visibility.clone();
         }
         Ok(())
     }

@@ -17,6 +17,12 @@ impl Sparse<'_> {
     }
 }
 
+struct Term {
+    destination: u32,
+    source: u32,
+    weight: f32,
+}
+
 struct Add<'a> {
     sparse: Sparse<'a>,
     block: View<'a>,
@@ -49,15 +55,17 @@ impl Add<'_> {
         for (destination, (cursor, &last)) in (0u32..).zip(cursors.iter_mut().zip(&offsets[1..])) {
             while *cursor < last && (columns[*cursor as usize] as usize) < end {
                 let weight = values.map_or(1.0, |values| values.row(*cursor as usize)[0]);
-                terms.push((destination, columns[*cursor as usize] - first as u32, weight));
+                let source = columns[*cursor as usize] - first as u32;
+                terms.push(Term { destination, source, weight });
                 *cursor += 1;
             }
         }
         let head = width.min(PREFETCH_VALUES);
-        for (index, &(destination, source, weight)) in terms.iter().enumerate() {
-            if let Some(&(next, source, _)) = terms.get(index + PREFETCH_EDGES) {
+        for (index, &Term { destination, source, weight }) in terms.iter().enumerate() {
+            if let Some(&Term { destination: next, source, .. }) = terms.get(index + PREFETCH_EDGES)
+            {
                 memory::prefetch_all(&block.row(source as usize)[..head]);
-                if next != terms[index + PREFETCH_EDGES - 1].0 {
+                if next != terms[index + PREFETCH_EDGES - 1].destination {
                     memory::prefetch_all(&sums[next as usize * width..][..head]);
                 }
             }

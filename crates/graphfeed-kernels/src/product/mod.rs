@@ -23,12 +23,15 @@ impl<'a> Sparse<'a> {
     /// The product with `x`. It keeps a copy of `x` in a faster layout if that pays.
     pub fn times(self, x: View<'a>) -> Product<'a> {
         let strips = Strips::if_faster(self.columns.len(), x.rows(), x.width(), |row| x.row(row));
-        Product { reading: strips.map_or(Reading::Rows, Reading::Strips), ..self.times_in_place(x) }
+        Product {
+            reading: strips.map_or(Reading::InPlace, Reading::Strips),
+            ..self.times_in_place(x)
+        }
     }
 
     /// The product with `x`, which is never copied.
     pub fn times_in_place(self, x: View<'a>) -> Product<'a> {
-        Product { sparse: self, x, reading: Reading::Rows }
+        Product { sparse: self, x, reading: Reading::InPlace }
     }
 
     /// The product with the rows `ids` of `table`, which are copied only if that pays.
@@ -52,7 +55,7 @@ pub struct Product<'a> {
 }
 
 enum Reading {
-    Rows,
+    InPlace,
     /// Each entry's row of `x`, in place of its column.
     Renumbered(Buffer<u32>),
     Strips(Strips),
@@ -64,7 +67,7 @@ impl Product<'_> {
     /// Panics if a row or column is out of range, or `out` is too short.
     pub fn write(&self, rows: Range<usize>, out: &mut [f32], stride: usize) {
         let sparse = match &self.reading {
-            Reading::Rows => self.sparse,
+            Reading::InPlace => self.sparse,
             Reading::Renumbered(columns) => Sparse { columns, ..self.sparse },
             Reading::Strips(strips) => return strips.multiply(self.sparse, rows, out, stride),
         };

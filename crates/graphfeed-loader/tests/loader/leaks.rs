@@ -32,8 +32,8 @@ fn seen(batch: &Batch, graph: &Graph, layer: usize) -> Vec<Seen> {
             [graph.relations()[relation].source(), graph.relations()[relation].destination()];
         let (rows, weights) = (edges.edge_destinations(), edges.edge_weights());
         for (edge, (source, &row)) in edges.sources().iter().zip(rows.iter()).enumerate() {
-            let asked = subgraph.sight().times(to).map(|times| times[row as usize]);
-            assert_eq!(subgraph.sight().times(from).map(|times| times[source.index()]), asked);
+            let asked = subgraph.visibility().times(to).map(|times| times[row as usize]);
+            assert_eq!(subgraph.visibility().times(from).map(|times| times[source.index()]), asked);
             found.push(Seen {
                 relation,
                 ends: (

@@ -32,7 +32,7 @@ struct Contraction<'a> {
 }
 
 #[derive(Default)]
-struct Rows {
+struct CsrChunk {
     degrees: Vec<u32>,
     neighbors: Vec<u32>,
     weights: Vec<f32>,
@@ -93,8 +93,8 @@ impl Contraction<'_> {
         tally.sums().filter(move |&(other, _)| other as usize != cluster)
     }
 
-    fn rows(&self, clusters: Range<usize>, bar: f32, tally: &mut Tally) -> Rows {
-        let mut rows = Rows::default();
+    fn rows(&self, clusters: Range<usize>, bar: f32, tally: &mut Tally) -> CsrChunk {
+        let mut rows = CsrChunk::default();
         for cluster in clusters {
             let start = rows.neighbors.len();
             for (other, weight) in self.row(cluster, tally) {

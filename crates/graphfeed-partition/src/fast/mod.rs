@@ -21,10 +21,8 @@ use crate::{
 };
 pub use communities::community_order;
 use contract::Level;
-use split::Splitter;
+use split::{SMALL_SIZE, Splitter};
 
-/// An input with fewer vertices and edges than this is small.
-const SMALL_SIZE: usize = 1_000_000;
 /// Shrinking ends at this many vertices, or the next number for a small input.
 const COARSEST: usize = 4000;
 const SMALL_COARSEST: usize = 1000;

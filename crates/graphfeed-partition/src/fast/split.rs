@@ -3,12 +3,11 @@
 use graphfeed_graph::random;
 use rayon::prelude::*;
 
-use super::{
-    SMALL_SIZE,
-    bisect::{Target, bisect},
-};
+use super::bisect::{Target, bisect};
 use crate::{groups::Groups, load::Goal, refine::Blocks, weighted::Weighted};
 
+/// An input with fewer vertices and edges than this is small.
+pub(super) const SMALL_SIZE: usize = 1_000_000;
 /// A block is split once it has this many vertices, or the next number for each of its parts.
 const BLOCK_VERTICES: usize = 1000;
 const PART_VERTICES: usize = 4;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use graphfeed_graph::{Csr, Graph, NodeId, REVERSE_PREFIX, Relation};
+use graphfeed_graph::{Csr, Graph, NodeId, NodeType, REVERSE_PREFIX, Relation};
 use rayon::prelude::*;
 
 use crate::{Result, error::ensure};
@@ -80,6 +80,23 @@ impl Mirrors {
         }
         Ok(())
     }
+}
+
+/// If the links' ends have times, no link is earlier than either end.
+pub(super) fn dated_by_nodes(graph: &Graph, relation: usize, mirrors: &Mirrors) -> Graph {
+    let (links, times) = (&graph.relations()[relation], |of: NodeType| graph.node_set(of).times());
+    if times(links.source()).or(times(links.destination())).is_none() {
+        return graph.clone();
+    }
+    let at = |times: Option<&[f64]>, index: usize| times.map_or(f64::MIN, |times| times[index]);
+    graph.map_relations(|index, edges| {
+        let lacks_own_times = links.times().is_some() && edges.times().is_none();
+        if mirrors.ways(index).next().is_none() || lacks_own_times {
+            return edges.clone();
+        }
+        let (own, from, to) = (edges.times(), times(edges.source()), times(edges.destination()));
+        edges.retimed(|u, v, edge| at(own, edge).max(at(from, u.index())).max(at(to, v.index())))
+    })
 }
 
 pub(super) fn oriented([from, to]: [NodeId; 2], backward: bool) -> [NodeId; 2] {

@@ -69,7 +69,7 @@ impl Links {
     /// No pairs so far. `mirrors` is as for [`LinkSplit::new`].
     pub fn empty(graph: &Graph, relation: usize, mirrors: Option<&[String]>) -> Result<Self> {
         let mirrors = Mirrors::new(graph, relation, mirrors)?;
-        let graph = split::dated_by_nodes(graph, relation, &mirrors);
+        let graph = mirrors::dated_by_nodes(graph, relation, &mirrors);
         let known = graph.relations()[relation].clone();
         Ok(Self {
             graph,
@@ -103,7 +103,28 @@ impl Links {
         if count == 0 || self.is_empty() {
             return Ok(Self { negatives: None, ..self });
         }
-        Ok(Self { negatives: Some((Arc::new(Negatives::new(&self, draw)?), count)), ..self })
+        let (times, pairs) = (self.times(), self.pairs().iter().enumerate());
+        let mut links = pairs.map(|(index, pair)| (pair, times.map(|times| times[index])));
+        let negatives = if times.is_some() {
+            let changes_sources = !self.undirected
+                && links.clone().any(|(&pair, time)| self.keeps_destination(pair, time));
+            Negatives::timed(&self.graph, self.relation(), changes_sources, draw)
+        } else {
+            Negatives::untimed(&self.known, self.undirected, draw)?
+        };
+        let mut tried = vec![false; self.known.incoming().columns()];
+        let has_negative = links.any(|(pair, time)| {
+            pair[..1 + usize::from(self.undirected)].iter().any(|&source| {
+                !std::mem::replace(&mut tried[source.index()], true)
+                    && negatives.is_open(source, time)
+            })
+        });
+        ensure!(
+            has_negative,
+            "relation `{}` has no possible negative: each source is linked to every destination",
+            self.known.name()
+        );
+        Ok(Self { negatives: Some((Arc::new(negatives), count)), ..self })
     }
 
     /// At most `count` of the links, chosen by `seed`, in their order.
@@ -195,7 +216,8 @@ impl Links {
                     pair.reverse();
                 }
             }
-            negatives = from.draw(self, &links, *count, rng)?;
+            negatives =
+                from.draw(|pair, time| self.keeps_destination(pair, time), &links, *count, rng)?;
         }
         let mut drawn = DrawnLinks::default();
         for ((mut pair, time), negatives) in links.into_iter().zip(negatives) {
@@ -230,7 +252,7 @@ impl Links {
             rows.push([seeds.add(from, source, time)?, seeds.add(to, destination, time)?]);
         }
         if self.times.is_none() {
-            // A mirror may join a negative's ends. Were that in sight, it would tell it from a link.
+            // A mirror may join a negative's ends. Were that visible, it would tell it from a link.
             let edges = drawn.pairs.iter().zip(&drawn.is_link).flat_map(|(&pair, &is_link)| {
                 self.mirrors.edges_of(pair).filter(move |edge| is_link || edge.0 != self.relation)
             });

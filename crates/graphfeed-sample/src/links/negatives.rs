@@ -1,14 +1,13 @@
 //! Destinations that a link's source is not joined to, as far as is known at the link's time.
 
-use graphfeed_graph::{NodeId, Relation, random::Rng};
+use graphfeed_graph::{Graph, NodeId, Relation, random::Rng};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use super::{Links, mirrors::oriented};
+use super::mirrors::oriented;
 use crate::{
     NegativeSampler, Result,
     draw::{self, WeightTable},
-    error::ensure,
 };
 
 /// word2vec's, which unsupervised GraphSAGE also uses.
@@ -45,38 +44,28 @@ enum Source {
 }
 
 impl Negatives {
-    pub fn new(links: &Links, draw: NegativeDraw) -> Result<Self> {
-        let source = if let Some(times) = links.times() {
-            let mut timed = links.pairs().iter().zip(times);
-            let needs_sources = !links.undirected
-                && timed.any(|(&pair, &time)| links.keeps_destination(pair, Some(time)));
-            let history = |changed| Box::new(History::new(links, draw, changed));
-            Source::Timed { destinations: history(1), sources: needs_sources.then(|| history(0)) }
-        } else {
-            // A link's reverse is hidden. Were a negative's in sight, that would tell them apart.
-            let is_one_way = links.known.source() == links.known.destination() && !links.undirected;
-            let joined = if is_one_way { links.known.undirected()? } else { links.known.clone() };
-            let sampler = match draw {
-                NegativeDraw::Uniform => NegativeSampler::uniform(&joined),
-                NegativeDraw::Degree => NegativeSampler::by_degree(&joined, DEGREE_POWER)?,
-            };
-            Source::Untimed { sampler, closed: closed_sources(&joined) }
+    /// For links without times. A negative is none of the `known` edges.
+    pub fn untimed(known: &Relation, is_undirected: bool, draw: NegativeDraw) -> Result<Self> {
+        // A link's reverse is hidden. Were a negative's visible, that would tell them apart.
+        let is_one_way = known.source() == known.destination() && !is_undirected;
+        let joined = if is_one_way { known.undirected()? } else { known.clone() };
+        let sampler = match draw {
+            NegativeDraw::Uniform => NegativeSampler::uniform(&joined),
+            NegativeDraw::Degree => NegativeSampler::by_degree(&joined, DEGREE_POWER)?,
         };
-        let (negatives, times) = (Self { draw, source }, links.times());
-        let mut tried = vec![false; links.known.incoming().columns()];
-        let mut sources = links.pairs().iter().enumerate().flat_map(|(index, pair)| {
-            let time = times.map(|times| times[index]);
-            pair[..1 + usize::from(links.undirected)].iter().map(move |&source| (source, time))
-        });
-        ensure!(
-            sources.any(|(source, time)| {
-                !std::mem::replace(&mut tried[source.index()], true)
-                    && negatives.is_open(source, time)
-            }),
-            "relation `{}` has no possible negative: each source is linked to every destination",
-            links.known.name()
-        );
-        Ok(negatives)
+        Ok(Self { draw, source: Source::Untimed { sampler, closed: closed_sources(&joined) } })
+    }
+
+    /// For links with times. If `changes_sources`, some keep their destination instead.
+    pub fn timed(
+        graph: &Graph,
+        relation: &Relation,
+        changes_sources: bool,
+        draw: NegativeDraw,
+    ) -> Self {
+        let history = |changed| Box::new(History::new(graph, relation, draw, changed));
+        let sources = changes_sources.then(|| history(0));
+        Self { draw, source: Source::Timed { destinations: history(1), sources } }
     }
 
     /// Whether `source` has any negative.
@@ -92,7 +81,7 @@ impl Negatives {
     /// For each link with its time, `count` nodes for the end that changes, or none if there are none.
     pub fn draw(
         &self,
-        of: &Links,
+        keeps_destination: impl Fn([NodeId; 2], Option<f64>) -> bool,
         links: &[([NodeId; 2], Option<f64>)],
         count: usize,
         rng: &mut Rng,
@@ -101,7 +90,7 @@ impl Negatives {
             Source::Timed { destinations, sources } => (links.iter())
                 .map(|&(pair, time)| {
                     let (history, kept) = match sources {
-                        Some(sources) if of.keeps_destination(pair, time) => (sources, pair[1]),
+                        Some(sources) if keeps_destination(pair, time) => (sources, pair[1]),
                         _ => (destinations, pair[0]),
                     };
                     history.draw(kept, time.unwrap_or(f64::MAX), count, rng)
@@ -148,8 +137,8 @@ struct History {
 }
 
 impl History {
-    fn new(links: &Links, draw: NegativeDraw, changed: usize) -> Self {
-        let (relation, set) = (links.relation(), links.graph.node_set(links.ends()[changed]));
+    fn new(graph: &Graph, relation: &Relation, draw: NegativeDraw, changed: usize) -> Self {
+        let set = graph.node_set([relation.source(), relation.destination()][changed]);
         let sorted = |mut events: Vec<(f64, NodeId)>| {
             events.sort_by(|a, b| a.0.total_cmp(&b.0));
             events

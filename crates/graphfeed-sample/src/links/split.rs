@@ -1,10 +1,10 @@
 //! Deals a relation's edges into links to train on, to validate with and to test with.
 
-use graphfeed_graph::{Graph, NodeId, NodeType, Relation, random};
+use graphfeed_graph::{Graph, NodeId, Relation, random};
 use rayon::prelude::*;
 
 use super::{
-    Links, Mirrors,
+    Links,
     mirrors::{has_edge, oriented},
 };
 use crate::{Result, error::ensure};
@@ -54,23 +54,6 @@ impl LinkSplit {
     }
 }
 
-/// If the links' ends have times, no link is earlier than either end.
-pub(super) fn dated_by_nodes(graph: &Graph, relation: usize, mirrors: &Mirrors) -> Graph {
-    let (links, times) = (&graph.relations()[relation], |of: NodeType| graph.node_set(of).times());
-    if times(links.source()).or(times(links.destination())).is_none() {
-        return graph.clone();
-    }
-    let at = |times: Option<&[f64]>, index: usize| times.map_or(f64::MIN, |times| times[index]);
-    graph.map_relations(|index, edges| {
-        let lacks_own_times = links.times().is_some() && edges.times().is_none();
-        if mirrors.ways(index).next().is_none() || lacks_own_times {
-            return edges.clone();
-        }
-        let (own, from, to) = (edges.times(), times(edges.source()), times(edges.destination()));
-        edges.retimed(|u, v, edge| at(own, edge).max(at(from, u.index())).max(at(to, v.index())))
-    })
-}
-
 /// Each edge that is a link, with its position. An undirected link is listed once.
 fn listed(links: &Links) -> impl Iterator<Item = ([NodeId; 2], usize)> {
     let (csr, [from, to]) = (links.known.incoming(), links.ends());
@@ -93,21 +76,21 @@ fn ends_of(shares: [f64; 3], count: usize) -> [usize; 3] {
 
 fn by_pair(all: &Links, shares: [f64; 3], seed: u64) -> [Links; 3] {
     let ([from, to], key) = (all.ends(), random::key(seed, "link split", &[]));
-    // A bijection, so the pairs' lots put them in a random order without ties.
-    let lot = |[u, v]: [NodeId; 2]| {
+    // A bijection, so the pairs' hashes put them in a random order without ties.
+    let hash = |[u, v]: [NodeId; 2]| {
         let [u, v] = if from == to { [u.min(v), u.max(v)] } else { [u, v] };
         random::value_at(key, u64::from(u.0) << 32 | u64::from(v.0))
     };
     let mut pairs: Vec<_> = listed(all).map(|(pair, _)| pair).collect();
     pairs.dedup();
-    let mut lots: Vec<_> = pairs.par_iter().map(|&pair| lot(pair)).collect();
-    lots.par_sort_unstable();
-    lots.dedup();
-    let firsts = ends_of(shares, lots.len()).map(|end| lots.get(end).copied());
-    drop(lots);
+    let mut hashes: Vec<_> = pairs.par_iter().map(|&pair| hash(pair)).collect();
+    hashes.par_sort_unstable();
+    hashes.dedup();
+    let firsts = ends_of(shares, hashes.len()).map(|end| hashes.get(end).copied());
+    drop(hashes);
     let side = |pair| {
-        let lot = lot(pair);
-        firsts.iter().filter(|first| first.is_some_and(|first| lot >= first)).count()
+        let hash = hash(pair);
+        firsts.iter().filter(|first| first.is_some_and(|first| hash >= first)).count()
     };
 
     let is_link = |pair: [NodeId; 2]| {

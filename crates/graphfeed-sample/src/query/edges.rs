@@ -1,74 +1,15 @@
 //! Queries about edges.
-//!
-//! Within a relation, an edge's number is its index as given if the graph kept that, and otherwise
-//! its position in storage. Both directions of an undirected edge then share one number.
 
-use std::sync::OnceLock;
-
-use graphfeed_graph::{EDGE_ID_FEATURE, Graph, NodeId, Relation};
+use graphfeed_graph::{NodeId, Relation};
 use ndarray::{Array1, Array2, ArrayView2};
 use rayon::prelude::*;
 
-use super::{Queries, features::integers, ids::Ids, try_map};
-use crate::{NO_ID, NO_NODE, Ragged, Result, error::ensure, tables::zeroed_table};
-
-/// Marks a number whose edge was merged into an earlier copy.
-const MERGED: [NodeId; 2] = [NO_NODE; 2];
-
-pub(super) struct EdgeIndex {
-    /// Where each relation's numbers start, then where the last one's end.
-    offsets: Vec<usize>,
-    /// For each relation, the source and destination rows of each number.
-    ends: Vec<OnceLock<Vec<[NodeId; 2]>>>,
-}
-
-impl EdgeIndex {
-    pub fn new(graph: &Graph) -> Self {
-        let mut offsets = vec![0];
-        for relation in graph.relations() {
-            let kept =
-                relation.ids().and_then(|ids| ids.iter().max()).map(|&last| last as usize + 1);
-            offsets.push(offsets[offsets.len() - 1] + kept.unwrap_or(relation.incoming().edges()));
-        }
-        Self { offsets, ends: graph.relations().iter().map(|_| OnceLock::new()).collect() }
-    }
-
-    pub fn ids(&self, graph: &Graph) -> Ids {
-        let relations = graph.relations().iter().zip(self.offsets.windows(2));
-        let own = relations.map(|(relation, ends)| {
-            let column =
-                relation.features().find(EDGE_ID_FEATURE).filter(|ids| ids.width() == 1)?;
-            integers(column)?.get(..ends[1] - ends[0])
-        });
-        let own = own.collect::<Option<Vec<_>>>().map(|own| own.concat());
-        Ids::new("edge", self.offsets[self.offsets.len() - 1], own)
-    }
-
-    fn ends(&self, graph: &Graph, index: usize) -> &[[NodeId; 2]] {
-        self.ends[index].get_or_init(|| {
-            let relation = &graph.relations()[index];
-            let mut ends = vec![MERGED; self.offsets[index + 1] - self.offsets[index]];
-            let rows = relation.incoming().iter();
-            let edges = rows.flat_map(|(to, sources)| sources.iter().map(move |&from| [from, to]));
-            edges.enumerate().for_each(|(position, edge)| ends[number(relation, position)] = edge);
-            ends
-        })
-    }
-}
-
-fn number(relation: &Relation, position: usize) -> usize {
-    relation.ids().map_or(position, |ids| ids[position] as usize)
-}
-
-/// A relation named `source:type:destination` has the edge type `type`; any other, its own name.
-pub(super) fn edge_type<'a>(graph: &Graph, relation: &'a Relation) -> &'a str {
-    let (from, to) = (graph.node_set(relation.source()), graph.node_set(relation.destination()));
-    let middle = || {
-        let rest = relation.name().strip_prefix(from.name())?.strip_prefix(':')?;
-        rest.strip_suffix(to.name())?.strip_suffix(':')
-    };
-    middle().unwrap_or(relation.name())
-}
+use super::{
+    Queries,
+    ids::{self, MERGED, number},
+    try_map,
+};
+use crate::{NO_ID, Ragged, Result, error::ensure, shared::tables::zeroed_table};
 
 impl Queries {
     /// All edges of a type or relation, ascending.
@@ -77,7 +18,7 @@ impl Queries {
     pub fn edges(&self, edge_type: &str) -> Result<Array1<i64>> {
         let graph = self.graph();
         let is_meant = |relation: &Relation| {
-            [relation.name(), self::edge_type(graph, relation)].contains(&edge_type)
+            [relation.name(), ids::edge_type(graph, relation)].contains(&edge_type)
         };
         if !graph.relations().iter().any(is_meant) {
             graph.relation(edge_type)?;

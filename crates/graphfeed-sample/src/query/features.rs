@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use graphfeed_graph::{Columns, Features, NodeSet, Relation, Values};
+use graphfeed_graph::{Columns, Features, NodeSet, Relation};
 use ndarray::{ArrayD, ArrayView, Dimension};
 use rayon::prelude::*;
 
-use super::{Queries, try_map};
-use crate::{Error, NO_NODE, Result, error::ensure, tables::zeroed_table};
+use super::{Queries, ids::integers, try_map};
+use crate::{Error, NO_NODE, Result, error::ensure, shared::tables::zeroed_table};
 
 const ROWS_PER_TASK: usize = 1024;
 
@@ -113,13 +113,6 @@ fn gather(owners: &[&Columns], places: &[Place], shape: &[usize], name: &str) ->
         Ok(())
     };
     gather_as(&columns, places, shape, width, read).map(Gathered::Integer)
-}
-
-pub(super) fn integers(column: &Arc<dyn Features>) -> Option<&[i64]> {
-    match column.as_table()?.values() {
-        Values::I64(values) => Some(values),
-        _ => None,
-    }
 }
 
 /// Reads each run of places with one owner in a single call, so that its rows are prefetched.

@@ -1,7 +1,17 @@
-use graphfeed_graph::{Graph, NodeSet};
+//! The ids that queries give nodes and edges.
+//!
+//! Within a relation, an edge's number is its index as given if the graph kept that, and otherwise
+//! its position in storage. Both directions of an undirected edge then share one number.
+
+use std::sync::{Arc, OnceLock};
+
+use graphfeed_graph::{EDGE_ID_FEATURE, Features, Graph, NodeId, NodeSet, Relation, Values};
 use rayon::prelude::*;
 
-use crate::{Error, NO_ID, Result};
+use crate::{Error, NO_NODE, Result};
+
+/// Pads a result. As an input it stands for no node or edge, so one query can feed the next.
+pub const NO_ID: i64 = -1;
 
 /// Translates between users' ids and the numbers from 0 that stand for them inside.
 pub(super) struct Ids {
@@ -54,10 +64,75 @@ impl Ids {
 
     #[cold]
     pub fn unknown(&self, id: i64) -> Error {
-        Error::Invalid(format!("there is no {} with the id {id}", self.kind))
+        Error::UnknownId(self.kind, id)
     }
 }
 
 fn integer_names(set: &NodeSet) -> Option<&[i64]> {
     if set.count() == 0 { Some(&[]) } else { set.names()?.as_integers() }
+}
+
+pub(super) fn integers(column: &Arc<dyn Features>) -> Option<&[i64]> {
+    match column.as_table()?.values() {
+        Values::I64(values) => Some(values),
+        _ => None,
+    }
+}
+
+/// Marks a number whose edge was merged into an earlier copy.
+pub(super) const MERGED: [NodeId; 2] = [NO_NODE; 2];
+
+pub(super) struct EdgeIndex {
+    /// Where each relation's numbers start, then where the last one's end.
+    pub offsets: Vec<usize>,
+    /// For each relation, the source and destination rows of each number.
+    ends: Vec<OnceLock<Vec<[NodeId; 2]>>>,
+}
+
+impl EdgeIndex {
+    pub fn new(graph: &Graph) -> Self {
+        let mut offsets = vec![0];
+        for relation in graph.relations() {
+            let kept =
+                relation.ids().and_then(|ids| ids.iter().max()).map(|&last| last as usize + 1);
+            offsets.push(offsets[offsets.len() - 1] + kept.unwrap_or(relation.incoming().edges()));
+        }
+        Self { offsets, ends: graph.relations().iter().map(|_| OnceLock::new()).collect() }
+    }
+
+    pub fn ids(&self, graph: &Graph) -> Ids {
+        let relations = graph.relations().iter().zip(self.offsets.array_windows());
+        let own = relations.map(|(relation, [start, end])| {
+            let column =
+                relation.features().find(EDGE_ID_FEATURE).filter(|ids| ids.width() == 1)?;
+            integers(column)?.get(..end - start)
+        });
+        let own = own.collect::<Option<Vec<_>>>().map(|own| own.concat());
+        Ids::new("edge", self.offsets[self.offsets.len() - 1], own)
+    }
+
+    pub fn ends(&self, graph: &Graph, index: usize) -> &[[NodeId; 2]] {
+        self.ends[index].get_or_init(|| {
+            let relation = &graph.relations()[index];
+            let mut ends = vec![MERGED; self.offsets[index + 1] - self.offsets[index]];
+            let rows = relation.incoming().iter();
+            let edges = rows.flat_map(|(to, sources)| sources.iter().map(move |&from| [from, to]));
+            edges.enumerate().for_each(|(position, edge)| ends[number(relation, position)] = edge);
+            ends
+        })
+    }
+}
+
+pub(super) fn number(relation: &Relation, position: usize) -> usize {
+    relation.ids().map_or(position, |ids| ids[position] as usize)
+}
+
+/// A relation named `source:type:destination` has the edge type `type`; any other, its own name.
+pub(super) fn edge_type<'a>(graph: &Graph, relation: &'a Relation) -> &'a str {
+    let (from, to) = (graph.node_set(relation.source()), graph.node_set(relation.destination()));
+    let middle = || {
+        let rest = relation.name().strip_prefix(from.name())?.strip_prefix(':')?;
+        rest.strip_suffix(to.name())?.strip_suffix(':')
+    };
+    middle().unwrap_or(relation.name())
 }

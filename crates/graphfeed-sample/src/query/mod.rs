@@ -12,16 +12,15 @@ use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 
 pub use features::Gathered;
+pub use ids::NO_ID;
 pub use neighbors::TreeHop;
 pub use summary::{EdgeTypeSummary, FeatureSummary, NodeTypeSummary, Summary};
 
-use self::{edges::EdgeIndex, ids::Ids};
+use self::ids::{EdgeIndex, Ids};
 use crate::{
-    NO_NODE, RestartOptions, RestartWalker, Result, Traces, WalkOptions, Walker, forward::Forward,
+    NO_NODE, RestartOptions, RestartWalker, Result, Traces, WalkOptions, Walker,
+    shared::forward::Forward,
 };
-
-/// Pads a result. As an input it stands for no node or edge, so one query can feed the next.
-pub const NO_ID: i64 = -1;
 
 /// Typed queries and walks, run in parallel. They follow edges forward, and select neighbours by
 /// node type across all relations that lead to it. The same seed gives the same result.

@@ -11,8 +11,9 @@ use rayon::prelude::*;
 
 use super::{Queries, neighbors::draw_in_rounds};
 use crate::{
-    NO_ID, NO_NODE, Result, draw, error::ensure, negatives::Unlinked, search::Searches,
-    tables::zeroed_table,
+    NO_ID, NO_NODE, Result, draw,
+    error::ensure,
+    shared::{negatives::Unlinked, search::Searches, tables::zeroed_table},
 };
 
 /// The pairs that share one random stream, and whose edges are searched for together.

@@ -7,7 +7,10 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::Queries;
-use crate::{NO_ID, NO_NODE, Ragged, Result, draw, hop::Hop, tables::zeroed_table};
+use crate::{
+    NO_ID, NO_NODE, Ragged, Result, draw,
+    shared::{hop::Hop, tables::zeroed_table},
+};
 
 /// About how many cells share one random stream and one task. Fixed, so threads change nothing.
 const CELLS_PER_TASK: usize = 1 << 12;

@@ -3,7 +3,7 @@ use std::fmt;
 use graphfeed_graph::{Columns, EDGE_ID_FEATURE, Graph, NodeSet};
 use serde::Serialize;
 
-use super::{edges::edge_type, features::integers};
+use super::ids::{edge_type, integers};
 
 /// A graph's types, counts and feature names. It prints as text, and serialises as JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -12,7 +12,7 @@ use graphfeed_graph::{Graph, NodeId, NodeType};
 pub use restart::{Frequent, RestartOptions, RestartWalker, Stride, Traces};
 pub use walker::{WalkOptions, Walker};
 
-use crate::{Result, error::ensure, forward::Forward};
+use crate::{Result, error::ensure, shared::forward::Forward};
 
 /// The named types. If `repeats`, the first follows the last.
 fn metapath_types(forward: &Forward, names: &[String], repeats: bool) -> Result<Vec<NodeType>> {

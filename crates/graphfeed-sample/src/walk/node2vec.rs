@@ -17,8 +17,10 @@ use rayon::prelude::*;
 use crate::{
     NO_NODE, Result,
     error::ensure,
-    hop::{Hop, fraction},
-    search::Searches,
+    shared::{
+        hop::{Hop, fraction},
+        search::Searches,
+    },
 };
 
 /// Within this range, no product of a bias and a row's weight leaves the range of `f64`.
@@ -52,7 +54,7 @@ pub(super) struct BiasScratch {
     others: Vec<NodeId>,
     positions: Vec<usize>,
     searches: Searches,
-    parts: Vec<(Range<usize>, f64)>,
+    spans: Vec<(Range<usize>, f64)>,
 }
 
 impl Bias {
@@ -124,14 +126,14 @@ impl Bias {
             }
             round += 1;
             if round >= FREE_ROUNDS {
-                let BiasScratch { pending, next, parts, .. } = scratch;
+                let BiasScratch { pending, next, spans, .. } = scratch;
                 pending.retain(|&lane| {
                     let (from, at) = (previous[lane as usize], current[lane as usize]);
                     let goes_on =
                         round - FREE_ROUNDS < hop.csr.degree(from).min(hop.csr.degree(at)) / 2;
                     if !goes_on {
                         next[lane as usize] =
-                            self.weigh(hop, from, at, [random(2, lane), random(3, lane)], parts);
+                            self.weigh(hop, from, at, [random(2, lane), random(3, lane)], spans);
                     }
                     goes_on
                 });
@@ -274,37 +276,37 @@ impl Bias {
         pending.truncate(failed);
     }
 
-    /// Cuts the row of `at` into parts with one bias each, then draws a part and an edge in it.
+    /// Cuts the row of `at` into spans with one bias each, then draws a span and an edge in it.
     fn weigh(
         &self,
         hop: &Hop,
         from: NodeId,
         at: NodeId,
         random: [u64; 2],
-        parts: &mut Vec<(Range<usize>, f64)>,
+        spans: &mut Vec<(Range<usize>, f64)>,
     ) -> NodeId {
         let mut rows = [hop.neighbors(from), hop.neighbors(at)];
         rows.sort_by_key(|row| row.len());
         let distinct = rows[0].chunk_by(NodeId::eq).map(|copies| copies[0]);
         let near = distinct.filter(|&node| node != from && rows[1].binary_search(&node).is_ok());
-        parts.clear();
-        parts.extend(near.map(|node| (hop.csr.find(at, node), 1.0)));
+        spans.clear();
+        spans.extend(near.map(|node| (hop.csr.find(at, node), 1.0)));
         let back = hop.csr.find(at, from);
-        parts.insert(parts.partition_point(|(part, _)| part.end <= back.start), (back, self.back));
+        spans.insert(spans.partition_point(|(span, _)| span.end <= back.start), (back, self.back));
 
         let row = hop.csr.positions(at);
         let mut gap_start = row.start;
-        for index in 0..parts.len() {
-            let marked = parts[index].0.clone();
-            parts.push((std::mem::replace(&mut gap_start, marked.end)..marked.start, self.far));
+        for index in 0..spans.len() {
+            let marked = spans[index].0.clone();
+            spans.push((std::mem::replace(&mut gap_start, marked.end)..marked.start, self.far));
         }
-        parts.push((gap_start..row.end, self.far));
+        spans.push((gap_start..row.end, self.far));
         let mut total = 0.0;
-        for (part, bias_then_sum) in parts.iter_mut() {
-            total += *bias_then_sum * hop.mass(row.start, part);
+        for (span, bias_then_sum) in spans.iter_mut() {
+            total += *bias_then_sum * hop.mass(row.start, span);
             *bias_then_sum = total;
         }
         let point = fraction(random[0]) * total;
-        hop.pick(row.start, &parts[parts.partition_point(|&(_, sum)| sum <= point)].0, random[1])
+        hop.pick(row.start, &spans[spans.partition_point(|&(_, sum)| sum <= point)].0, random[1])
     }
 }

@@ -7,8 +7,10 @@ use super::{check_starts, metapath_types};
 use crate::{
     NO_NODE, Result,
     error::ensure,
-    forward::Forward,
-    hop::{Hop, fraction},
+    shared::{
+        forward::Forward,
+        hop::{Hop, fraction},
+    },
 };
 
 const GROUP: usize = 128;

@@ -10,7 +10,11 @@ use super::{
     check_starts, metapath_types,
     node2vec::{Bias, BiasScratch},
 };
-use crate::{Result, error::ensure, forward::Forward, hop::Hop, tables::zeroed_table};
+use crate::{
+    Result,
+    error::ensure,
+    shared::{forward::Forward, hop::Hop, tables::zeroed_table},
+};
 
 const MOST_STEPS: usize = 1 << 24;
 const MOST_PER_NODE: usize = 1 << 24;

@@ -199,7 +199,7 @@ fn a_far_larger_relation_that_holds_the_links_loses_just_the_scored_pairs() {
         let drawn = draw(&train, 0);
         let (seeds, _) = train.seeds(&drawn).unwrap();
         let ends = &seeds.nodes()[usize::from(!backward)];
-        let hidden = seeds.sight().hidden(1).iter();
+        let hidden = seeds.visibility().hidden(1).iter();
         let hidden = hidden.map(|edge| (edge.source.0, ends[edge.destination.index()].0));
         let scored = |&(u, v): &(u32, u32)| {
             drawn.pairs.contains(&if backward { [v, u] } else { [u, v] }.map(NodeId))

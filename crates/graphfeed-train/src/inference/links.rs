@@ -189,7 +189,8 @@ impl Scorer {
             .batch_size(BATCH_PAIRS.div_ceil(1 + links.negatives()));
         for batch in model.configure(loader).transposes(false).build()?.epoch(0) {
             let batch = batch?;
-            let times = batch.subgraph.sight().times(links.ends()[0]).unwrap_or_default().to_vec();
+            let times =
+                batch.subgraph.visibility().times(links.ends()[0]).unwrap_or_default().to_vec();
             let batch = GraphBatch::new(batch, device)?;
             let (outputs, targets) = forward(model, &batch)?;
             let nodes = targets.ends.map(|of| batch.nodes_of(of));

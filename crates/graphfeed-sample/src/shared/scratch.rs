@@ -1,28 +1,19 @@
-//! The edges between a set of nodes.
-
-use std::ops::Range;
+//! A thread's working memory, and the edges between a set of nodes, which are found with it.
 
 use graphfeed_graph::{Csr, Graph, NodeId, NodeType, memory};
 
+use super::{numbering::Numbering, prefetch_row, rows_of, search::Searches};
 use crate::{
-    Block, Buffer, Coverage, LocalEdges, Result, Scratch, Subgraph, error::ensure,
-    local_edges::check_edge_count, search::Searches,
+    Block, Buffer, Coverage, LocalEdges, Result, Subgraph, error::ensure,
+    subgraph::edges::check_edge_count,
 };
 
 const PREFETCH_ROWS: usize = 8;
 /// Hits are read while their rows are in the cache, but not after every row, which mispredicts.
 const HITS_TOGETHER: usize = 12;
-/// Enough of a row to start the processor's own prefetcher on the rest.
-const PREFETCH_NEIGHBORS: usize = 96;
 /// One search costs about as much as reading this many edges.
 const SEARCH_COST: usize = 96;
 const SEARCHES_TOGETHER: usize = 512;
-
-/// Starts to load a row that will be read from end to end.
-#[inline(always)]
-pub(crate) fn prefetch_row(neighbors: &[NodeId], row: Range<usize>) {
-    memory::prefetch_all(&neighbors[row.start..][..row.len().min(PREFETCH_NEIGHBORS)]);
-}
 
 /// A bit for each node. Most edges leave a batch, and bits reject them from the near caches.
 #[derive(Default)]
@@ -95,7 +86,27 @@ impl HubSearch {
     }
 }
 
+/// Working memory that one thread reuses from batch to batch.
+///
+/// It takes 4 bytes a node for up to 2^24 nodes of a type, and past that at most 32 bytes for each
+/// sampled edge of a hop instead. Induced subgraphs add a bit a node, and neighbour sampling 8 bytes
+/// for each edge of its largest hop.
+#[derive(Default)]
+pub struct Scratch {
+    pub(crate) numberings: Vec<Numbering>,
+    pub(crate) members: Members,
+    pub(crate) positions: Vec<u64>,
+}
+
 impl Scratch {
+    /// Starts numbering each node type of `graph` afresh.
+    pub(crate) fn restart(&mut self, graph: &Graph) {
+        self.numberings.resize_with(graph.node_sets().len(), Numbering::default);
+        for (numbering, set) in self.numberings.iter_mut().zip(graph.node_sets()) {
+            numbering.restart(set.count());
+        }
+    }
+
     /// All edges of a plain graph between the distinct `nodes`, which are numbered in their order.
     pub fn induced_edges(&mut self, graph: &Graph, nodes: &[NodeId]) -> Result<LocalEdges> {
         Ok(self.induced_with_positions::<()>(graph, graph.plain()?.incoming(), nodes, &[])?.0)
@@ -171,11 +182,4 @@ impl Scratch {
         let sources = Buffer::from_exact(sources.iter().map(|&source| senders.row(source)));
         Ok((LocalEdges::trusted(offsets, sources, senders.nodes().len()), &positions[..edges]))
     }
-}
-
-/// Each node's positions. In a loop of their own, the cache misses overlap.
-pub(crate) fn rows_of(csr: &Csr, nodes: &[NodeId]) -> Vec<Range<usize>> {
-    let starts = csr.offsets();
-    let row = |node: &NodeId| starts[node.index()] as usize..starts[node.index() + 1] as usize;
-    nodes.iter().map(row).collect()
 }

@@ -9,10 +9,11 @@ use std::{
 
 use graphfeed_graph::{Csr, Graph, NodeId, NodeType, Relation};
 
-use crate::{
-    Error, Result,
+use super::{
+    draw::weights_of,
     hop::{Hop, HopWeights},
 };
+use crate::Result;
 
 /// Builds each [`Hop`] of a graph on first use. A plain graph's shares the graph's own arrays.
 pub(crate) struct Forward {
@@ -64,10 +65,7 @@ impl Forward {
     }
 
     fn weights(&self, to: Option<NodeType>, csr: &Csr) -> Result<Arc<HopWeights>> {
-        if let Some(bare) = self.relations_into(to).find(|relation| relation.weights().is_none()) {
-            let name = bare.name();
-            return Err(Error::Invalid(format!("relation `{name}` has no weights to draw by")));
-        }
+        self.relations_into(to).try_for_each(|relation| weights_of(relation).map(drop))?;
         let (_, weights) = self.merged(to, |_, relation, position| {
             relation.weights().unwrap_or_default()[relation.outgoing_positions()[position] as usize]
         });

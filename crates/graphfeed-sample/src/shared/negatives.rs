@@ -9,10 +9,12 @@ use graphfeed_graph::{
 use rand::Rng as _;
 
 use crate::{
-    Result, draw,
+    Error, Result, draw,
     error::ensure,
-    hop::{Hop, HopWeights, fraction},
-    search::Searches,
+    shared::{
+        hop::{Hop, HopWeights, fraction},
+        search::Searches,
+    },
 };
 
 /// The draws whose edges are searched for together.
@@ -138,7 +140,7 @@ impl NegativeSampler {
     ) -> Result<()> {
         let source = stuck[0].1;
         let free = unlinked.look_from(source);
-        ensure!(free > 0, "node {source} has no negatives: it is linked to every possible node");
+        ensure!(free > 0, Error::NoNegatives(source));
         let (mut total, mut gaps) = (0.0, Vec::new());
         if let Some(hop) = &self.by_degree {
             gaps.extend(unlinked.gaps().map(|gap| {

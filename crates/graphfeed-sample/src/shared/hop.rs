@@ -11,14 +11,12 @@ use graphfeed_graph::{
     random,
 };
 
-use crate::{
-    Result,
+use super::{
+    NO_NODE,
     alias::{self, Slot},
     draw::WeightTable,
 };
-
-/// Stands where a walk has ended, or a node has no neighbour to give.
-pub const NO_NODE: NodeId = NodeId(u32::MAX);
+use crate::Result;
 
 /// Each node's out-neighbours, and their weights if steps are drawn by weight.
 #[derive(Clone)]
@@ -45,19 +43,19 @@ impl HopWeights {
 
 /// A [`Hop`]'s arrays, taken once for a loop.
 #[derive(Clone, Copy)]
-pub(crate) struct Rows<'a> {
+pub(crate) struct CsrView<'a> {
     short_offsets: &'a [u32],
     offsets: &'a [u64],
     pub neighbors: &'a [NodeId],
 }
 
-impl<'a> From<&'a Csr> for Rows<'a> {
+impl<'a> From<&'a Csr> for CsrView<'a> {
     fn from(csr: &'a Csr) -> Self {
         Self { short_offsets: &[], offsets: csr.offsets(), neighbors: csr.all_neighbors() }
     }
 }
 
-impl Rows<'_> {
+impl CsrView<'_> {
     /// The positions of a node's edges; none for [`NO_NODE`].
     #[inline(always)]
     pub fn of(&self, node: NodeId) -> Range<usize> {
@@ -87,8 +85,8 @@ impl Hop {
     }
 
     #[inline]
-    pub fn rows(&self) -> Rows<'_> {
-        Rows { short_offsets: &self.short_offsets, ..Rows::from(&self.csr) }
+    pub fn rows(&self) -> CsrView<'_> {
+        CsrView { short_offsets: &self.short_offsets, ..CsrView::from(&self.csr) }
     }
 
     /// A node's neighbours; none for [`NO_NODE`].
@@ -128,21 +126,21 @@ impl Hop {
         }
     }
 
-    /// The weight of the edges at `part`, within the row that starts at `start`.
-    pub fn mass(&self, start: usize, part: &Range<usize>) -> f64 {
-        let Some(weights) = &self.weights else { return part.len() as f64 };
+    /// The weight of the edges at `span`, within the row that starts at `start`.
+    pub fn mass(&self, start: usize, span: &Range<usize>) -> f64 {
+        let Some(weights) = &self.weights else { return span.len() as f64 };
         let before = |end: usize| weights.table.sums()[start..end].last().copied().unwrap_or(0.0);
-        before(part.end) - before(part.start)
+        before(span.end) - before(span.start)
     }
 
-    /// Draws one of the edges at `part`, whose [`mass`](Self::mass) must not be 0.
-    pub fn pick(&self, start: usize, part: &Range<usize>, random: u64) -> NodeId {
-        let position = self.weights.as_ref().map_or(within(part, random), |weights| {
-            let sums = &weights.table.sums()[part.clone()];
+    /// Draws one of the edges at `span`, whose [`mass`](Self::mass) must not be 0.
+    pub fn pick(&self, start: usize, span: &Range<usize>, random: u64) -> NodeId {
+        let position = self.weights.as_ref().map_or(within(span, random), |weights| {
+            let sums = &weights.table.sums()[span.clone()];
             let point =
-                self.mass(start, &(start..part.start)) + fraction(random) * self.mass(start, part);
+                self.mass(start, &(start..span.start)) + fraction(random) * self.mass(start, span);
             let point = point.min(sums[sums.len() - 1].next_down());
-            part.start + sums.partition_point(|&sum| sum <= point)
+            span.start + sums.partition_point(|&sum| sum <= point)
         });
         self.csr.all_neighbors()[position]
     }
@@ -153,7 +151,7 @@ impl Hop {
 #[inline(never)]
 #[allow(clippy::needless_range_loop, reason = "`enumerate` checks for overflow, which slows these")]
 fn advance<T>(
-    rows: Rows,
+    rows: CsrView,
     entries: &[T],
     nodes: &mut [NodeId],
     positions: &mut [usize],
@@ -194,8 +192,11 @@ mod tests {
     #[test]
     fn offsets_past_32_bits_are_exact() {
         let far = (1 << 32) + 5;
-        let rows =
-            Rows { short_offsets: &[], offsets: &[0, far as u64, far as u64 + 3], neighbors: &[] };
+        let rows = CsrView {
+            short_offsets: &[],
+            offsets: &[0, far as u64, far as u64 + 3],
+            neighbors: &[],
+        };
         assert_eq!((rows.of(NodeId(1)), rows.of(NO_NODE)), (far..far + 3, 0..0));
         assert_eq!(within(&rows.of(NodeId(1)), u64::MAX), far + 2);
     }

@@ -1,15 +1,13 @@
 //! A batch's edges as a layer reads them.
 
-mod by_source;
 mod derive;
 
 use std::{ops::Range, sync::OnceLock};
 
-pub use by_source::BySource;
 use bytemuck::{Pod, Zeroable};
 use graphfeed_kernels::{counting_sort, product::Sparse};
 
-use crate::{Buffer, Result, View, error::ensure};
+use crate::{Buffer, Error, Result, View, error::ensure};
 
 /// A node's row in one batch, counted within its type.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
@@ -159,7 +157,7 @@ impl LocalEdges {
 
     /// Each destination's range of edges.
     pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
-        self.offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
+        self.offsets.array_windows().map(|&[start, end]| start as usize..end as usize)
     }
 
     /// One destination's range of edges. Panics if there is none such.
@@ -198,7 +196,13 @@ impl LocalEdges {
     pub fn edge_weights(&self) -> Buffer<f32> {
         match &self.weights {
             Weights::Unit => Buffer::filled(self.edges(), 1.0),
-            Weights::PerDestination(scales) => self.per_edge(|destination| scales[destination]),
+            Weights::PerDestination(scales) => {
+                let mut weights = Buffer::stale(self.edges());
+                self.ranges()
+                    .zip(scales.iter())
+                    .for_each(|(range, &scale)| weights[range].fill(scale));
+                weights
+            }
             Weights::PerEdge(weights) => weights.clone(),
         }
     }
@@ -233,12 +237,18 @@ impl LocalEdges {
         }
     }
 
-    fn per_edge<T: Pod>(&self, of_destination: impl Fn(usize) -> T) -> Buffer<T> {
-        let mut values = Buffer::stale(self.edges());
-        for (destination, range) in self.ranges().enumerate() {
-            values[range].fill(of_destination(destination));
-        }
-        values
+    /// The edges grouped by source. Built on first use, unless a loader's worker did it already.
+    pub fn by_source(&self) -> &BySource {
+        self.by_source.get_or_init(|| {
+            let (offsets, edges) = group_by(bytemuck::cast_slice(&self.sources), self.source_rows);
+            let destinations = select(&self.edge_destinations(), &edges);
+            let weights = match &self.weights {
+                Weights::Unit => None,
+                Weights::PerDestination(scales) => Some(select(scales, &destinations)),
+                Weights::PerEdge(weights) => Some(select(weights, &edges)),
+            };
+            BySource { offsets, destinations, edges, weights }
+        })
     }
 
     /// Roughly the memory that the edges hold.
@@ -260,14 +270,32 @@ impl PartialEq for LocalEdges {
     }
 }
 
+/// [`LocalEdges`] grouped by source, as a backward pass needs them.
+#[derive(Clone, Debug)]
+pub struct BySource {
+    offsets: Buffer<u32>,
+    destinations: Buffer<u32>,
+    edges: Buffer<u32>,
+    weights: Option<Buffer<f32>>,
+}
+
+impl BySource {
+    /// The transpose of [`LocalEdges::sparse`].
+    pub fn sparse(&self) -> Sparse<'_> {
+        let values = self.weights.as_deref().map(column);
+        Sparse { offsets: &self.offsets, columns: &self.destinations, values, row_scales: None }
+    }
+
+    /// For each entry of [`sparse`](Self::sparse), the edge's index in destination order.
+    pub fn edges(&self) -> &[u32] {
+        &self.edges
+    }
+}
+
 /// A block's offsets are 32-bit, with room to spare for a loop at each node.
 pub(crate) fn check_edge_count(edges: usize) -> Result<()> {
-    let most = i32::MAX as usize;
-    ensure!(
-        edges <= most,
-        "one layer of a batch would have {edges} edges, over the limit of {most}"
-    );
-    Ok(())
+    let limit = i32::MAX as usize;
+    if edges <= limit { Ok(()) } else { Err(Error::TooManyEdges { edges, limit }) }
 }
 
 fn column(values: &[f32]) -> View<'_> {

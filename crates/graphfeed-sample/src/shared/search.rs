@@ -4,7 +4,7 @@ use std::{hint::select_unpredictable, ops::Range};
 
 use graphfeed_graph::{NodeId, memory::prefetch};
 
-use crate::hop::Rows;
+use crate::shared::hop::CsrView;
 
 /// A range this short is scanned, which takes no branch that depends on the data.
 const WINDOW: usize = 16;
@@ -62,7 +62,7 @@ impl Searches {
     /// For each (node, other), the positions in the node's row that hold `other`.
     pub fn find<'a>(
         &'a mut self,
-        rows: Rows<'a>,
+        rows: CsrView<'a>,
         pairs: impl Iterator<Item = (NodeId, NodeId)> + Clone,
     ) -> impl Iterator<Item = Range<usize>> {
         let searches = pairs.map(move |(node, other)| (rows.of(node), other));
@@ -84,7 +84,7 @@ impl Searches {
     #[inline]
     pub fn are_edges<'a>(
         &'a mut self,
-        rows: Rows<'a>,
+        rows: CsrView<'a>,
         pairs: impl Iterator<Item = (NodeId, NodeId)>,
     ) -> impl Iterator<Item = bool> {
         let neighbors = rows.neighbors;

@@ -43,7 +43,7 @@ impl Ragged {
 
     /// Each list.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[i64]> {
-        self.offsets.windows(2).map(|ends| &self.values[ends[0]..ends[1]])
+        self.offsets.array_windows().map(|&[start, end]| &self.values[start..end])
     }
 }
 
@@ -63,8 +63,7 @@ pub(crate) fn zeroed_table<T: Pod>(
     width: usize,
     fill: impl FnOnce(&mut [T]),
 ) -> Result<Array2<T>> {
-    let too_large =
-        || Error::Invalid(format!("a result of {rows} by {width} is too large to allocate"));
+    let too_large = || Error::TooLarge(rows, width);
     let mut values = memory::try_zeroed(rows.saturating_mul(width)).map_err(|_| too_large())?;
     if !values.is_empty() {
         fill(&mut values);

@@ -5,7 +5,7 @@
 
 use graphfeed_graph::{NodeId, memory};
 
-use crate::{LocalId, Result, error::ensure};
+use crate::{Error, LocalId, Result};
 
 /// 64 MiB a worker. A larger flat table would mostly be memory that no batch touches.
 const MOST_FLAT_NODES: usize = 1 << 24;
@@ -25,7 +25,7 @@ pub(crate) struct Numbering {
 
 impl Numbering {
     pub fn restart(&mut self, graph_nodes: usize) {
-        // Rows stay below 2^31, so a base below that cannot overflow.
+        // CsrView stay below 2^31, so a base below that cannot overflow.
         let base = self.base as usize + self.count + 1;
         if graph_nodes == self.graph_nodes && base < 1 << 31 {
             (self.base, self.count) = (base as u32, 0);
@@ -40,19 +40,14 @@ impl Numbering {
     }
 
     /// Numbers the first nodes of a batch, which must be distinct and in range.
-    pub fn insert_distinct(&mut self, what: &str, nodes: &[NodeId]) -> Result<()> {
+    pub fn insert_distinct(&mut self, what: &'static str, nodes: &[NodeId]) -> Result<()> {
         for node in nodes {
             NodeId::checked(node.0, self.graph_nodes, || format!("a {what}"))?;
         }
         let mut rows = NodeId::rows(nodes).to_vec();
         self.insert(&mut rows);
         let repeat = (0..).zip(&rows).position(|(index, &row)| row != index);
-        ensure!(
-            repeat.is_none(),
-            "node {} is a {what} twice in one batch",
-            nodes[repeat.unwrap_or(0)]
-        );
-        Ok(())
+        repeat.map_or(Ok(()), |at| Err(Error::RepeatedNode(nodes[at], what)))
     }
 
     /// Replaces each node id by its row, giving new nodes the next rows.

@@ -10,8 +10,8 @@ use rand::Rng as _;
 use rayon::prelude::*;
 
 use crate::{
-    LocalEdges, LocalId, RestartOptions, RestartWalker, Result, Sampler, Scratch, Seeds, Stride,
-    Subgraph, error::ensure, forward::Forward, local_edges::check_edge_count,
+    Error, LocalEdges, LocalId, RestartOptions, RestartWalker, Result, Sampler, Scratch, Seeds,
+    Stride, Subgraph, error::ensure, shared::forward::Forward, subgraph::edges::check_edge_count,
 };
 
 const NODES_PER_TASK: usize = 1024;
@@ -28,6 +28,13 @@ pub struct PinSageSampler {
     description: String,
 }
 
+/// For some nodes, end to end, the nodes that their walks visit most.
+struct MostVisited {
+    offsets: Vec<u32>,
+    rows: Vec<u32>,
+    visits: Vec<f32>,
+}
+
 impl PinSageSampler {
     /// Walks on `graph` from nodes of `node_type`. Fan-outs are listed from the seeds outward.
     pub fn new(
@@ -39,7 +46,7 @@ impl PinSageSampler {
         let (forward, fanouts) = (Forward::new(graph), Vec::from_iter(fanouts));
         ensure!(!fanouts.is_empty(), "PinSAGE needs at least one fan-out");
         let types = graph.node_sets().len();
-        ensure!(node_type.0 < types, "the graph has no node type {}", node_type.0);
+        ensure!(node_type.0 < types, Error::UnknownNodeType(node_type));
         let name = graph.node_set(node_type).name();
         let there_and_back =
             |via| forward.connects(node_type, via) && forward.connects(via, node_type);
@@ -69,11 +76,11 @@ impl PinSageSampler {
         let nodes: Vec<_> = (0..count as u32).map(NodeId).collect();
         let piece = |(index, nodes): (usize, &[NodeId])| {
             let key = random::key(seed, "neighbourhoods", &[index as u64]);
-            let (offsets, rows, visits) = self.most_visited(nodes, fanout, key)?;
+            let MostVisited { offsets, rows, visits } = self.most_visited(nodes, fanout, key)?;
             let (mut degrees, mut sources) = (Vec::new(), Vec::new());
-            for ends in offsets.windows(2) {
+            for &[first, end] in offsets.array_windows() {
                 let start = sources.len();
-                for at in ends[0] as usize..ends[1] as usize {
+                for at in first as usize..end as usize {
                     sources.extend(repeat_n(NodeId(rows[at]), visits[at] as usize));
                 }
                 sources[start..].sort_unstable();
@@ -90,13 +97,8 @@ impl PinSageSampler {
         Ok(Csr::new(offsets.into(), sources.concat().into(), count)?)
     }
 
-    /// The `fanout` most visited nodes of each of `nodes`: offsets, rows and visit counts.
-    fn most_visited(
-        &self,
-        nodes: &[NodeId],
-        fanout: usize,
-        key: u64,
-    ) -> Result<(Vec<u32>, Vec<u32>, Vec<f32>)> {
+    /// The `fanout` most visited nodes of each of `nodes`.
+    fn most_visited(&self, nodes: &[NodeId], fanout: usize, key: u64) -> Result<MostVisited> {
         let starts: Vec<_> = nodes.iter().map(|node| NodeId(self.side.start + node.0)).collect();
         let (mut offsets, mut rows, mut counts, mut ranking) =
             (vec![0], Vec::new(), Vec::new(), Vec::new());
@@ -117,7 +119,7 @@ impl PinSageSampler {
             offsets.push(rows.len() as u32);
         });
         check_edge_count(rows.len())?;
-        Ok((offsets, rows, counts))
+        Ok(MostVisited { offsets, rows, visits: counts })
     }
 }
 
@@ -144,13 +146,13 @@ impl Sampler for PinSageSampler {
         numbering.insert_distinct("seed", seeds.nodes()?)?;
         let mut layers = Vec::new();
         for &fanout in &self.fanouts {
-            let (offsets, mut rows, counts) =
+            let MostVisited { offsets, mut rows, visits } =
                 self.most_visited(numbering.nodes(), fanout, rng.next_u64())?;
             numbering.insert(&mut rows);
             let sources: Vec<LocalId> = bytemuck::cast_vec(rows);
             let edges =
                 LocalEdges::trusted(offsets.into(), sources.into(), numbering.nodes().len());
-            layers.insert(0, edges.with_weights(counts.into())?);
+            layers.insert(0, edges.with_weights(visits.into())?);
         }
         Ok(Subgraph::layered(numbering.nodes(), layers))
     }

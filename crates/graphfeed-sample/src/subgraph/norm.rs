@@ -1,13 +1,13 @@
 use graphfeed_graph::{Graph, NodeId, Relation};
 use rayon::prelude::*;
 
-use crate::{Buffer, Coverage, LocalEdges, Result, Sight, Subgraph, Weights, error::ensure};
+use crate::{Buffer, Coverage, LocalEdges, Result, Subgraph, Visibility, Weights, error::ensure};
 
 /// How a batch's edges are weighted.
 ///
 /// Below, B is the adjacency plus a loop at each node that has none, and D holds B's in-degrees,
 /// repeats included. Where the degrees are counted depends on the subgraph's [`Coverage`], and
-/// edges out of its [`Sight`] never count. A relation between two node types can have no loops, so
+/// edges outside its [`Visibility`] never count. A relation between two node types can have no loops, so
 /// the norms that add them take its mean instead.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Norm {
@@ -43,7 +43,6 @@ impl Degree {
 }
 
 /// A [`Norm`] made ready for the subgraphs of one graph.
-#[doc(hidden)]
 pub struct Normalization {
     norm: Norm,
     graph: Graph,
@@ -74,19 +73,24 @@ impl Normalization {
 
     /// Sets the weights of a subgraph that has passed [`Subgraph::check`].
     pub fn apply(&self, subgraph: &mut Subgraph) {
-        let Subgraph { nodes, blocks, coverage, sight } = subgraph;
+        let Subgraph { nodes, blocks, coverage, visibility } = subgraph;
         for block in blocks {
             for (index, edges) in block.relations.iter_mut().enumerate() {
                 let relation = &self.graph.relations()[index];
                 let nodes = &nodes[relation.destination().0];
-                let degrees = |rows| self.graph_degrees(index, &nodes[..rows], sight);
+                let degrees = |rows| self.graph_degrees(index, &nodes[..rows], visibility);
                 self.norm.of(relation).weigh(edges, coverage, degrees);
             }
         }
     }
 
     /// The degrees of a batch's first rows, in as much of the graph as it may see.
-    fn graph_degrees(&self, index: usize, nodes: &[NodeId], sight: &Sight) -> Vec<Degree> {
+    fn graph_degrees(
+        &self,
+        index: usize,
+        nodes: &[NodeId],
+        visibility: &Visibility,
+    ) -> Vec<Degree> {
         let relation = &self.graph.relations()[index];
         let (starts, loops) = (relation.incoming().offsets(), &self.loops[index]);
         let degree = |node: &NodeId| Degree {
@@ -94,14 +98,15 @@ impl Normalization {
             loops: loops.get(node.index()).map_or(0.0, |&count| count as f32),
         };
         let mut degrees: Vec<_> = nodes.iter().map(degree).collect();
-        for edge in sight.hidden(index).iter().filter(|e| e.destination.index() < nodes.len()) {
+        for edge in visibility.hidden(index).iter().filter(|e| e.destination.index() < nodes.len())
+        {
             let (row, copies) = (edge.destination.index(), edge.positions.len() as f32);
             degrees[row].edges -= copies;
             if edge.source == nodes[row] {
                 degrees[row].loops = 0.0;
             }
         }
-        if let Some(times) = sight.times(relation.destination())
+        if let Some(times) = visibility.times(relation.destination())
             && let Some(timeline) = self.graph.timeline(index)
         {
             let sources = relation.incoming().all_neighbors();

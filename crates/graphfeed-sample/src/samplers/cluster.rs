@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::{
     Buffer, LocalEdges, LocalId, Result, Sampler, Scratch, Seeds, Subgraph, error::ensure,
-    local_edges::check_edge_count, sampler::MadeFor,
+    sampler::MadeFor, subgraph::edges::check_edge_count,
 };
 
 /// Joins parts of a [`Partition`] into batches. Its units are parts, so a loader's batch size is

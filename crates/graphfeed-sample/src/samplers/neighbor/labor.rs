@@ -5,7 +5,7 @@
 
 use graphfeed_graph::{Csr, NodeId, random::value_at};
 
-use crate::hop::fraction;
+use crate::shared::hop::fraction;
 
 /// So many numbers that those of a small graph are as good as independent.
 const FEWEST_BITS: u32 = 16;
@@ -14,7 +14,7 @@ const SEARCH_COST: usize = 48;
 
 /// A distinct number below `2^bits` for each node of a type.
 #[derive(Clone, Copy)]
-pub(crate) struct Lots {
+pub(crate) struct Variates {
     bits: u32,
     /// Each round's odd factor and its addend.
     rounds: [(u32, u32); 3],
@@ -22,7 +22,7 @@ pub(crate) struct Lots {
     jitter: f64,
 }
 
-impl Lots {
+impl Variates {
     pub fn new(key: u64, nodes: usize) -> Self {
         let rounds = [0, 1, 2].map(|round| value_at(key, round));
         Self {
@@ -52,15 +52,15 @@ impl Lots {
         rest.into_iter().fold(spin(node.0, first), |value, round| spin(self.fold(value), round))
     }
 
-    /// The ids that have the lots below `bar`. Some may be past the last node.
-    fn holders(&self, bar: u64) -> impl Iterator<Item = NodeId> {
+    /// The ids whose variates are below `bar`. Some may be past the last node.
+    fn nodes_below(&self, bar: u64) -> impl Iterator<Item = NodeId> {
         let [first, rest @ ..] = self.rounds.map(|(factor, addend)| (inverse(factor), addend));
         let unspin = |value: u32, (inverse, addend): (u32, u32)| {
             self.wrap(value.wrapping_sub(addend).wrapping_mul(inverse))
         };
-        (0..bar).map(move |lot| {
+        (0..bar).map(move |variate| {
             let undo = |value, round| self.fold(unspin(value, round));
-            NodeId(unspin(rest.into_iter().rfold(lot as u32, undo), first))
+            NodeId(unspin(rest.into_iter().rfold(variate as u32, undo), first))
         })
     }
 
@@ -81,16 +81,17 @@ impl Lots {
         }
         let bar = (((count as u64) << self.bits) as f64 / degree as f64 + self.jitter) as u64;
         if bar < (degree / SEARCH_COST) as u64 {
-            let nodes = self.holders(bar).filter(|holder| holder.index() < csr.columns());
+            let nodes = self.nodes_below(bar).filter(|source| source.index() < csr.columns());
             let found = nodes.flat_map(|source| csr.find(node, source));
             out.extend(found.filter(|&at| is_visible(at)).map(|at| at as u64));
             return out[first..].sort_unstable();
         }
         out.resize(first + degree, 0);
-        let (lots, sources, slots, mut kept) = (*self, csr.all_neighbors(), &mut out[first..], 0);
+        let (variates, sources, slots, mut kept) =
+            (*self, csr.all_neighbors(), &mut out[first..], 0);
         for position in positions {
             slots[kept] = position;
-            kept += usize::from(u64::from(lots.of(sources[position as usize])) < bar);
+            kept += usize::from(u64::from(variates.of(sources[position as usize])) < bar);
         }
         out.truncate(first + kept);
     }
@@ -106,10 +107,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_holder_has_its_lot() {
+    fn the_variates_can_be_undone() {
         for (key, nodes) in (0..).zip([1, 70_000, 2_000_000, (1 << 31) - 1, u32::MAX as usize]) {
-            let lots = Lots::new(key, nodes);
-            assert!(lots.holders(1 << 16).map(|holder| lots.of(holder)).eq(0..1 << 16));
+            let variates = Variates::new(key, nodes);
+            assert!(variates.nodes_below(1 << 16).map(|node| variates.of(node)).eq(0..1 << 16));
         }
     }
 }

@@ -1,21 +1,35 @@
 //! Chooses which edges of one relation a hop follows.
 
-mod labor;
-
 use std::ops::Range;
 
 use graphfeed_graph::{NodeId, Relation, Timeline, memory, random::Rng};
-pub(crate) use labor::Lots;
 
+use super::labor::Variates;
 use crate::{
-    Buffer, Fanout, HiddenEdge, Result,
+    Buffer, HiddenEdge, Result,
     draw::{self, WeightTable},
-    induced::prefetch_row,
-    local_edges::check_edge_count,
+    shared::prefetch_row,
+    subgraph::edges::check_edge_count,
 };
 
 const PREFETCH_NODES: usize = 16;
 const PREFETCH_ROWS: usize = 4;
+
+/// How many neighbours one hop draws for each node, per relation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fanout {
+    /// This many, or all if there are fewer and repeats are not allowed.
+    Count(u32),
+    /// Every neighbour.
+    All,
+}
+
+/// As in DGL and PyTorch Geometric, a negative number takes all neighbours.
+impl From<i32> for Fanout {
+    fn from(count: i32) -> Self {
+        u32::try_from(count).map_or(Self::All, Self::Count)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Method {
@@ -32,7 +46,7 @@ pub(crate) struct Picker<'a> {
     pub weights: Option<&'a WeightTable>,
     pub method: Method,
     pub fanout: Fanout,
-    pub lots: Lots,
+    pub variates: Variates,
 }
 
 impl Picker<'_> {
@@ -51,7 +65,7 @@ impl Picker<'_> {
             self.whole_rows(&destinations[done..row], &mut ends[done..row], rng, out)?;
             gaps.clear();
             gaps.extend(edges.iter().flat_map(|edge| edge.positions.clone()).map(|at| at as u64));
-            self.without(destinations[row], &gaps, rng, out);
+            self.pick_excluding(destinations[row], &gaps, rng, out);
             ends[row] = end_of(out)?;
             done = row + 1;
         }
@@ -84,7 +98,7 @@ impl Picker<'_> {
                     self.relation.times().is_none_or(|sent| sent[at] < time)
                         && arrivals.is_none_or(|all| all[csr.all_neighbors()[at].index()] < time)
                 };
-                self.among(node, seen.len(), |rank| seen[rank].1, is_seen, rng, out);
+                self.pick_visible(node, seen.len(), |rank| seen[rank].1, is_seen, rng, out);
             }
             *end = end_of(out)?;
         }
@@ -103,7 +117,7 @@ impl Picker<'_> {
     }
 
     /// Picks for one node among its edges but those at the ascending positions `hidden`.
-    fn without(&self, node: NodeId, hidden: &[u64], rng: &mut Rng, out: &mut Vec<u64>) {
+    fn pick_excluding(&self, node: NodeId, hidden: &[u64], rng: &mut Rng, out: &mut Vec<u64>) {
         let all = self.relation.incoming().positions(node);
         let row = all.start as u64..all.end as u64;
         match (self.weights, self.fanout, self.method) {
@@ -121,7 +135,7 @@ impl Picker<'_> {
                     (all.start + rank + passed) as u64
                 };
                 let is_shown = |at: usize| hidden.binary_search(&(at as u64)).is_err();
-                self.among(node, all.len() - hidden.len(), position, is_shown, rng, out)
+                self.pick_visible(node, all.len() - hidden.len(), position, is_shown, rng, out)
             }
         }
     }
@@ -129,7 +143,7 @@ impl Picker<'_> {
     /// Picks without weights among the edges of `node` at `position(0..visible)`, which are those
     /// for which `is_visible` holds.
     #[inline]
-    fn among(
+    fn pick_visible(
         &self,
         node: NodeId,
         visible: usize,
@@ -152,7 +166,7 @@ impl Picker<'_> {
             }
             (Fanout::Count(count), Method::Labor) => {
                 let (csr, positions) = (self.relation.incoming(), (0..visible).map(position));
-                return self.lots.pick((csr, node), positions, is_visible, count as usize, out);
+                return self.variates.pick((csr, node), positions, is_visible, count as usize, out);
             }
         }
         out[first..].iter_mut().for_each(|pick| *pick = position(*pick as usize));
@@ -166,7 +180,8 @@ impl Picker<'_> {
         rng: &mut Rng,
         out: &mut Vec<u64>,
     ) -> Result<()> {
-        let rows = Rows { starts: self.relation.incoming().offsets(), destinations, ends, out };
+        let rows =
+            Destinations { starts: self.relation.incoming().offsets(), destinations, ends, out };
         let Fanout::Count(count) = self.fanout else {
             return rows.pick_each(|_, row, out| out.extend(row));
         };
@@ -192,7 +207,7 @@ impl Picker<'_> {
                 let prefetch = |row| prefetch_row(csr.all_neighbors(), row);
                 rows.pick_ahead(prefetch, |node, row, out| {
                     let positions = (row.start as usize..row.end as usize).map(|at| at as u64);
-                    self.lots.pick((csr, node), positions, |_| true, count, out)
+                    self.variates.pick((csr, node), positions, |_| true, count, out)
                 })
             }
         }
@@ -206,14 +221,14 @@ fn end_of(picks: &[u64]) -> Result<u32> {
     Ok(picks.len() as u32)
 }
 
-struct Rows<'a> {
+struct Destinations<'a> {
     starts: &'a [u64],
     destinations: &'a [NodeId],
     ends: &'a mut [u32],
     out: &'a mut Vec<u64>,
 }
 
-impl Rows<'_> {
+impl Destinations<'_> {
     /// For a method that reads the rows: `prefetch` gets each a little before `pick` does.
     fn pick_ahead(
         self,

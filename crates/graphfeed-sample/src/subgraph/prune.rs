@@ -1,4 +1,4 @@
-use crate::{Block, Coverage, LocalId, Sight, Subgraph, local_edges::select};
+use crate::{Block, Coverage, LocalId, Subgraph, Visibility, subgraph::edges::select};
 
 const UNSEEN: u32 = u32::MAX;
 
@@ -11,7 +11,9 @@ impl Subgraph {
         let ([nodes], [block], true) = (&self.nodes[..], &self.blocks[..], self.is_square()) else {
             return None;
         };
-        let ([edges], Sight::All) = (&block.relations[..], &self.sight) else { return None };
+        let ([edges], Visibility::All) = (&block.relations[..], &self.visibility) else {
+            return None;
+        };
         let (sources, mut new_ids) = (edges.sources(), vec![UNSEEN; nodes.len()]);
         let mut order: Vec<u32> = targets.iter().map(|target| target.0).collect();
         (0..).zip(&order).for_each(|(new, &old)| new_ids[old as usize] = new);

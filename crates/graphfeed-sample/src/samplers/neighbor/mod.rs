@@ -1,8 +1,12 @@
 //! GraphSAGE's sampler and its relatives: from the seeds outward, each hop draws in-neighbours
 //! afresh for every node so far.
 //!
-//! A hop is three passes (pick positions, read ids, number them), because each can then prefetch
-//! for itself, and its cache misses overlap.
+//! A hop is three passes, because each can then prefetch for itself, and its cache misses overlap.
+//! [`pick`] chooses edge positions; [`frontier`] reads the sources there, and then numbers them.
+
+mod frontier;
+mod labor;
+mod pick;
 
 use std::sync::OnceLock;
 
@@ -12,35 +16,24 @@ use graphfeed_graph::{
 };
 use rand::Rng as _;
 
-use crate::{
-    Block, Coverage, Error, Result, Sampler, Scratch, Seeds, Sight, Subgraph,
-    draw::WeightTable,
-    error::ensure,
-    frontier::{Frontier, Timed, Untimed, read_scattered},
-    pick::{Lots, Method, Picker},
-    sampler::MadeFor,
+pub use self::pick::Fanout;
+use self::{
+    frontier::Frontier,
+    labor::Variates,
+    pick::{Method, Picker},
 };
-
-/// How many neighbours one hop draws for each node, per relation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fanout {
-    /// This many, or all if there are fewer and repeats are not allowed.
-    Count(u32),
-    /// Every neighbour.
-    All,
-}
-
-/// As in DGL and PyTorch Geometric, a negative number takes all neighbours.
-impl From<i32> for Fanout {
-    fn from(count: i32) -> Self {
-        u32::try_from(count).map_or(Self::All, Self::Count)
-    }
-}
+use crate::{
+    Block, Coverage, Error, Result, Sampler, Scratch, Seeds, Subgraph, Visibility,
+    draw::{WeightTable, weights_of},
+    error::ensure,
+    sampler::MadeFor,
+    shared::read_scattered,
+};
 
 /// Samples a neighbourhood of the seed nodes, with one block for each fan-out.
 ///
 /// The seeds are the first rows, in their order, and a block holds only the rows its layer needs.
-/// It draws as if the edges out of the seeds' [`Sight`] were not there.
+/// It draws as if the edges outside the seeds' [`Visibility`] were not there.
 ///
 /// ```
 /// # use graphfeed_graph::{Edges, GraphBuilder, NodeId, NodeType, random};
@@ -137,10 +130,7 @@ impl NeighborSampler {
         ensure!(self.method != Method::Labor, "LABOR-0 draws uniformly, not by weight");
         ensure!(self.method != Method::Recent, "the most recent edges are not drawn by weight");
         let table = |relation: &Relation| {
-            let missing = || {
-                Error::Invalid(format!("relation `{}` has no weights to draw by", relation.name()))
-            };
-            let weights = relation.weights().ok_or_else(missing)?.to_vec();
+            let weights = weights_of(relation)?.to_vec();
             let by_position = WeightTable::new(relation.incoming().offsets(), weights)?;
             Ok(EdgeWeights { by_position, by_time: OnceLock::new() })
         };
@@ -182,8 +172,7 @@ impl NeighborSampler {
                     || has_times(relation.source())
                     || has_times(relation.destination())
                     || self.timeless.iter().any(|timeless| forward(timeless) == forward(name)),
-                "the seeds have query times, but relation `{name}` has no times, so it could show \
-                 the future: give it times or, if it never changes, declare it `timeless`"
+                Error::UntimedRelation(name.into())
             );
         }
         Ok(())
@@ -204,29 +193,29 @@ impl NeighborSampler {
             weights: self.weights.as_ref().map(|(_, all)| all[index].table(graph, index, timed)),
             method: self.method,
             fanout: own.map_or(&self.fanouts, |(_, fanouts)| fanouts)[hop],
-            lots: Lots::new(
+            variates: Variates::new(
                 random::value_at(key, relation.source().0 as u64),
                 relation.incoming().columns(),
             ),
         }
     }
 
-    fn blocks<F: Frontier>(
+    fn expand(
         &self,
         graph: &Graph,
-        rows: &mut F,
+        mut rows: Frontier,
         rng: &mut Rng,
         positions: &mut Vec<u64>,
-    ) -> Result<Vec<Block>> {
-        let mut blocks = Vec::new();
+    ) -> Result<Subgraph> {
+        let (types, mut blocks) = ((0..graph.node_sets().len()).map(NodeType), Vec::new());
         for hop in 0..self.fanouts.len() {
-            let destinations: Vec<_> =
-                (0..graph.node_sets().len()).map(|of| rows.nodes(NodeType(of)).len()).collect();
+            let destinations: Vec<_> = types.clone().map(|of| rows.nodes(of).len()).collect();
             let (hop_key, mut relations) = (rng.next_u64(), Vec::new());
             for (index, relation) in graph.relations().iter().enumerate() {
-                let picker = self.picker(graph, index, hop, hop_key, F::TIMED);
+                let picker =
+                    self.picker(graph, index, hop, hop_key, matches!(rows, Frontier::Timed(_)));
                 let count = destinations[relation.destination().0];
-                let edges = rows.follow(index, &picker, count, rng, positions)?;
+                let edges = rows.follow(graph, index, &picker, count, rng, positions)?;
                 relations.push(match (self.edge_ids, relation.ids()) {
                     (false, _) => edges,
                     (true, Some(ids)) => edges.with_ids(read_scattered(ids, positions))?,
@@ -245,7 +234,9 @@ impl NeighborSampler {
             blocks.push(Block { destinations, relations });
         }
         blocks.reverse();
-        Ok(blocks)
+        let nodes = types.map(|of| rows.nodes(of).into()).collect();
+        Ok(Subgraph::new(nodes, blocks, Coverage::Neighbors)
+            .with_visibility(rows.into_visibility()))
     }
 }
 
@@ -257,17 +248,17 @@ impl Sampler for NeighborSampler {
         rng: &mut Rng,
         scratch: &mut Scratch,
     ) -> Result<Subgraph> {
-        let sight = if let Seeds::Set(set) = seeds { set.sight() } else { &Sight::All };
-        self.check(graph, matches!(sight, Sight::Before(_)))?;
-        let types = (0..graph.node_sets().len()).map(NodeType);
+        let visibility =
+            if let Seeds::Set(set) = seeds { set.visibility() } else { &Visibility::All };
+        self.check(graph, matches!(visibility, Visibility::Before(_)))?;
         if let Seeds::Set(set) = seeds {
             ensure!(set.fits(graph), "the seeds are another graph's");
-            if let Sight::Before(_) = sight {
-                let mut timed = Timed { graph, rows: set.clone() };
-                let blocks = self.blocks(graph, &mut timed, rng, &mut scratch.positions)?;
-                let nodes = types.map(|of| timed.nodes(of).into()).collect();
-                return Ok(
-                    Subgraph::new(nodes, blocks, Coverage::Neighbors).with_sight(timed.rows.sight)
+            if let Visibility::Before(_) = visibility {
+                return self.expand(
+                    graph,
+                    Frontier::Timed(set.clone()),
+                    rng,
+                    &mut scratch.positions,
                 );
             }
         }
@@ -278,14 +269,11 @@ impl Sampler for NeighborSampler {
                 numbering.insert_distinct("seed", seeds)?;
             }
         } else {
-            let (seed_type, seeds) = seeds.typed_nodes()?;
-            ensure!(seed_type.0 < numberings.len(), "the graph has no node type {}", seed_type.0);
-            numberings[seed_type.0].insert_distinct("seed", seeds)?;
+            let (of, seeds) = seeds.typed_nodes()?;
+            ensure!(of.0 < numberings.len(), Error::UnknownNodeType(of));
+            numberings[of.0].insert_distinct("seed", seeds)?;
         }
-        let mut rows = Untimed { numberings, sight };
-        let blocks = self.blocks(graph, &mut rows, rng, positions)?;
-        let nodes = types.map(|of| rows.nodes(of).into()).collect();
-        Ok(Subgraph::new(nodes, blocks, Coverage::Neighbors).with_sight(sight.clone()))
+        self.expand(graph, Frontier::Untimed(numberings, visibility), rng, positions)
     }
 
     fn describe(&self) -> String {

@@ -4,10 +4,10 @@
 
 use std::{collections::HashSet, hint::select_unpredictable, ops::Range};
 
-use graphfeed_graph::{memory, random::Rng};
+use graphfeed_graph::{Relation, memory, random::Rng};
 use rand::{Rng as _, RngExt};
 
-use crate::{Result, error::ensure};
+use crate::{Error, Result};
 
 /// Up to here, scanning the picks so far is faster than hashing them.
 const MOST_SCANNED_PICKS: usize = 256;
@@ -93,6 +93,10 @@ fn floyd(
     *rng = own_rng;
 }
 
+pub(crate) fn weights_of(relation: &Relation) -> Result<&[f32]> {
+    relation.weights().ok_or_else(|| Error::NoWeights(relation.name().into()))
+}
+
 /// Weights with their running sums within each row, for draws in proportion to them.
 ///
 /// A weight of 0 is never drawn. The table takes 12 bytes an entry.
@@ -104,16 +108,15 @@ pub struct WeightTable {
 impl WeightTable {
     /// Row `i` is `weights[offsets[i]..offsets[i + 1]]`. Weights must be finite and not negative.
     pub fn new(offsets: &[u64], weights: Vec<f32>) -> Result<Self> {
-        let bad = weights.iter().find(|weight| !(weight.is_finite() && **weight >= 0.0));
-        ensure!(
-            bad.is_none(),
-            "cannot draw by the weight {}: it must be 0 or more",
-            bad.unwrap_or(&0.0)
-        );
+        if let Some(bad) = weights.iter().find(|weight| !(weight.is_finite() && **weight >= 0.0)) {
+            return Err(Error::Invalid(format!(
+                "cannot draw by the weight {bad}: it must be 0 or more"
+            )));
+        }
         let mut sums = memory::zeroed(weights.len());
-        for ends in offsets.windows(2) {
+        for &[start, end] in offsets.array_windows() {
             let mut sum = 0.0;
-            for position in ends[0] as usize..ends[1] as usize {
+            for position in start as usize..end as usize {
                 sum += f64::from(weights[position]);
                 sums[position] = sum;
             }

@@ -17,9 +17,8 @@ use crate::{
     Buffer, Coverage, Result, Sampler, Scratch, Seeds, Subgraph,
     draw::{self, WeightTable},
     error::ensure,
-    frontier::read_scattered,
-    induced::rows_of,
     sampler::MadeFor,
+    shared::{read_scattered, rows_of},
 };
 
 /// The trials hit each node this often on average, as in the paper.
@@ -89,19 +88,18 @@ impl SaintSampler {
 
         let half = relation.is_symmetric().then(|| halved(relation.incoming())).transpose()?;
         let read = half.as_ref().unwrap_or(relation.incoming());
-        let counters = |count| (0..count).map(|_| AtomicU32::new(0)).collect::<Vec<_>>();
-        let (node_hits, edge_hits) = (counters(graph.nodes()), counters(read.edges()));
+        let (mut node_hits, mut edge_hits) = (vec![0; graph.nodes()], vec![0; read.edges()]);
+        let [node_counters, edge_counters] =
+            [&mut node_hits, &mut edge_hits].map(|hits| &*AtomicU32::from_mut_slice(hits));
         let run_trial = |scratch: &mut Scratch, trial: usize| -> Result<()> {
             let nodes = drawer.nodes(relation, &mut random::stream(seed, "saint", &[trial as u64]));
-            let (_, positions) = scratch.induced_with_positions(graph, read, &nodes, &edge_hits)?;
-            count(&node_hits, nodes.iter().map(|node| node.index()));
-            count(&edge_hits, positions.iter().map(|&position| position as usize));
+            let (_, positions) =
+                scratch.induced_with_positions(graph, read, &nodes, edge_counters)?;
+            count(node_counters, nodes.iter().map(|node| node.index()));
+            count(edge_counters, positions.iter().map(|&position| position as usize));
             Ok(())
         };
         (0..trials).into_par_iter().try_for_each_init(Scratch::default, run_trial)?;
-        let totals =
-            |counters: Vec<AtomicU32>| counters.into_iter().map(AtomicU32::into_inner).collect();
-        let (node_hits, edge_hits) = (totals(node_hits), totals(edge_hits));
         Ok(Self {
             graph: MadeFor::new(graph),
             drawer,

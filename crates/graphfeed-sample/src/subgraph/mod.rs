@@ -1,6 +1,13 @@
+//! What a sampler returns: nodes, each layer's edges and their weights, and what the batch may see.
+
+pub mod edges;
+pub mod norm;
+mod prune;
+pub mod visibility;
+
 use graphfeed_graph::{Graph, NodeId, NodeType};
 
-use crate::{Buffer, LocalEdges, Result, Sight, error::ensure};
+use crate::{Buffer, LocalEdges, Result, Visibility, error::ensure};
 
 /// The edges that one layer of a model aggregates over.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,7 +51,7 @@ pub struct Subgraph {
     pub(crate) nodes: Vec<Buffer<NodeId>>,
     pub(crate) blocks: Vec<Block>,
     pub(crate) coverage: Coverage,
-    pub(crate) sight: Sight,
+    pub(crate) visibility: Visibility,
 }
 
 impl Subgraph {
@@ -64,17 +71,17 @@ impl Subgraph {
 
     /// The general form, with nodes for each type. The loader [checks](Self::check) what it gets.
     pub fn new(nodes: Vec<Buffer<NodeId>>, blocks: Vec<Block>, coverage: Coverage) -> Self {
-        Self { nodes, blocks, coverage, sight: Sight::All }
+        Self { nodes, blocks, coverage, visibility: Visibility::All }
     }
 
     /// Records how much of the graph the sampler saw, so that a norm counts no other edges.
-    pub fn with_sight(self, sight: Sight) -> Self {
-        Self { sight, ..self }
+    pub fn with_visibility(self, visibility: Visibility) -> Self {
+        Self { visibility, ..self }
     }
 
     /// How much of the graph the batch may see, with each row's query time if there are any.
-    pub fn sight(&self) -> &Sight {
-        &self.sight
+    pub fn visibility(&self) -> &Visibility {
+        &self.visibility
     }
 
     /// A plain graph's node in each row; in a typed graph, those of the first type.
@@ -129,13 +136,11 @@ impl Subgraph {
     }
 
     /// Replaces each node `n` of one type by `ids[n]`. Panics if `ids` is too short.
-    #[doc(hidden)]
     pub fn rename(&mut self, node_type: NodeType, ids: &[NodeId]) {
         self.nodes[node_type.0].iter_mut().for_each(|node| *node = ids[node.index()]);
     }
 
     /// The nodes of each type, and the blocks.
-    #[doc(hidden)]
     pub fn into_parts(self) -> (Vec<Buffer<NodeId>>, Vec<Block>) {
         (self.nodes, self.blocks)
     }
@@ -154,12 +159,15 @@ impl Subgraph {
             }
         }
         let mut inputs: &[usize] = &self.rows_per_type();
-        let sight_fits = match &self.sight {
-            Sight::All => true,
-            Sight::Without(hidden) => hidden.len() == relations,
-            Sight::Before(times) => times.iter().map(Vec::len).eq(inputs.iter().copied()),
+        let visibility_fits = match &self.visibility {
+            Visibility::All => true,
+            Visibility::Without(hidden) => hidden.len() == relations,
+            Visibility::Before(times) => times.iter().map(Vec::len).eq(inputs.iter().copied()),
         };
-        ensure!(sight_fits, "a subgraph needs a time for each row, or hidden edges by relation");
+        ensure!(
+            visibility_fits,
+            "a subgraph needs a time for each row, or hidden edges by relation"
+        );
         ensure!(!self.blocks.is_empty(), "a subgraph needs at least one block");
         if self.is_square() {
             let square = matches!(&self.blocks[..], [block] if block.destinations == inputs);

@@ -1,0 +1,6 @@
+//! The built-in samplers, one method each.
+
+pub mod cluster;
+pub mod neighbor;
+pub mod pinsage;
+pub mod saint;
