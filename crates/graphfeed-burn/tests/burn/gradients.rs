@@ -2,10 +2,13 @@
 
 use burn::{Tensor, module::Param, tensor::activation::sigmoid};
 use graphfeed_burn::{
-    Activation, Noise,
-    layers::{ClusterGcn, Gat, Gcn, Init, Layer, Sage},
+    Activation, Decoder, Noise, TypedAdjacency,
+    layers::{ClusterGcn, Embedding, Gat, Gcn, Init, Layer, Rgcn, Sage},
     ops,
 };
+use graphfeed_graph::{NodeId, NodeType};
+use graphfeed_loader::LinkTargets;
+use graphfeed_sample::{Block, LocalId};
 use ndarray::Array2;
 
 use crate::{
@@ -35,6 +38,10 @@ fn check(what: &str, shapes: &[[usize; 2]], op: impl Fn(Vec<Tensor<2>>) -> Tenso
         let found = array(input.grad(&gradients).unwrap());
         assert_close(&found, &slopes, 3e-3, &format!("input {index} of {what}"));
     }
+}
+
+fn param<const D: usize>(x: &Tensor<D>) -> Param<Tensor<D>> {
+    Param::initialized(Default::default(), x.clone())
 }
 
 #[test]
@@ -80,7 +87,6 @@ fn dense_operations() {
 fn layers() {
     let (block, none) = (&random_block(0, 9, 8), Activation::NONE);
     let init = || Init::new(0, &device());
-    let param = |x: &Tensor<2>| Param::initialized(Default::default(), x.clone());
     for (from, to) in [(3, 6), (24, 2)] {
         check("Gcn", &[[9, from], [from, to]], |x| {
             let layer = Gcn { weight: param(&x[1]), ..Gcn::new(from, to, &mut init()) };
@@ -107,4 +113,48 @@ fn layers() {
         (layer.weight, layer.attention) = (param(&x[1]), param(&x[2]));
         layer.forward(x[0].clone(), block, none)
     });
+}
+
+/// Two node types of 9 and 7 rows. The relation from the wide type multiplies before it aggregates.
+#[test]
+fn rgcn() {
+    let ends = [[0, 0], [0, 1], [1, 0]].map(|ends| ends.map(NodeType));
+    let relations = [random_block(0, 9, 8), random_block(1, 9, 6), random_block(3, 7, 8)];
+    let relations = relations.iter().map(|edges| edges.edges().clone()).collect();
+    let block = &TypedAdjacency::new(Block { destinations: vec![8, 6], relations });
+    let shapes = [[9, 2], [7, 24], [2, 3], [24, 3], [2, 3], [2, 3], [24, 3], [1, 3], [1, 3]];
+    check("Rgcn", &shapes, |x| {
+        let mut layer = Rgcn::new(&[2, 24], &ends, 3, &mut Init::new(0, &device()));
+        layer.own = x[2..4].iter().map(param).collect();
+        layer.relations = x[4..7].iter().map(param).collect();
+        layer.biases = x[7..].iter().map(|row| param(&row.clone().squeeze_dim(0))).collect();
+        let activation = Activation::NONE.with_dropout(0.3, Noise::new(3));
+        Tensor::cat(layer.forward_typed(x[..2].to_vec(), block, activation), 0)
+    });
+}
+
+/// A row that is read twice gets both gradients, and one that is not read gets none.
+#[test]
+fn embedding() {
+    check("Embedding", &[[6, 4]], |x| {
+        Embedding { table: param(&x[0]) }.forward(&[5, 0, 2, 5].map(NodeId)).unwrap()
+    });
+}
+
+#[test]
+fn decoders() {
+    let targets = &LinkTargets {
+        ends: [NodeType(0), NodeType(1)],
+        pairs: [[0, 1], [0, 3], [2, 2], [3, 1]].iter().map(|pair| pair.map(LocalId)).collect(),
+        labels: vec![1, 0, 1, 0].into(),
+        weights: vec![0.4, 0.3, 0.1, 0.2].into(),
+    };
+    for decoder in [Decoder::Dot, Decoder::Directed] {
+        check("scores", &[[4, 5], [6, 5]], |x| {
+            decoder.scores([x[0].clone(), x[1].clone()], targets).unwrap().reshape([4, 1])
+        });
+        check("the loss within one type", &[[4, 5]], |x| {
+            decoder.loss([x[0].clone(), x[0].clone()], targets).unwrap().reshape([1, 1])
+        });
+    }
 }

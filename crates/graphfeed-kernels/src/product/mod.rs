@@ -12,6 +12,7 @@ mod strips;
 use std::ops::Range;
 
 pub use sparse::Sparse;
+use sparse::Task;
 use strips::Strips;
 
 use crate::{Buffer, View, memory, simd::arch};
@@ -69,9 +70,11 @@ impl Product<'_> {
         let sparse = match &self.reading {
             Reading::InPlace => self.sparse,
             Reading::Renumbered(columns) => Sparse { columns, ..self.sparse },
-            Reading::Strips(strips) => return strips.multiply(self.sparse, rows, out, stride),
+            Reading::Strips(strips) => {
+                return arch().dispatch(Task { sparse: self.sparse, rows, x: strips, out, stride });
+            }
         };
-        arch().dispatch(rows::ByRows { sparse, rows, x: self.x, out, stride });
+        arch().dispatch(Task { sparse, rows, x: self.x, out, stride });
     }
 
     /// Writes `rows` of `[own, product + loop_weights * own]`, where `own(row)` is a row of the

@@ -1,10 +1,8 @@
 //! The product that reads the dense matrix where it lies, a whole row at a time.
 
-use std::ops::Range;
-
 use pulp::{Simd, WithSimd};
 
-use super::Sparse;
+use super::sparse::{Sparse, Task};
 use crate::{
     View, memory,
     simd::{load, store, with_vectors},
@@ -17,15 +15,7 @@ const CACHED_VALUES: usize = 2 << 20;
 const PREFETCH_EDGES: usize = 8;
 pub(super) const PREFETCH_VALUES: usize = 256;
 
-pub(super) struct ByRows<'a> {
-    pub sparse: Sparse<'a>,
-    pub rows: Range<usize>,
-    pub x: View<'a>,
-    pub out: &'a mut [f32],
-    pub stride: usize,
-}
-
-impl WithSimd for ByRows<'_> {
+impl WithSimd for Task<'_, View<'_>> {
     type Output = ();
 
     #[inline(always)]
@@ -34,7 +24,7 @@ impl WithSimd for ByRows<'_> {
     }
 }
 
-impl ByRows<'_> {
+impl Task<'_, View<'_>> {
     #[inline(never)]
     fn run_scalar(self) {
         self.run(pulp::Scalar::new());

@@ -17,6 +17,15 @@ pub struct Sparse<'a> {
     pub row_scales: Option<&'a [f32]>,
 }
 
+/// Some rows of `sparse` times `x`, to be written to the start of each `stride` values of `out`.
+pub(super) struct Task<'a, X> {
+    pub sparse: Sparse<'a>,
+    pub rows: Range<usize>,
+    pub x: X,
+    pub out: &'a mut [f32],
+    pub stride: usize,
+}
+
 impl Sparse<'_> {
     /// The number of rows.
     pub fn rows(&self) -> usize {

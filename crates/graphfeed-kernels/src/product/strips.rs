@@ -3,11 +3,9 @@
 //! The matrix is copied into narrow strips of columns. A strip of the rows that a part reads fits
 //! the cache where the whole rows would not, and its vectors are aligned.
 
-use std::ops::Range;
-
 use pulp::{Simd, WithSimd};
 
-use super::Sparse;
+use super::sparse::Task;
 use crate::{
     Buffer, memory,
     simd::{arch, store},
@@ -38,10 +36,6 @@ impl Strips {
         let pays = reads >= LEAST_READS * rows && (1..=MOST_VALUES).contains(&(rows * width));
         let values = pays.then(|| arch().dispatch(Cut { rows, width, row })).flatten()?;
         Some(Self { values, rows, width })
-    }
-
-    pub fn multiply(&self, sparse: Sparse, rows: Range<usize>, out: &mut [f32], stride: usize) {
-        arch().dispatch(ByStrips { sparse, rows, x: self, out, stride });
     }
 }
 
@@ -76,15 +70,7 @@ impl<'a, F: Fn(usize) -> &'a [f32]> WithSimd for Cut<F> {
     }
 }
 
-struct ByStrips<'a> {
-    sparse: Sparse<'a>,
-    rows: Range<usize>,
-    x: &'a Strips,
-    out: &'a mut [f32],
-    stride: usize,
-}
-
-impl WithSimd for ByStrips<'_> {
+impl WithSimd for Task<'_, &Strips> {
     type Output = ();
 
     #[inline(always)]

@@ -1,7 +1,7 @@
-use std::collections::BTreeSet;
+use std::{assert_matches, collections::BTreeSet};
 
 use graphfeed_graph::{EDGE_ID_FEATURE, Edges, Graph, GraphBuilder, Name, Names, Table};
-use graphfeed_sample::{Gathered, Queries, TreeHop};
+use graphfeed_sample::{Error, Gathered, Queries, RestartOptions, Stride, Traces, TreeHop};
 use ndarray::{arr0, array, s};
 use proptest::prelude::*;
 
@@ -263,4 +263,39 @@ proptest! {
             prop_assert!(drawn.is_subset(&free) && drawn.len() == count.min(free.len()));
         }
     }
+}
+
+#[test]
+fn restart_walks_use_the_files_own_ids() {
+    let shop = queries();
+    let options = |probability, total_length| RestartOptions {
+        probability,
+        total_length,
+        ..Default::default()
+    };
+    // User 20 leads only to user 10. An item leads nowhere, and -1 is no node.
+    let found = shop.restart_walks(&[7, 20, -1], &options(1.0, 2), 0).unwrap();
+    assert_eq!(found, Traces { counts: vec![0, 2, 0], lengths: vec![1, 1], nodes: vec![10, 10] });
+
+    // Without restarts, a trace goes on to an item and ends there. Two of three edges lead to 5.
+    let walk = || shop.restart_walks(&[20; 3000], &options(0.0, 2), 1).unwrap();
+    let found = on_threads(1, walk);
+    assert_eq!((&found.counts, &found.lengths), (&vec![1; 3000], &vec![2; 3000]));
+    assert_distributed(found.nodes.chunks(2), [(&[10, 5][..], 2.0), (&[10, 7], 1.0)]);
+    assert_eq!(on_threads(3, walk), found);
+
+    let by_weight = RestartOptions { weighted: true, ..options(0.5, 2) };
+    assert_matches!(shop.restart_walks(&[10], &by_weight, 0), Err(Error::NoWeights(name)) if name == "buys");
+    assert_matches!(
+        shop.restart_walks(&[11], &options(0.5, 2), 0),
+        Err(Error::UnknownId("node", 11))
+    );
+    let backward = RestartOptions {
+        stride: Stride::Metapath(vec!["item".into(), "user".into()]),
+        ..options(0.5, 2)
+    };
+    assert_fails(
+        shop.restart_walks(&[10], &backward, 0),
+        "no relation leads from `item` to `user`",
+    );
 }
