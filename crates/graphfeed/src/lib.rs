@@ -10,6 +10,7 @@
 //! | [`sample`] | Seeds in, ids and edges out |
 //! | [`loader`] | Ordered, prefetched batches |
 //! | [`job`] | A config, made into data and loaders |
+//! | [`kernels`] | The arithmetic on slices beneath all of them |
 //! | `nn` | Batches as burn tensors, sparse operations and layers (feature `burn`) |
 //! | `train` | The trainer, inference and profiling (feature `train`) |
 //!
@@ -24,6 +25,7 @@ pub use graphfeed_burn::{self as nn, burn};
 pub use graphfeed_datasets as datasets;
 pub use graphfeed_graph as graph;
 pub use graphfeed_job as job;
+pub use graphfeed_kernels as kernels;
 pub use graphfeed_loader as loader;
 pub use graphfeed_partition as partition;
 pub use graphfeed_sample as sample;

@@ -47,6 +47,14 @@ impl Gather for dyn Features + '_ {
     }
 }
 
+impl Gather for Table {
+    type Error = Error;
+
+    fn matrix(&self, rows: &[u32]) -> Result<Matrix> {
+        (self as &dyn Features).matrix(rows)
+    }
+}
+
 /// What readers of [`Features`] [on disk](crate::disk) need to know.
 #[derive(Clone, Debug, Default)]
 pub struct Paging {
