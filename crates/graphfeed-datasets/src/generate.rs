@@ -47,6 +47,9 @@ pub struct Generator {
     pub label_noise: f64,
     /// The length of a class's mean feature vector. The noise has variance 1 in each feature.
     pub signal: f64,
+    /// The graph's own seed, so that runs with different seeds can share it. Unset, the run's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
 }
 
 impl Default for Generator {
@@ -61,14 +64,18 @@ impl Default for Generator {
             mixing: 0.2,
             label_noise: 0.1,
             signal: 1.5,
+            seed: None,
         }
     }
 }
 
 impl Generator {
     /// An undirected graph without loops, with features and labels but no split.
+    ///
+    /// `seed` counts only if the settings have no [seed](Self::seed) of their own.
     pub fn generate(&self, seed: u64) -> Result<Dataset> {
         self.check()?;
+        let seed = self.seed.unwrap_or(seed);
         let stream = |purpose| random::stream(seed, purpose, &[]);
         // Communities are ranges of `members`.
         let mut members: Vec<_> = (0..self.nodes as u32).map(NodeId).collect();

@@ -24,7 +24,7 @@ pub struct Loaded {
     pub source: String,
     /// What was assumed, filled in or left out.
     pub notes: Vec<String>,
-    /// Whether the split was drawn from the seed, because the data has none.
+    /// Whether the split was drawn from `dataset.split_seed`, because the data has none.
     pub split_is_ours: bool,
     /// The headings of the features' columns, in order, if they came from a table that has some.
     pub feature_names: Vec<String>,
@@ -32,11 +32,11 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    /// Data that a program built. Of `config`, only `undirected` and `split` count.
-    pub fn from_memory(dataset: Dataset, config: &DatasetConfig, seed: u64) -> Result<Self> {
+    /// Data that a program built. Of `config`, only `undirected`, `split` and `split_seed` count.
+    pub fn from_memory(dataset: Dataset, config: &DatasetConfig) -> Result<Self> {
         let dataset = if config.undirected == Some(true) { dataset.undirected()? } else { dataset };
         let reading = Reading { shares: config.split, ..Reading::default() };
-        with_split((dataset, "data in memory".into()), config, seed, reading)
+        with_split((dataset, "data in memory".into()), config, reading)
     }
 
     /// Fails if the edges are a plain list that could mean either a directed or an undirected
@@ -71,7 +71,7 @@ impl Loaded {
     }
 }
 
-/// Reads or generates the data that `config` names. `seed` decides whatever is drawn at random.
+/// Reads or generates the data that `config` names. `seed` decides a generated graph, but no split.
 pub fn load(config: &DatasetConfig, seed: u64) -> Result<Loaded> {
     load_with(config, seed, Reading::default())
 }
@@ -86,20 +86,19 @@ pub fn load_for_disk(config: &DatasetConfig, seed: u64, scratch: &Path) -> Resul
 }
 
 fn load_with(config: &DatasetConfig, seed: u64, mut reading: Reading) -> Result<Loaded> {
-    with_split(read(config, seed, &mut reading)?, config, seed, reading)
+    with_split(read(config, seed, &mut reading)?, config, reading)
 }
 
 fn with_split(
     (mut dataset, source): (Dataset, String),
     config: &DatasetConfig,
-    seed: u64,
     mut reading: Reading,
 ) -> Result<Loaded> {
     let split_is_ours = dataset.labels().is_some() && dataset.splits().is_empty();
     if split_is_ours {
         let shares = reading.shares.unwrap_or(DEFAULT_SPLIT);
         let nodes = dataset.labelled((0..dataset.target_nodes() as u32).map(NodeId));
-        dataset = dataset.with_splits(Splits::random(nodes, shares, seed)?)?;
+        dataset = dataset.with_splits(Splits::random(nodes, shares, config.split_seed())?)?;
     } else if config.split.is_some() && !dataset.splits().is_empty() {
         reading.notes.push(
             "`dataset.split` is not used, because the data has its own split of nodes".into(),
@@ -130,7 +129,7 @@ pub fn import(
         _ = fs::remove_dir(folder);
     }
     written?;
-    load(&DatasetConfig::at(folder), seed)
+    load(&DatasetConfig { split_seed: config.split_seed, ..DatasetConfig::at(folder) }, seed)
 }
 
 /// Compares the checksums of the features, which opening leaves out. False if the data is no store.
@@ -169,7 +168,10 @@ fn read(config: &DatasetConfig, seed: u64, reading: &mut Reading) -> Result<(Dat
             (Some(name), _) => named::open(name, config.mirror.as_deref(), reading)?,
             (None, Some(generator)) => (
                 generator.generate(seed)?,
-                format!("a generated graph (seed {seed}), not real data"),
+                format!(
+                    "a generated graph (seed {}), not real data",
+                    generator.seed.unwrap_or(seed)
+                ),
             ),
             (None, None) => {
                 return Err(Error::Invalid(

@@ -49,7 +49,7 @@ impl Job {
 
     /// A job on data that the program holds, which is treated as data from files is.
     ///
-    /// Of the `[dataset]` table it keeps `undirected`, `split` and `normalize`, and drops the rest.
+    /// Of the `[dataset]` table it keeps `undirected`, `split`, `split_seed` and `normalize`.
     pub fn from_dataset(config: Config, dataset: Dataset) -> Result<Self> {
         Self::prepare(config, Some(dataset), None)
     }
@@ -69,7 +69,7 @@ impl Job {
             (tasks::of(&config), config.sampler.recipe(), config.clone());
         reading.dataset.split.take_if(|_| !task.holds_out_nodes());
         let mut loaded = match dataset {
-            Some(dataset) => Loaded::from_memory(dataset, &reading.dataset, config.seed)?,
+            Some(dataset) => Loaded::from_memory(dataset, &reading.dataset)?,
             None => memory::load(&reading)?,
         };
         let view = recipe.batch_view(&loaded.dataset)?;

@@ -33,6 +33,9 @@ pub struct DatasetConfig {
     /// The shares of train, val and test when the data has no split; unset, [`DEFAULT_SPLIT`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub split: Option<[f64; 3]>,
+    /// Decides a split that is drawn at random; unset, 0. No other seed changes the split.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split_seed: Option<u64>,
     /// Whether ids may mix numbers and text. Otherwise, rare text among numbers is a bad row.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub text_ids: bool,
@@ -69,6 +72,11 @@ impl DatasetConfig {
     /// The data in one file or folder, with every other key at its default.
     pub fn at(path: impl Into<PathBuf>) -> Self {
         Self { path: Some(path.into()), ..Self::default() }
+    }
+
+    /// The seed of a split that is drawn at random.
+    pub fn split_seed(&self) -> u64 {
+        self.split_seed.unwrap_or(0)
     }
 
     /// Every path in the table, so that relative ones can be resolved.

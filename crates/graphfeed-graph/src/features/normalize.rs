@@ -12,8 +12,10 @@ const DISK_PIECE_VALUES: usize = 1 << 20;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Normalize {
-    /// As they are.
+    /// A job standardises the number columns of a table, and leaves arrays as they are.
     #[default]
+    Auto,
+    /// As they are.
     None,
     /// Each row's absolute values sum to 1. A row of zeros stays so.
     Row,
@@ -42,7 +44,7 @@ impl Normalize {
     /// Takes any statistics from the rows of `train` alone, so that held-out nodes do not leak.
     pub fn fit(self, features: &dyn Features, train: &[NodeId]) -> Result<Normalizer> {
         match self {
-            Self::None => Ok(Normalizer::None),
+            Self::Auto | Self::None => Ok(Normalizer::None),
             Self::Row => Ok(Normalizer::Row),
             Self::Standardize => column_statistics(features, NodeId::rows(train)),
         }

@@ -54,7 +54,8 @@ impl Config {
     pub fn with_data(self, data: DatasetConfig) -> Self {
         let undirected = data.undirected.or(self.dataset.undirected);
         let (split, normalize) = (data.split.or(self.dataset.split), self.dataset.normalize);
-        let dataset = DatasetConfig { undirected, split, normalize, ..data };
+        let split_seed = data.split_seed.or(self.dataset.split_seed);
+        let dataset = DatasetConfig { undirected, split, split_seed, normalize, ..data };
         Self { dataset, ..self }
     }
 

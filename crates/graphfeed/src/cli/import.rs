@@ -22,7 +22,7 @@ pub(super) struct Import {
 impl Import {
     pub fn run(self) -> Result<()> {
         let config = self.source.config()?;
-        if config.dataset.normalize != Normalize::None {
+        if config.dataset.normalize != Normalize::Auto {
             tracing::warn!(
                 "a store keeps raw features: set `dataset.normalize` again to train from it"
             );
