@@ -1,5 +1,6 @@
 //! Models and the trainer, through the library.
 
+mod chance;
 mod exactness;
 mod from_memory;
 mod links;

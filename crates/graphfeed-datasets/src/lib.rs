@@ -38,4 +38,4 @@ pub use generate::Generator;
 pub use graphfeed_graph::{Error, Result};
 use ids::Lookup;
 pub use load::{Loaded, import, load, load_for_disk, verify};
-pub use tables::{parse_time, read_pairs};
+pub use tables::{HeldOutLinks, parse_time, read_held_out, read_pairs};

@@ -25,6 +25,12 @@ pub enum Error {
         "the data has no labels: set `dataset.labels`, or `train.task = \"link\"` to predict its edges"
     )]
     NoLabels,
+    /// The model would get no messages, and so learn nothing from the graph.
+    #[error("no edge reaches any training node, as {cause}")]
+    Unreached {
+        /// Why, and what to set.
+        cause: &'static str,
+    },
     /// A loader or a task was made for other data than the job's.
     #[error(
         "the {user} was made for other data than the job's, as their {differing} differ: make it from the job, or the job from that data with `Job::from_dataset`"

@@ -1,17 +1,18 @@
 use std::sync::{Arc, OnceLock};
 
 use graphfeed_datasets::{DatasetConfig, Loaded, npy};
-use graphfeed_graph::{Dataset, Error as FileError, Graph, INPUT_FEATURE, NodeType, files};
+use graphfeed_graph::{Dataset, Error as FileError, INPUT_FEATURE, files};
 use graphfeed_loader::{InputKind, LoaderBuilder, Shard};
 use graphfeed_partition::Partition;
 use graphfeed_sample::{LinkSplit, Links, Sampler};
 
 use crate::{
-    Config, Error, Preprocessing, Result, Schema,
-    config::{DeviceKind, Devices},
-    data::{Prepared, belonging::difference, link_split, memory},
+    Config, Error, HeldOut, Preprocessing, Result, Schema,
+    config::{ClassWeights, DeviceKind, Devices},
+    data::{Prepared, belonging::difference, link_split, memory, reach},
     ensure,
     samplers::recipe::{Inputs, Recipe},
+    scores::ClassPrior,
     tasks,
 };
 
@@ -157,8 +158,26 @@ impl Job {
         tasks::of(self.config()).outputs(self.config(), self.dataset())
     }
 
+    /// Each class's weight in the loss, if `train.class_weights` sets any.
+    pub fn class_weights(&self) -> Result<Option<Vec<f32>>> {
+        if self.config().train.class_weights == ClassWeights::None {
+            return Ok(None);
+        }
+        let weights = ClassPrior::of(self.dataset()).ok_or(Error::NoLabels)?.balanced_weights();
+        ensure!(
+            weights.is_some(),
+            "`train.class_weights` needs one class for each node, but the data is multi-label"
+        );
+        Ok(weights)
+    }
+
     /// The split of the relation that the config predicts, with each side's negatives.
     pub fn links(&self) -> Result<&LinkSplit> {
+        Ok(&self.held_out_links()?.split)
+    }
+
+    /// That split, with the held-out links that are not scored against negatives.
+    pub fn held_out_links(&self) -> Result<&HeldOut> {
         self.data.links()
     }
 
@@ -217,8 +236,8 @@ impl Job {
                 let sampler = recipe.sampler(inputs)?;
                 Ok((recipe.loaded_set(inputs, self.dataset())?, sampler))
             })?;
-        let read = self.training_links()?.map_or([made.0.target(); 2], Links::ends);
-        warn_if_unreached(made.0.graph(), &read);
+        self.training_links()?
+            .inspect(|links| reach::warn_if_unreached(links.graph(), links.ends()));
         Ok(self.training.get_or_init(|| made))
     }
 
@@ -276,6 +295,14 @@ impl Job {
         self.follow_recipe(self.dataset(), false, |recipe, inputs| recipe.evaluation_set(inputs))
     }
 
+    /// Fails if no edge reaches any training node, so that a model would learn nothing from the graph.
+    pub fn require_messages(&self) -> Result<()> {
+        let trained = self.training_set()?;
+        let followed =
+            self.follow_recipe(&trained, false, |recipe, inputs| recipe.evaluation_set(inputs))?;
+        reach::check(self.config(), &followed, self.dataset())
+    }
+
     /// Fails unless a loader that reads `loaded`, and a task that scores on `scored`, work on this
     /// job's data. Either may lack edges or nodes, but must have nothing else.
     pub fn check_owns(&self, loaded: &Dataset, scored: Option<&Dataset>) -> Result<()> {
@@ -318,16 +345,5 @@ impl Job {
             parts.splice(set.offset()..set.offset() + set.count(), own);
         }
         Ok(Partition::from_assignment(parts).map_err(|cause| FileError::content(file, cause))?)
-    }
-}
-
-/// A one-way relation between two types leaves its sources without messages, which is easily missed.
-fn warn_if_unreached(graph: &Graph, types: &[NodeType]) {
-    let is_reached = |of: NodeType| graph.relations().iter().any(|edges| edges.destination() == of);
-    if let Some(&of) = types.iter().find(|&&of| !is_reached(of)) {
-        let name = graph.node_set(of).name();
-        tracing::warn!(
-            "no relation leads to `{name}`, so it gets no messages: set `sampler.reverse = true`"
-        );
     }
 }

@@ -17,7 +17,7 @@ pub use device::Burn;
 use graphfeed_job::ensure;
 pub use graphfeed_job::{
     Config, Error, Job, Profile, Result, Schema, Trial, config, profile_loading, profile_sweep,
-    write_batch,
+    scores, write_batch,
 };
 pub use graphfeed_loader::peak_rss_mib;
 pub use inference::Inference;

@@ -6,6 +6,7 @@
 mod clock;
 mod edges;
 mod features;
+mod held_out;
 mod join;
 mod labels;
 mod lists;
@@ -16,6 +17,7 @@ pub(crate) mod times;
 pub(crate) use clock::Scale;
 pub use clock::parse_time;
 use graphfeed_graph::{Dataset, GraphBuilder, Name, Splits};
+pub use held_out::{HeldOutLinks, read_held_out};
 use indexmap::IndexMap;
 use join::NodeFiles;
 pub use lists::read_pairs;

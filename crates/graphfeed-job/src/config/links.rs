@@ -1,3 +1,4 @@
+use graphfeed_datasets::{EdgeTable, Parts};
 use graphfeed_sample::NegativeDraw;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,14 @@ pub struct LinksConfig {
     pub relation: Option<String>,
     /// The other relations that repeat it; unset, they are found by their edges.
     pub mirrors: Option<Vec<String>>,
+    /// The user's own validation links, laid out as the edges are unless they have keys of their own.
+    #[serde(skip_serializing_if = "Parts::is_empty")]
+    pub val: Parts<EdgeTable>,
+    /// The user's own test links, likewise.
+    #[serde(skip_serializing_if = "Parts::is_empty")]
+    pub test: Parts<EdgeTable>,
+    /// Whether links with an end that training never saw are scored apart; unset, they are.
+    pub unseen_apart: Option<bool>,
     /// The negatives of each training link.
     pub negatives: usize,
     /// How they are drawn.
@@ -24,7 +33,7 @@ pub struct LinksConfig {
     pub eval_draw: NegativeDraw,
     /// The most links of each held-out side that are scored.
     pub eval_links: usize,
-    /// Each K to report Hits@K for.
+    /// Each K to report Hits@K, Recall@K and NDCG@K for.
     pub hits: Vec<usize>,
 }
 
@@ -33,6 +42,9 @@ impl Default for LinksConfig {
         Self {
             relation: None,
             mirrors: None,
+            val: Parts::default(),
+            test: Parts::default(),
+            unseen_apart: None,
             negatives: 1,
             draw: NegativeDraw::Uniform,
             eval_negatives: None,

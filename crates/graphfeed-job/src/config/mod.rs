@@ -1,6 +1,7 @@
 //! The tables of a TOML config. Every key has a default.
 
 mod device;
+mod earlier;
 mod links;
 mod loader;
 mod model;
@@ -12,6 +13,7 @@ mod tables;
 mod train;
 
 pub use device::{DeviceKind, Devices};
+pub use earlier::{RUN_CONFIG, RUN_DESCRIPTION, RUN_METRICS};
 pub use graphfeed_datasets::DatasetConfig;
 pub use graphfeed_sample::WalkOptions;
 pub use links::LinksConfig;
@@ -19,8 +21,7 @@ pub use loader::LoaderConfig;
 pub(crate) use model::MOST_LAYERS;
 pub use model::{ModelConfig, ModelKind, NormKind};
 pub use partition::PartitionConfig;
-pub use read::{RUN_CONFIG, RUN_DESCRIPTION};
 pub use tables::Config;
-pub use train::{TaskKind, TrainConfig};
+pub use train::{ClassWeights, TaskKind, TrainConfig};
 
 pub use crate::samplers::{kinds::*, table::SamplerTable};

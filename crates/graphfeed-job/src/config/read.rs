@@ -11,13 +11,8 @@ use encoding_rs_io::DecodeReaderBytes;
 use graphfeed_graph::Error as FileError;
 use toml::{Table, Value};
 
-use super::{Config, DatasetConfig, spelling};
+use super::{Config, DatasetConfig, RUN_CONFIG, RUN_DESCRIPTION, earlier, spelling};
 use crate::{Error, Result, ensure, tasks};
-
-/// The config's name in a run's folder.
-pub const RUN_CONFIG: &str = "config.toml";
-/// The file that marks a folder as a run.
-pub const RUN_DESCRIPTION: &str = "run.json";
 
 /// Far above any config, so that a data file named `.toml` is refused at once.
 const MOST_BYTES: u64 = 1 << 20;
@@ -94,6 +89,7 @@ impl Config {
         })?;
         let mut config = spelling::parse(table).map_err(|cause| FileError::content(path, cause))?;
         config.anchor(path.parent().unwrap_or(path))?;
+        earlier::migrate(&mut config, path);
         Ok(config)
     }
 
@@ -103,7 +99,9 @@ impl Config {
     }
 
     fn anchor(&mut self, folder: &Path) -> Result<()> {
-        let others = self.partition.file.iter_mut().chain(&mut self.train.out);
+        let held_out = self.links.val.0.iter_mut().chain(&mut self.links.test.0);
+        let others = held_out.map(|table| &mut table.path);
+        let others = others.chain([&mut self.partition.file, &mut self.train.out]).flatten();
         for path in self.dataset.paths_mut().into_iter().chain(others) {
             ensure!(!path.as_os_str().is_empty(), "a path in the config is empty");
             // A shell does not expand the `~` in `--set train.out=~/run`.

@@ -43,6 +43,8 @@ impl Config {
         let mut resolved = self.clone();
         resolved.sampler.write_out(self.fanouts());
         resolved.sampler.norm = Some(self.norm_kind());
+        resolved.dataset.split_seed = Some(self.dataset.split_seed());
+        resolved.links.unseen_apart.get_or_insert(true);
         resolved.model.kind = Some(self.model_kind());
         resolved.model.layers = Some(self.layers());
         resolved

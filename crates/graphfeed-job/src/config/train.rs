@@ -18,6 +18,17 @@ pub enum TaskKind {
     Link,
 }
 
+/// The values of `train.class_weights`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ClassWeights {
+    /// Each node counts the same.
+    None,
+    /// Each class counts the same, however few its training nodes.
+    Balanced,
+}
+
 /// The `[train]` table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,6 +36,10 @@ pub enum TaskKind {
 pub struct TrainConfig {
     /// What is predicted.
     pub task: TaskKind,
+    /// The score that chooses the best epoch; unset, the one that suits the data.
+    pub metric: Option<String>,
+    /// How much each class counts in the loss.
+    pub class_weights: ClassWeights,
     /// The most passes over the training data.
     pub epochs: usize,
     /// Adam's step size.
@@ -51,6 +66,8 @@ impl Default for TrainConfig {
     fn default() -> Self {
         Self {
             task: TaskKind::Node,
+            metric: None,
+            class_weights: ClassWeights::None,
             epochs: 50,
             learning_rate: 0.003,
             weight_decay: 0.0,

@@ -1,9 +1,10 @@
 //! The links that a config predicts, and their split.
 
+use graphfeed_datasets::{EdgeTable, Parts, read_held_out};
 use graphfeed_graph::{Graph, REVERSE_PREFIX, Relation};
-use graphfeed_sample::{LinkSplit, Links};
+use graphfeed_sample::{GivenLinks, LinkSplit, Links};
 
-use crate::{Config, Error, Result};
+use crate::{Config, Error, Result, ensure};
 
 /// The shares of the original graph autoencoder paper, which most others have kept.
 const DEFAULT_SPLIT: [f64; 3] = [0.85, 0.05, 0.1];
@@ -30,23 +31,51 @@ pub(crate) fn relation_of(config: &Config, graph: &Graph) -> Result<usize> {
     }
 }
 
-/// The three sides, each with its negatives.
-pub(crate) fn split(config: &Config, graph: &Graph) -> Result<LinkSplit> {
-    let (options, seed) = (&config.links, config.seed);
+/// A relation's links, as a job splits them.
+#[non_exhaustive]
+pub struct HeldOut {
+    /// The three sides with their negatives; the held-out ones cut to `links.eval_links`.
+    pub split: LinkSplit,
+    /// All validation and all test links.
+    pub whole: [Links; 2],
+    /// How many of the user's own validation and test links name a node that the graph lacks.
+    pub unknown: [usize; 2],
+}
+
+pub(crate) fn split(config: &Config, graph: &Graph) -> Result<HeldOut> {
+    let (options, seed) = (&config.links, config.dataset.split_seed());
     let shares = config.dataset.split.unwrap_or(DEFAULT_SPLIT);
-    let relation = relation_of(config, graph)?;
+    let (relation, mut unknown) = (relation_of(config, graph)?, [0; 2]);
+    let mut read = |side: usize, key: &str, files: &Parts<EdgeTable>| {
+        let mut given = GivenLinks::default();
+        for file in &files.0 {
+            let links = read_held_out(file, &config.dataset, graph, &graph.relations()[relation])?;
+            unknown[side] += links.unknown;
+            given.pairs.extend(links.pairs);
+            links
+                .times
+                .into_iter()
+                .for_each(|times| given.times.get_or_insert_default().extend(times));
+        }
+        let (found, missing) = (given.pairs.len(), unknown[side]);
+        ensure!(
+            files.is_empty() || found > 0,
+            "`links.{key}` holds no link between the graph's nodes, and {missing} between others: check its columns and ids"
+        );
+        Ok((found > 0).then_some(given))
+    };
+    let given = [read(0, "val", &options.val)?, read(1, "test", &options.test)?];
     let LinkSplit { train, val, test } =
-        LinkSplit::new(graph, relation, shares, seed, options.mirrors.as_deref())?;
+        LinkSplit::with_given(graph, relation, shares, seed, options.mirrors.as_deref(), given)?;
+    let is_apart = options.unseen_apart != Some(false);
+    let whole = [val, test].map(|links| if is_apart { links } else { links.without_seen() });
     let default = if train.times().is_some() { TIMED_EVAL_NEGATIVES } else { EVAL_NEGATIVES };
-    let held_out = |links: Links| {
+    let [val, test] = whole.clone().map(|links| {
         let count = options.eval_negatives.unwrap_or(default);
         links.at_most(options.eval_links, seed).with_negatives(count, options.eval_draw)
-    };
-    Ok(LinkSplit {
-        train: train.with_negatives(options.negatives, options.draw)?,
-        val: held_out(val)?,
-        test: held_out(test)?,
-    })
+    });
+    let train = train.with_negatives(options.negatives, options.draw)?;
+    Ok(HeldOut { split: LinkSplit { train, val: val?, test: test? }, whole, unknown })
 }
 
 pub(crate) fn announce(LinkSplit { train, val, test }: &LinkSplit) {

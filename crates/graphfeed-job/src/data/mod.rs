@@ -5,9 +5,11 @@ mod features;
 pub mod link_split;
 pub mod memory;
 mod prepared;
+pub mod reach;
 mod schema;
 
 pub use features::Preprocessing;
+pub use link_split::HeldOut;
 pub(crate) use prepared::Prepared;
 pub use prepared::has_times;
 pub use schema::{NodeInput, Schema};

@@ -1,16 +1,15 @@
 use std::sync::OnceLock;
 
 use graphfeed_graph::Dataset;
-use graphfeed_sample::LinkSplit;
 
-use super::link_split;
+use super::link_split::{self, HeldOut};
 use crate::{Config, Result};
 
 /// A config with its data, and the link split that follows from the two.
 pub(crate) struct Prepared {
     pub config: Config,
     pub dataset: Dataset,
-    links: OnceLock<LinkSplit>,
+    links: OnceLock<HeldOut>,
 }
 
 impl Prepared {
@@ -18,12 +17,12 @@ impl Prepared {
         Self { config, dataset, links: OnceLock::new() }
     }
 
-    pub fn links(&self) -> Result<&LinkSplit> {
+    pub fn links(&self) -> Result<&HeldOut> {
         if let Some(split) = self.links.get() {
             return Ok(split);
         }
         let split = link_split::split(&self.config, self.dataset.graph())?;
-        link_split::announce(&split);
+        link_split::announce(&split.split);
         Ok(self.links.get_or_init(|| split))
     }
 }

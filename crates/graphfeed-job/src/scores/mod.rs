@@ -1,7 +1,11 @@
-//! Scores from plain slices of a model's outputs.
+//! Scores from plain slices of a model's outputs. They equal scikit-learn's where it has them.
 
+mod assessment;
 mod classes;
+mod lists;
 mod ranking;
 
-pub use classes::{ClassTally, best_class, is_flagged};
+pub use assessment::{Assessment, Baseline, ClassScore, choose_metric, usual_name};
+pub use classes::{ClassPrior, ClassTally, best_class, is_flagged};
+pub use lists::{ListTally, pick_best};
 pub use ranking::Ranking;

@@ -1,10 +1,10 @@
 use rayon::prelude::*;
 
-/// From scored links and their negatives to ROC-AUC, MRR and Hits@K.
+/// From scored links and their negatives to ROC-AUC, average precision, MRR and Hits@K.
 ///
 /// A tie counts as its mean over every order of the tied scores, so a constant scorer gets exactly
 /// what chance does.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Ranking {
     links: Vec<f64>,
     negatives: Vec<f64>,
@@ -24,6 +24,50 @@ impl Ranking {
             let above = own.iter().filter(|&&score| score > link).count();
             self.places.push((above, own.iter().filter(|&&score| score == link).count()));
         }
+    }
+
+    /// Adds the score of a link or other positive case, or of a negative, that is in no group.
+    pub fn add_one(&mut self, score: f64, is_positive: bool) {
+        if is_positive { &mut self.links } else { &mut self.negatives }.push(score);
+    }
+
+    /// The score of this name: `roc_auc`, `average_precision`, `mrr` or `hits_at_K`.
+    pub fn score(&self, name: &str) -> Option<f64> {
+        match name {
+            "roc_auc" => self.roc_auc(),
+            "average_precision" => self.average_precision(),
+            "mrr" => self.mrr(),
+            _ => self.hits(name.strip_prefix("hits_at_")?.parse().ok()?),
+        }
+    }
+
+    /// How many links it has.
+    pub fn links(&self) -> usize {
+        self.links.len()
+    }
+
+    /// The binary cross entropy of the scores as logits, where links weigh as much as negatives.
+    pub fn loss(&self) -> f64 {
+        let mean = |scores: &[f64], sign: f32| {
+            let sum = |some: &[f64]| some.iter().map(|&score| softplus(sign * score as f32)).sum();
+            let sums: Vec<f64> = scores.par_chunks(1 << 16).map(sum).collect();
+            sums.iter().sum::<f64>() / scores.len().max(1) as f64
+        };
+        (mean(&self.links, -1.0) + mean(&self.negatives, 1.0)) / 2.0
+    }
+
+    /// The mean, over the links, of the share of links among all that score at least as high.
+    pub fn average_precision(&self) -> Option<f64> {
+        let [mut links, mut negatives] = [self.links.clone(), self.negatives.clone()];
+        links.sort_unstable_by(f64::total_cmp);
+        negatives.par_sort_unstable_by(f64::total_cmp);
+        let precision = |&link: &f64| {
+            let [right, wrong] = [&links, &negatives]
+                .map(|all| all.len() - all.partition_point(|&score| score < link));
+            right as f64 / (right + wrong) as f64
+        };
+        let total: f64 = links.iter().map(precision).sum();
+        (!links.is_empty() && !negatives.is_empty()).then(|| total / links.len() as f64)
     }
 
     /// The chance that a link outscores a negative, over all pairs of the two.
@@ -57,6 +101,11 @@ impl Ranking {
         let total: f64 = self.places.iter().map(expected).sum();
         (!self.places.is_empty()).then(|| total / self.places.len() as f64)
     }
+}
+
+/// `ln(1 + e^x)`, without overflow.
+pub(super) fn softplus(x: f32) -> f64 {
+    f64::from(x.max(0.0) + (-x.abs()).exp().ln_1p())
 }
 
 #[cfg(test)]

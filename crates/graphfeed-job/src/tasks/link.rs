@@ -7,7 +7,7 @@ use graphfeed_sample::{Links, Sampler};
 use super::TaskData;
 use crate::{
     Config, Result,
-    config::SamplerKind,
+    config::{ClassWeights, SamplerKind},
     data::{Prepared, link_split},
     ensure,
 };
@@ -27,7 +27,7 @@ impl TaskData for LinkPrediction {
         Some(SamplerKind::Neighbor)
     }
 
-    fn check(&self, Config { sampler, model, .. }: &Config) -> Result<()> {
+    fn check(&self, Config { sampler, model, train, .. }: &Config) -> Result<()> {
         ensure!(
             sampler.recipe().takes_links_and_times(),
             "`train.task = \"link\"` needs `sampler.kind = \"neighbor\"` or `\"labor\"`"
@@ -37,6 +37,10 @@ impl TaskData for LinkPrediction {
             "`sampler.inductive` holds out nodes, so it does not suit links"
         );
         ensure!(!model.precompute, "`model.precompute` would show the links to predict");
+        ensure!(
+            train.class_weights == ClassWeights::None,
+            "`train.class_weights` does not suit links, which already weigh as much as their negatives"
+        );
         Ok(())
     }
 
@@ -50,7 +54,7 @@ impl TaskData for LinkPrediction {
         config: &Config,
         data: &Dataset,
     ) -> Result<Vec<(NodeType, Vec<NodeId>)>> {
-        let links = link_split::split(config, data.graph())?.train;
+        let links = link_split::split(config, data.graph())?.split.train;
         let ends_of_type = |of: NodeType| {
             let mut is_end = vec![false; data.graph().node_set(of).count()];
             for end in (0..2).filter(|&end| links.ends()[end] == of) {
@@ -62,18 +66,18 @@ impl TaskData for LinkPrediction {
     }
 
     fn training_links<'a>(&self, data: &'a Prepared) -> Result<Option<&'a Links>> {
-        Ok(Some(&data.links()?.train))
+        Ok(Some(&data.links()?.split.train))
     }
 
     fn training_set(&self, data: &Prepared) -> Result<Dataset> {
-        Ok(Dataset::new(data.links()?.train.graph().clone()))
+        Ok(Dataset::new(data.links()?.split.train.graph().clone()))
     }
 
     fn is_timed(&self, data: &Prepared) -> Result<bool> {
-        Ok(data.links()?.train.times().is_some())
+        Ok(data.links()?.split.train.times().is_some())
     }
 
     fn loader(&self, data: &Prepared, _: &Dataset, by: Arc<dyn Sampler>) -> Result<LoaderBuilder> {
-        Ok(Loader::for_links(&data.links()?.train, by))
+        Ok(Loader::for_links(&data.links()?.split.train, by))
     }
 }

@@ -1,3 +1,4 @@
 //! Configs, jobs and scores, without a tensor library.
 
 mod samplers;
+mod scores;

@@ -1,7 +1,9 @@
 //! Link prediction as other seeds for any node sampler: the ends of links and of their negatives.
 
+mod candidates;
 mod mirrors;
 mod negatives;
+mod seen;
 mod split;
 
 use std::sync::Arc;
@@ -12,9 +14,10 @@ use graphfeed_graph::{
 };
 use mirrors::Mirrors;
 pub use negatives::NegativeDraw;
-use negatives::Negatives;
+use negatives::{Negatives, Scope};
 use rand::RngExt;
-pub use split::LinkSplit;
+pub use seen::SeenNodes;
+pub use split::{GivenLinks, LinkSplit};
 
 use crate::{LocalId, Result, SeedSet, error::ensure};
 
@@ -35,6 +38,7 @@ pub struct Links {
     undirected: bool,
     /// The edges that a negative must not be.
     known: Relation,
+    seen: Option<SeenNodes>,
     negatives: Option<(Arc<Negatives>, usize)>,
 }
 
@@ -79,6 +83,7 @@ impl Links {
             mirrors,
             undirected: known.is_undirected(),
             known,
+            seen: None,
             negatives: None,
         })
     }
@@ -105,13 +110,16 @@ impl Links {
         }
         let (times, pairs) = (self.times(), self.pairs().iter().enumerate());
         let mut links = pairs.map(|(index, pair)| (pair, times.map(|times| times[index])));
-        let negatives = if times.is_some() {
-            let changes_sources = !self.undirected
-                && links.clone().any(|(&pair, time)| self.keeps_destination(pair, time));
-            Negatives::timed(&self.graph, self.relation(), changes_sources, draw)
-        } else {
-            Negatives::untimed(&self.known, self.undirected, draw)?
+        let scope = Scope {
+            graph: &self.graph,
+            known: &self.known,
+            seen: self.seen(),
+            is_undirected: self.undirected,
+            is_timed: times.is_some(),
+            changes_sources: !self.undirected
+                && links.clone().any(|(&pair, time)| self.keeps_destination(pair, time)),
         };
+        let negatives = Negatives::new(scope, draw)?;
         let mut tried = vec![false; self.known.incoming().columns()];
         let has_negative = links.any(|(pair, time)| {
             pair[..1 + usize::from(self.undirected)].iter().any(|&source| {
@@ -135,6 +143,17 @@ impl Links {
         let times = self.times().map(|times| chosen.iter().map(|&at| times[at as usize]).collect());
         let pairs = chosen.iter().map(|&at| self.pairs[at as usize]).collect();
         Self { pairs, times, ..self }
+    }
+
+    /// For the held-out sides of a split: the nodes that training sees. A negative is then seen or
+    /// unseen as the node that it replaces is, so that being unseen gives nothing away.
+    pub fn seen(&self) -> Option<&SeenNodes> {
+        self.seen.as_ref()
+    }
+
+    /// Forgets which nodes training sees, so that negatives given after this are any nodes.
+    pub fn without_seen(self) -> Self {
+        Self { seen: None, ..self }
     }
 
     /// The graph that messages may use.

@@ -1,10 +1,15 @@
 //! Deals a relation's edges into links to train on, to validate with and to test with.
 
-use graphfeed_graph::{Graph, NodeId, Relation, random};
+use std::{
+    collections::{HashMap, HashSet},
+    iter::repeat,
+};
+
+use graphfeed_graph::{Edges, Graph, GraphBuilder, NodeId, Relation, random};
 use rayon::prelude::*;
 
 use super::{
-    Links,
+    Links, SeenNodes,
     mirrors::{has_edge, oriented},
 };
 use crate::{Result, error::ensure};
@@ -24,6 +29,15 @@ pub struct LinkSplit {
     pub test: Links,
 }
 
+/// Links that the user holds out. They need not be edges of the graph.
+#[derive(Clone, Debug, Default)]
+pub struct GivenLinks {
+    /// Each source and destination.
+    pub pairs: Vec<[NodeId; 2]>,
+    /// The time of each, which is needed if the relation has times of its own.
+    pub times: Option<Vec<f64>>,
+}
+
 impl LinkSplit {
     /// Splits the relation with this index in the shares (train, val, test), which sum to at most 1.
     ///
@@ -37,19 +51,44 @@ impl LinkSplit {
         seed: u64,
         mirrors: Option<&[String]>,
     ) -> Result<Self> {
+        Self::with_given(graph, relation, shares, seed, mirrors, [None, None])
+    }
+
+    /// As [`new`](Self::new), but a validation or test side that is `given` is not drawn, and its
+    /// share goes to training. With times, only links earlier than all given ones are trained on.
+    pub fn with_given(
+        graph: &Graph,
+        relation: usize,
+        mut shares: [f64; 3],
+        seed: u64,
+        mirrors: Option<&[String]>,
+        given: [Option<GivenLinks>; 2],
+    ) -> Result<Self> {
         ensure!(
             shares.iter().all(|&share| share >= 0.0) && shares.iter().sum::<f64>() <= 1.0 + 1e-6,
             "the split {shares:?} must be three shares, none negative, that sum to at most 1"
         );
         let all = Links::empty(graph, relation, mirrors)?;
         let (name, is_timed) = (all.known.name(), all.known.times().is_some());
-        let [train, val, test] =
-            if is_timed { by_time(&all, shares)? } else { by_pair(&all, shares, seed) };
+        for (side, links) in
+            (1..).zip(&given).filter_map(|(side, links)| Some((side, links.as_ref()?)))
+        {
+            all.with_pairs(links.pairs.clone())?;
+            shares[0] += std::mem::take(&mut shares[side]);
+        }
+        let [train, mut val, mut test] = if is_timed {
+            by_time(&all, shares, given)?
+        } else {
+            by_pair(&all, shares, seed, given)?
+        };
         ensure!(
             !train.is_empty(),
             "the split {shares:?} leaves relation `{name}` no link to train on{}",
             if is_timed { ": links of one time stay together" } else { "" }
         );
+        let until = train.times().and_then(<[f64]>::last).copied();
+        val.seen = Some(SeenNodes::new(&train.graph, all.ends(), until));
+        test.seen.clone_from(&val.seen);
         Ok(Self { train, val, test })
     }
 }
@@ -74,7 +113,30 @@ fn ends_of(shares: [f64; 3], count: usize) -> [usize; 3] {
     })
 }
 
-fn by_pair(all: &Links, shares: [f64; 3], seed: u64) -> [Links; 3] {
+/// `all`, with these pairs among the edges that it knows.
+fn knowing(all: &Links, pairs: impl Iterator<Item = [NodeId; 2]>) -> Result<Links> {
+    let (sets, [from, to]) = (all.graph.node_sets(), all.ends());
+    let builder = sets
+        .iter()
+        .try_fold(GraphBuilder::new(), |so_far, set| so_far.nodes(set.name(), set.count()))?;
+    let pairs = listed(all).map(|(pair, _)| pair).chain(pairs).map(|[u, v]| (u.0, v.0));
+    let edges = Edges::from_pairs(pairs).undirected(all.undirected);
+    let graph = builder.edges(sets[from.0].name(), all.known.name(), sets[to.0].name(), edges)?;
+    Ok(Links { known: graph.build().relations()[0].clone(), ..all.clone() })
+}
+
+fn by_pair(
+    all: &Links,
+    shares: [f64; 3],
+    seed: u64,
+    given: [Option<GivenLinks>; 2],
+) -> Result<[Links; 3]> {
+    let given = given.map(|links| links.map(|links| links.pairs));
+    let has_given = given.iter().any(Option::is_some);
+    let all = &match has_given {
+        true => knowing(all, given.iter().flatten().flatten().copied())?,
+        false => all.clone(),
+    };
     let ([from, to], key) = (all.ends(), random::key(seed, "link split", &[]));
     // A bijection, so the pairs' hashes put them in a random order without ties.
     let hash = |[u, v]: [NodeId; 2]| {
@@ -83,14 +145,21 @@ fn by_pair(all: &Links, shares: [f64; 3], seed: u64) -> [Links; 3] {
     };
     let mut pairs: Vec<_> = listed(all).map(|(pair, _)| pair).collect();
     pairs.dedup();
-    let mut hashes: Vec<_> = pairs.par_iter().map(|&pair| hash(pair)).collect();
+    // A pair that is given twice is tested on, and not validated with.
+    let sides =
+        (1..).zip(&given).flat_map(|(side, pairs)| pairs.iter().flatten().zip(repeat(side)));
+    let given_sides: HashMap<u64, usize> = sides.map(|(&pair, side)| (hash(pair), side)).collect();
+    let hashes = pairs.par_iter().map(|&pair| hash(pair));
+    let mut hashes: Vec<_> = hashes.filter(|hash| !given_sides.contains_key(hash)).collect();
     hashes.par_sort_unstable();
     hashes.dedup();
     let firsts = ends_of(shares, hashes.len()).map(|end| hashes.get(end).copied());
     drop(hashes);
     let side = |pair| {
         let hash = hash(pair);
-        firsts.iter().filter(|first| first.is_some_and(|first| hash >= first)).count()
+        let drawn =
+            || firsts.iter().filter(|first| first.is_some_and(|first| hash >= first)).count();
+        given_sides.get(&hash).copied().unwrap_or_else(drawn)
     };
 
     let is_link = |pair: [NodeId; 2]| {
@@ -102,36 +171,84 @@ fn by_pair(all: &Links, shares: [f64; 3], seed: u64) -> [Links; 3] {
         }
     };
     let without_held_out = |index: usize, edges: &Relation| match all.mirrors.ways(index).next() {
-        Some(backward) if firsts[0].is_some() => edges.retained(|u, v| {
+        Some(backward) if firsts[0].is_some() || has_given => edges.retained(|u, v| {
             let pair = oriented([u, v], backward);
             side(pair) == 0 || !is_link(pair)
         }),
         _ => edges.clone(),
     };
     let graph = all.graph.map_relations(without_held_out);
-    [0, 1, 2].map(|wanted| Links {
-        pairs: pairs.iter().copied().filter(|&pair| side(pair) == wanted).collect(),
+    // The reverse of a given one-way link is hidden with it, but is not scored.
+    let asked = given.map(|pairs| pairs.filter(|_| !all.undirected).map(HashSet::<_>::from_iter));
+    let is_on = |wanted: usize, pair: &[NodeId; 2]| {
+        let asked = wanted.checked_sub(1).and_then(|side| asked[side].as_ref());
+        side(*pair) == wanted && asked.is_none_or(|asked| asked.contains(pair))
+    };
+    Ok([0, 1, 2].map(|wanted| Links {
+        pairs: pairs.iter().copied().filter(|pair| is_on(wanted, pair)).collect(),
         known: if wanted == 0 { &graph.relations()[all.relation] } else { &all.known }.clone(),
         graph: graph.clone(),
         ..all.clone()
-    })
+    }))
 }
 
-fn by_time(all: &Links, shares: [f64; 3]) -> Result<[Links; 3]> {
-    all.mirrors.check_times(&all.graph)?;
-    let times = all.known.times().unwrap_or_default();
-    let mut events: Vec<_> = listed(all).map(|(pair, at)| (times[at] + 0.0, pair)).collect();
+type Event = (f64, [NodeId; 2]);
+
+fn in_order(mut events: Vec<Event>) -> Vec<Event> {
     events.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
     events.dedup();
-    let mut start = 0;
-    Ok(ends_of(shares, events.len()).map(|end| {
-        let first_of_its_time = |next: &(f64, _)| events.partition_point(|other| other.0 < next.0);
-        let end = events.get(end).map_or(end, first_of_its_time);
-        let side = &events[std::mem::replace(&mut start, end)..end];
-        Links {
-            pairs: side.iter().map(|event| event.1).collect(),
-            times: Some(side.iter().map(|event| event.0).collect()),
-            ..all.clone()
-        }
+    events
+}
+
+/// No link is earlier than either of its ends.
+fn dated(all: &Links, GivenLinks { pairs, times }: GivenLinks) -> Result<Vec<Event>> {
+    let [from, to] = all.ends();
+    let arrivals = all.ends().map(|of| all.graph.node_set(of).times());
+    ensure!(
+        times.as_ref().map_or(arrivals != [None; 2], |times| times.len() == pairs.len()),
+        "relation `{}` has times, so each held-out link needs its time",
+        all.known.name()
+    );
+    let event = |(at, [u, v]): (usize, [NodeId; 2])| {
+        let own = [(times.as_deref(), at), (arrivals[0], u.index()), (arrivals[1], v.index())];
+        let time = own.iter().filter_map(|&(times, at)| Some(times?[at])).fold(f64::MIN, f64::max);
+        (time + 0.0, if all.undirected { [u.min(v), u.max(v)] } else { [u, v] })
+    };
+    let links = pairs.into_iter().enumerate().filter(|(_, [u, v])| from != to || u != v);
+    Ok(in_order(links.map(event).collect()))
+}
+
+fn by_time(all: &Links, shares: [f64; 3], given: [Option<GivenLinks>; 2]) -> Result<[Links; 3]> {
+    all.mirrors.check_times(&all.graph)?;
+    let times = all.known.times().unwrap_or_default();
+    let events = in_order(listed(all).map(|(pair, at)| (times[at] + 0.0, pair)).collect());
+    let [val, test] = given.map(|links| links.map(|links| dated(all, links)).transpose());
+    let (val, test) = (val?, test?);
+    let first_of =
+        |side: &Option<Vec<Event>>| side.iter().flatten().next().map_or(f64::MAX, |e| e.0);
+    let (first_test, last_val) =
+        (first_of(&test), val.iter().flatten().last().map(|event| event.0));
+    ensure!(
+        last_val.is_none_or(|last| last <= first_test),
+        "the test links start at {first_test}, before the validation links end: with times, test on the latest"
+    );
+    let before = |time: f64| events.partition_point(|event| event.0 < time);
+    let (earlier, mut start) = (before(first_of(&val).min(first_test)), 0);
+    // What follows the given validation links is all that is left to test on.
+    let shares = if val.is_some() { [1.0, 0.0, 0.0] } else { shares };
+    let later = last_val.map(|last| &events[before(last.next_up())..]);
+    let [train, drawn_val, drawn_test] = ends_of(shares, earlier).map(|end| {
+        let end = events.get(end).map_or(end, |next| before(next.0));
+        &events[std::mem::replace(&mut start, end)..end]
+    });
+    let sides = [
+        train,
+        val.as_deref().unwrap_or(drawn_val),
+        test.as_deref().or(later).unwrap_or(drawn_test),
+    ];
+    Ok(sides.map(|side| Links {
+        pairs: side.iter().map(|event| event.1).collect(),
+        times: Some(side.iter().map(|event| event.0).collect()),
+        ..all.clone()
     }))
 }

@@ -6,10 +6,10 @@ use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{Decoder, GraphBatch, GraphModel};
 use graphfeed_graph::{Dataset, NodeId, NodeType, Storage, memory, random};
 use graphfeed_loader::{LinkTargets, Loader};
-use graphfeed_sample::{DrawnLinks, Links, Sampler, View};
+use graphfeed_sample::{DrawnLinks, Links, Sampler};
 use rayon::prelude::*;
 
-use super::{Outputs, exact::marked};
+use super::{exact::marked, outputs::Outputs};
 use crate::{Error, Ranks, Result, device::values_of};
 
 /// Links are drawn in pieces of about this many pairs, with their negatives.
@@ -68,10 +68,12 @@ impl Embedded {
         Ok(made)
     }
 
-    /// The rows, in the order of the plan's nodes.
-    pub fn view(&self) -> View<'_> {
-        let rows = self.values.len().checked_div(self.width).unwrap_or(0);
-        View::new(&self.values, rows, self.width, self.width)
+    pub fn row(&self, node: NodeId) -> &[f32] {
+        &self.values[self.rows[node.index()] as usize * self.width..][..self.width]
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
     }
 }
 
@@ -161,10 +163,8 @@ impl Scorer {
         let tables = tables.collect::<Result<Vec<_>>>()?;
         let ends = [&tables[0], &tables[tables.len() - 1]];
         let columns = Decoder::for_links(&self.links).columns(ends.map(|end| end.width))?;
-        let views = [0, 1].map(|end| ends[end].view().columns(columns[end].clone()));
         let score = |pair: &[NodeId; 2]| {
-            let [a, b] =
-                [0, 1].map(|end| views[end].row(ends[end].rows[pair[end].index()] as usize));
+            let [a, b] = [0, 1].map(|end| &ends[end].row(pair[end])[columns[end].clone()]);
             ndarray::aview1(a).dot(&ndarray::aview1(b))
         };
         self.pieces().try_for_each(|piece| {

@@ -1,8 +1,10 @@
 //! A model's outputs without dropout or gradients: for nodes, exactly or at their times, and for links.
 
+mod destinations;
 mod exact;
 pub mod links;
 mod outputs;
 
+pub(crate) use destinations::Destinations;
 pub use exact::Inference;
-pub(crate) use outputs::{Outputs, TimedInference, timed_sampler};
+pub(crate) use outputs::{Outputs, timed_sampler};

@@ -6,34 +6,16 @@ use std::{
 };
 
 use graphfeed_graph::{Error as FileError, files::PARTIAL_PREFIX};
-use toml::Value;
 
 use super::{
     RunFolder, SavedRun,
-    files::{CONFIG, DESCRIPTION, LOCK},
-    saved::digest_of,
+    description::Description,
+    files::{CONFIG, DESCRIPTION, LOCK, SPLIT},
+    settings::Settings,
 };
 use crate::{Config, Error, Job, Result, ensure};
 
 const DEFAULT_PARENT: &str = "runs";
-
-/// Keys that do not change the weights after a given step. The data and the partition are compared
-/// by their content instead, so their files may move; the checkpoint has the number of ranks.
-const FREE_ON_RESUME: &[&str] = &[
-    "dataset",
-    "partition.file",
-    "loader.rank",
-    "loader.world_size",
-    "loader.workers",
-    "loader.prefetch",
-    "loader.memory_mib",
-    "train.epochs",
-    "train.patience",
-    "train.checkpoint_seconds",
-    "train.device",
-    "train.resident_features",
-    "train.out",
-];
 
 pub(crate) enum Destination {
     /// The first free name after this one.
@@ -57,31 +39,44 @@ impl Destination {
             return Self::fresh(config);
         };
         let run = SavedRun::open(&path)?;
-        let (then, now) = (run.config().resolved().to_table()?, config.resolved().to_table()?);
-        if let Some(change) = first_change("", Some(&then.into()), Some(&now.into())) {
-            return Err(Error::CannotResume { run: path, change });
-        }
+        check_settings(&run, &config.clone().continuing(run.config()))?;
         Ok(Self::Resumed(Box::new(run)))
     }
 
-    pub fn claim(self, job: &Job) -> Result<RunFolder> {
+    /// The config of the run that goes on.
+    pub fn earlier(&self) -> Option<&Config> {
+        if let Self::Resumed(run) = self { Some(run.config()) } else { None }
+    }
+
+    /// Locks the folder for `job`, whose best epoch is chosen by `metric`.
+    pub fn claim(self, job: &Job, metric: &str) -> Result<RunFolder> {
+        let mut config = job.config().resolved();
+        config.train.metric = Some(metric.into());
+        // What scaling does shows in the features, which are compared.
+        self.earlier().inspect(|earlier| config.dataset.normalize = earlier.dataset.normalize);
+        let description = Description::of(job, &config)?;
         match self {
-            Self::Numbered(stem) => RunFolder::lock(create_next(&stem)?),
+            Self::Numbered(stem) => RunFolder::lock(create_next(&stem)?, config, description),
             Self::Fresh(path) => {
                 fs::create_dir_all(&path).map_err(FileError::io(&path))?;
-                let folder = RunFolder::lock(path)?;
+                let folder = RunFolder::lock(path, config, description)?;
                 check_unused(folder.path())?;
                 Ok(folder)
             }
             Self::Resumed(run) => {
-                if run.description.data != digest_of(job.dataset())? {
-                    let change = "it was trained on other edges, features, labels or splits".into();
-                    return Err(Error::CannotResume { run: run.path, change });
+                check_settings(&run, &config)?;
+                match run.description.data.change(&description.data, job.dataset())? {
+                    Some(change) => Err(Error::CannotResume { run: run.path, change }),
+                    None => RunFolder::lock(run.path, config, description),
                 }
-                RunFolder::lock(run.path)
             }
         }
     }
+}
+
+fn check_settings(run: &SavedRun, now: &Config) -> Result<()> {
+    let change = Settings::of(run.config())?.first_change(now)?;
+    change.map_or(Ok(()), |change| Err(Error::CannotResume { run: run.path.clone(), change }))
 }
 
 fn default_stem(config: &Config) -> Result<PathBuf> {
@@ -139,28 +134,12 @@ fn check_unused(path: &Path) -> Result<()> {
     }
     // A run that was killed before it described itself leaves only these.
     let was_locked = names.iter().any(|name| name == LOCK);
-    let is_ours = |name: &str| name == LOCK || name == CONFIG || name.starts_with(PARTIAL_PREFIX);
+    let is_ours =
+        |name: &str| [LOCK, CONFIG, SPLIT].contains(&name) || name.starts_with(PARTIAL_PREFIX);
     ensure!(
         names.iter().all(|name| was_locked && is_ours(&name.to_string_lossy())),
         "{} is not empty: set `train.out` to a new or empty folder",
         path.display()
     );
     Ok(())
-}
-
-fn first_change(key: &str, then: Option<&Value>, now: Option<&Value>) -> Option<String> {
-    match (then, now) {
-        _ if then == now || FREE_ON_RESUME.contains(&key) => None,
-        (Some(Value::Table(then)), Some(Value::Table(now))) => {
-            then.keys().chain(now.keys()).find_map(|name| {
-                let key = if key.is_empty() { name.clone() } else { format!("{key}.{name}") };
-                first_change(&key, then.get(name), now.get(name))
-            })
-        }
-        _ => {
-            let [then, now] =
-                [then, now].map(|value| value.map_or("unset".into(), Value::to_string));
-            Some(format!("`{key}` was {then}, and is now {now}"))
-        }
-    }
 }

@@ -2,16 +2,19 @@
 
 use std::io;
 
+use graphfeed_graph::random;
 use serde::{Deserialize, de::DeserializeOwned};
 
-pub(super) use crate::config::{RUN_CONFIG as CONFIG, RUN_DESCRIPTION as DESCRIPTION};
+pub(super) use crate::config::{
+    RUN_CONFIG as CONFIG, RUN_DESCRIPTION as DESCRIPTION, RUN_METRICS as METRICS,
+};
 
 /// Covers every file of the folder. Raise it with any change that an older reader would misread.
-pub(super) const FORMAT_VERSION: u32 = 1;
+pub(super) const FORMAT_VERSION: u32 = 2;
 
 pub(super) const CHECKPOINT: &str = "checkpoint.zip";
 pub(crate) const WEIGHTS: &str = "best.bpk";
-pub(super) const METRICS: &str = "metrics.csv";
+pub(super) const SPLIT: &str = "split.csv";
 pub(super) const CURVES: &str = "curves.svg";
 pub(super) const RESULT: &str = "result.json";
 pub(super) const LOCK: &str = ".lock";
@@ -23,9 +26,13 @@ pub(super) fn parse_versioned<T: DeserializeOwned>(json: &[u8]) -> io::Result<T>
         version: u32,
     }
     match serde_json::from_slice::<Versioned>(json)?.version {
-        FORMAT_VERSION => Ok(serde_json::from_slice(json)?),
+        1..=FORMAT_VERSION => Ok(serde_json::from_slice(json)?),
         version => Err(io::Error::other(format!(
-            "its format is version {version}, but this graphfeed reads version {FORMAT_VERSION}: upgrade graphfeed"
+            "its format is version {version}, but this graphfeed reads up to version {FORMAT_VERSION}: upgrade graphfeed"
         ))),
     }
+}
+
+pub(super) fn checksum(bytes: &[u8]) -> String {
+    format!("{:016x}", random::digest(bytes))
 }

@@ -8,24 +8,27 @@ use graphfeed_graph::{
     Error as FileError,
     files::{Existing, PARTIAL_PREFIX, write_atomically},
 };
-use serde::Serialize;
 
 use super::{
     Checkpoint, History,
-    files::{CHECKPOINT, CONFIG, CURVES, DESCRIPTION, LOCK, METRICS, RESULT, WEIGHTS},
-    plot,
-    saved::Description,
+    description::Description,
+    files::{
+        CHECKPOINT, CONFIG, CURVES, DESCRIPTION, LOCK, METRICS, RESULT, SPLIT, WEIGHTS, checksum,
+    },
+    plot, split,
 };
-use crate::{Error, Job, Report, Result};
+use crate::{Config, Error, Job, Report, Result};
 
 /// A folder that this process alone writes a run to.
 pub(crate) struct RunFolder {
     path: PathBuf,
+    config: Config,
+    description: Description,
     _lock: File,
 }
 
 impl RunFolder {
-    pub(super) fn lock(path: PathBuf) -> Result<Self> {
+    pub(super) fn lock(path: PathBuf, config: Config, description: Description) -> Result<Self> {
         let lock = File::create(path.join(LOCK)).map_err(FileError::io(&path))?;
         // Some network file systems have no locks, which is no reason not to train.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
@@ -37,7 +40,7 @@ impl RunFolder {
                 let _ = fs::remove_file(entry.path());
             }
         }
-        Ok(Self { path, _lock: lock })
+        Ok(Self { path, config, description, _lock: lock })
     }
 
     pub fn path(&self) -> &Path {
@@ -58,14 +61,28 @@ impl RunFolder {
         }
     }
 
-    /// Writes what does not change during the run. The description is last, as it marks a run.
-    pub fn describe(&self, job: &Job, epochs_done: usize) -> Result<()> {
-        let mut config = job.config().resolved();
-        config.train.out = Some(".".into());
-        config.train.epochs = config.train.epochs.max(epochs_done);
-        let text = config.to_table()?.to_string();
+    /// Makes every file agree with where the run now stands. An earlier result no longer does.
+    pub fn begin(&mut self, job: &Job, history: &History, best: &[u8]) -> Result<()> {
+        let result = self.path.join(RESULT);
+        if result.exists() {
+            fs::remove_file(&result).map_err(FileError::io(result))?;
+        }
+        self.config.train.out = Some(".".into());
+        self.config.train.epochs = self.config.train.epochs.max(history.epochs());
+        let text = self.config.to_table()?.to_string();
         self.write(CONFIG, |out| out.write_all(text.as_bytes()))?;
-        self.write_json(DESCRIPTION, &Description::of(job)?)
+        let links = job.training_links()?.map(|_| job.held_out_links()).transpose()?;
+        self.write(SPLIT, |out| match links {
+            Some(links) => split::write_links(&links.whole, out),
+            None => split::write_nodes(job.dataset(), out),
+        })?;
+        // The description is last, as it marks a run.
+        if history.epochs() > 0 { self.publish(history, best) } else { self.describe(Vec::new()) }
+    }
+
+    fn describe(&mut self, weights: Vec<String>) -> Result<()> {
+        self.description.weights = Some(weights);
+        self.write(DESCRIPTION, |out| self.description.write(out))
     }
 
     pub fn save(&self, checkpoint: &Checkpoint) -> Result<()> {
@@ -73,8 +90,16 @@ impl RunFolder {
     }
 
     /// Writes what people and `predict` read.
-    pub fn publish(&self, history: &History, metric: &str, best: &[u8]) -> Result<()> {
-        self.write(WEIGHTS, |out| out.write_all(best))?;
+    pub fn publish(&mut self, history: &History, best: &[u8]) -> Result<()> {
+        let new = vec![checksum(best)];
+        if self.description.weights.as_ref() != Some(&new) {
+            // Two files cannot change at once, so for a moment the description admits both weights.
+            let old = fs::read(self.path.join(WEIGHTS)).map(|old| checksum(&old));
+            self.describe(old.into_iter().chain(new.clone()).collect())?;
+            self.write(WEIGHTS, |out| out.write_all(best))?;
+            self.describe(new)?;
+        }
+        let metric = self.config.train.metric.as_deref().unwrap_or_default();
         self.write(METRICS, |out| history.write_csv(metric, out))?;
         self.write(CURVES, |out| {
             out.write_all(plot::curves(history, metric).map_err(io::Error::other)?.as_bytes())
@@ -82,12 +107,8 @@ impl RunFolder {
     }
 
     pub fn conclude(&self, report: &Report) -> Result<()> {
-        self.write_json(RESULT, report)
-    }
-
-    fn write_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        self.write(name, |out| {
-            serde_json::to_writer_pretty(&mut *out, value)?;
+        self.write(RESULT, |out| {
+            serde_json::to_writer_pretty(&mut *out, report)?;
             writeln!(out)
         })
     }

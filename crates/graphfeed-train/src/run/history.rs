@@ -22,6 +22,8 @@ pub(crate) struct Epoch {
     pub loss: Option<f64>,
     /// `None` if the epoch was not validated.
     pub val: Option<f64>,
+    /// The loss on the validation split, if the task gives one.
+    pub val_loss: Option<f64>,
     /// Since the start of the run.
     pub seconds: f64,
 }
@@ -33,22 +35,39 @@ pub(crate) struct History {
     best: Option<usize>,
     /// The run's time up to the checkpoint that holds this.
     pub seconds: f64,
+    /// Whether the validation loss decides between equal scores. In runs of version 1 it does not.
+    #[serde(default)]
+    breaks_ties: bool,
 }
 
 impl History {
+    pub fn new() -> Self {
+        Self { breaks_ties: true, ..Self::default() }
+    }
+
     pub fn epochs(&self) -> usize {
         self.records.len()
     }
 
     /// Returns whether this is now the best epoch. Until one has been validated, the latest is.
     pub fn push(&mut self, epoch: Epoch) -> bool {
-        let best_val = self.best().and_then(|(_, val)| val);
-        let is_best = best_val.is_none() || epoch.val > best_val;
+        let merit = |epoch: &Epoch| {
+            (epoch.val, epoch.val_loss.filter(|_| self.breaks_ties).map(|loss| -loss))
+        };
+        let best = self.best.and_then(|index| self.records.get(index));
+        let is_best = best.is_none_or(|best| best.val.is_none() || merit(&epoch) > merit(best));
         if is_best {
             self.best = Some(self.records.len());
         }
         self.records.push(epoch);
         is_best
+    }
+
+    /// Takes back the last epoch if it was not validated, to be pushed again with its score.
+    pub fn pop_unvalidated(&mut self) -> Option<Epoch> {
+        let epoch = self.records.pop_if(|epoch| epoch.val.is_none())?;
+        self.best.take_if(|&mut best| best == self.records.len());
+        Some(epoch)
     }
 
     /// The best epoch, counted from 1, with its score.
@@ -67,7 +86,7 @@ impl History {
     pub fn write_csv(&self, metric: &str, out: &mut impl Write) -> io::Result<()> {
         let cell = |value: Option<f64>| value.map_or(String::new(), |value| value.to_string());
         writeln!(out, "epoch,loss,val_{metric},seconds")?;
-        (1..).zip(&self.records).try_for_each(|(number, Epoch { loss, val, seconds })| {
+        (1..).zip(&self.records).try_for_each(|(number, Epoch { loss, val, seconds, .. })| {
             writeln!(out, "{number},{},{},{seconds:.3}", cell(*loss), cell(*val))
         })
     }

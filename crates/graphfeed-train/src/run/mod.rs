@@ -1,13 +1,17 @@
 //! A run's folder, which `docs/runs.md` describes file by file.
 
 mod checkpoint;
+mod description;
 mod destination;
+mod digest;
 pub mod files;
 mod folder;
 mod history;
 mod plot;
 mod report;
 mod saved;
+mod settings;
+mod split;
 pub mod weights;
 
 pub(crate) use checkpoint::Checkpoint;

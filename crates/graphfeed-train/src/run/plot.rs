@@ -80,7 +80,7 @@ mod tests {
                 let mut history = History::default();
                 for epoch in 0..epochs {
                     let loss = Some(first + slope * f64::from(epoch));
-                    history.push(Epoch { loss, val: Some(0.5), seconds: 0.0 });
+                    history.push(Epoch { loss, val: Some(0.5), val_loss: None, seconds: 0.0 });
                 }
                 let svg = curves(&history, "accuracy").unwrap();
                 assert!(svg.contains("Validation accuracy: best 0.5000, epoch 1"));

@@ -2,6 +2,8 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use serde::Serialize;
 
+use crate::scores::Assessment;
+
 /// How a run ended. It prints as a summary.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -17,6 +19,12 @@ pub struct Report {
     /// The task's other measures on the test split, such as MRR.
     #[serde(flatten)]
     pub details: BTreeMap<String, f64>,
+    /// The baseline, the classes and the counts of the test split.
+    #[serde(flatten)]
+    pub assessment: Assessment,
+    /// Whether the test score is above the baseline, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub beats_baseline: Option<bool>,
     /// That epoch, counted from 1; without a validation split, the last.
     pub best_epoch: usize,
     /// The epochs that were run.
@@ -48,10 +56,18 @@ impl fmt::Display for Report {
         for (split, score) in [("Validation", self.val), ("Test", self.test)] {
             match score {
                 Some(score) => writeln!(f, "{split} {metric}: {score:.4} (epoch {best_epoch})")?,
-                None => writeln!(f, "{split} {metric}: none, as that split is empty")?,
+                None => writeln!(
+                    f,
+                    "{split} {metric}: none, as that split is empty or too small for it"
+                )?,
             }
         }
-        self.details.iter().try_for_each(|(name, value)| writeln!(f, "Test {name}: {value:.4}"))?;
+        if let Some(baseline) = &self.assessment.baseline {
+            writeln!(f, "{}", baseline.verdict(metric, self.test))?;
+        }
+        let mut others = self.details.iter().filter(|(name, _)| name != metric);
+        others.try_for_each(|(name, value)| writeln!(f, "Test {name}: {value:.4}"))?;
+        write!(f, "{}", self.assessment)?;
         write!(f, "Saved in {}", self.out.display())
     }
 }

@@ -1,77 +1,18 @@
 use std::{
-    fs,
+    fs::{self, File},
     path::{Path, PathBuf},
 };
 
 use burn::{module::Module, tensor::Device};
-use graphfeed_burn::Decoder;
-use graphfeed_graph::{Dataset, Error as FileError, INPUT_FEATURE, LabelValues, Labels, random};
-use graphfeed_job::Preprocessing;
-use serde::{Deserialize, Serialize};
+use graphfeed_graph::{Dataset, Error as FileError};
 
 use super::{
-    files::{CONFIG, DESCRIPTION, FORMAT_VERSION, WEIGHTS, parse_versioned},
+    checkpoint::Checkpoint,
+    description::Description,
+    files::{CHECKPOINT, CONFIG, DESCRIPTION, METRICS, WEIGHTS, checksum},
     weights::with_weights,
 };
-use crate::{Config, Gnn, Job, Result, Schema, ensure};
-
-/// Reading all features of a large store would take longer than resuming should.
-const DIGESTED_ROWS: usize = 1024;
-
-/// What a run's weights need beside the config: facts about the data that they were fitted to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Description {
-    version: u32,
-    pub schema: Schema,
-    pub outputs: usize,
-    pub multi_label: bool,
-    pub class_names: Option<Vec<String>>,
-    pub data: String,
-    #[serde(flatten)]
-    preprocessing: Preprocessing,
-    /// For links: whether a link and its reverse are scored apart.
-    pub directed: Option<bool>,
-    /// Whether the seeds had query times.
-    pub timed: bool,
-}
-
-impl Description {
-    pub fn of(job: &Job) -> Result<Self> {
-        let (dataset, labels) = (job.dataset(), job.dataset().labels());
-        let names = labels.and_then(Labels::class_names);
-        Ok(Self {
-            version: FORMAT_VERSION,
-            schema: job.schema(),
-            outputs: job.outputs(),
-            multi_label: labels.is_some_and(Labels::is_multi),
-            class_names: names.map(|names| names.iter().map(|name| name.to_string()).collect()),
-            data: digest_of(dataset)?,
-            preprocessing: job.preprocessing().clone(),
-            timed: job.is_timed()?,
-            directed: (job.training_links()?)
-                .map(|links| Decoder::for_links(links) == Decoder::Directed),
-        })
-    }
-}
-
-/// A hash of the edges, labels and splits, and of evenly spaced feature rows.
-pub(super) fn digest_of(dataset: &Dataset) -> Result<String> {
-    let mut parts = vec![dataset.graph().fingerprint() as u64];
-    parts.extend(dataset.splits().named().map(|(_, nodes)| random::digest(nodes)));
-    parts.extend(dataset.labels().map(|labels| match labels.values() {
-        LabelValues::Single(classes) => random::digest(classes),
-        LabelValues::Multi { flags, .. } => random::digest(flags),
-    }));
-    let sets = dataset.graph().node_sets().iter();
-    for features in sets.filter_map(|set| set.features().find(INPUT_FEATURE)) {
-        let mut row = vec![0.0; features.width()];
-        for index in (0..features.rows()).step_by(features.rows().div_ceil(DIGESTED_ROWS).max(1)) {
-            features.gather(&[index as u32], &mut row)?;
-            parts.push(random::digest(&row));
-        }
-    }
-    Ok(format!("{:016x}", random::digest(&parts)))
-}
+use crate::{Config, Gnn, Job, Result, ensure};
 
 /// A run's folder, opened to use its best weights.
 pub struct SavedRun {
@@ -85,12 +26,18 @@ impl SavedRun {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let (path, file) = (path.as_ref(), path.as_ref().join(DESCRIPTION));
         ensure!(file.exists(), "{} is not a run's folder: it has no {DESCRIPTION}", path.display());
-        let description = fs::read(&file).and_then(|json| parse_versioned(&json));
-        Ok(Self {
-            description: description.map_err(FileError::io(file))?,
-            config: Config::at(path.join(CONFIG))?,
-            path: path.into(),
-        })
+        let description = fs::read(&file).and_then(|json| Description::read(&json));
+        let (description, file) = (description.map_err(FileError::io(file))?, path.join(CONFIG));
+        let config = Config::at(&file)?;
+        if let Some(settings) = &description.settings
+            && let Some(change) = settings.first_change(&config)?
+        {
+            let problem = format!(
+                "it was edited after the run began: {change}; undo that, and edit a copy for a new run"
+            );
+            return Err(FileError::content(file, problem).into());
+        }
+        Ok(Self { path: path.into(), config, description })
     }
 
     /// The config that the run was trained with.
@@ -154,6 +101,21 @@ impl SavedRun {
         let path = self.path.join(WEIGHTS);
         ensure!(path.exists(), "{} has no weights yet: no epoch has ended", self.path.display());
         let weights = fs::read(&path).map_err(FileError::io(&path))?;
+        if !self.are_whole(&weights) {
+            let problem = "it is damaged, or another run's; `train --resume` writes it again from the checkpoint";
+            return Err(FileError::content(path, problem).into());
+        }
         Ok(with_weights(model, weights).map_err(|cause| FileError::content(path, cause))?)
+    }
+
+    /// Version 1 kept no checksum, but its checkpoint has the same weights if it has the same epochs.
+    fn are_whole(&self, weights: &[u8]) -> bool {
+        if let Some(listed) = &self.description.weights {
+            return listed.contains(&checksum(weights));
+        }
+        let lines =
+            fs::read_to_string(self.path.join(METRICS)).map_or(0, |csv| csv.lines().count());
+        let saved = File::open(self.path.join(CHECKPOINT)).and_then(Checkpoint::read).ok();
+        saved.is_none_or(|saved| saved.history.epochs() + 1 != lines || saved.best == weights)
     }
 }

@@ -2,38 +2,59 @@ use std::sync::Arc;
 
 use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{Decoder, GraphBatch, GraphModel};
-use graphfeed_graph::{Dataset, NodeId, Relation, random};
-use graphfeed_job::scores::Ranking;
-use graphfeed_sample::{LinkSplit, Sampler};
+use graphfeed_graph::{Dataset, random};
+use graphfeed_job::scores::{Assessment, Baseline, choose_metric};
+use graphfeed_sample::{LinkSplit, Links, Sampler};
 
-use super::{Split, Task};
+use super::{
+    link_lists::Lists,
+    link_pairs::{PairRankings, headline_nodes, popularity},
+    task::{Split, Task, named},
+};
 use crate::{
     Job, Ranks, Result, ensure,
-    inference::links::{Scorer, forward},
+    inference::{
+        Destinations,
+        links::{Scorer, forward},
+    },
 };
+
+const POPULAR: &str = "the most popular destination";
+const RECENT: &str = "the most recent partner";
 
 /// Link prediction from a model's outputs, scored by ROC-AUC against negatives that the seed fixes.
 ///
-/// Its details are MRR and Hits@K. With times they also hold the MRR on pairs that have no earlier
-/// edge, and both MRRs of a baseline that ranks a source's partners by how recent they are.
+/// The score counts the links whose ends training has seen; the others are scored apart. The details
+/// rank each link among its negatives, and among all destinations. `docs/scores.md` lists them.
 pub struct LinkTask {
     /// What training may see.
     dataset: Dataset,
-    decoder: Decoder,
+    train: Links,
     scorers: [Scorer; 2],
+    /// Each side with all its links, and how many more name a node that the graph lacks.
+    whole: [Links; 2],
+    unknown: [usize; 2],
+    sampler: Arc<dyn Sampler>,
+    seed: u64,
+    ranks: Ranks,
     hits: Vec<usize>,
+    metric: &'static str,
     details: Vec<(String, f64)>,
+    assessment: Assessment,
 }
 
 impl LinkTask {
     /// The task that the job's config describes.
     pub fn for_job(job: &Job) -> Result<Self> {
-        let (config, split) = (job.config(), job.links()?);
+        let (config, links) = (job.config(), job.held_out_links()?);
         ensure!(config.links.negatives > 0, "training needs `links.negatives` of 1 or more");
-        Ok(Self::new(split, job.sampler()?, &config.links.hits, config.seed))
+        let (hits, seed) = (&config.links.hits, config.dataset.split_seed());
+        let task = Self::new(&links.split, job.sampler()?, hits, seed);
+        let mut task = Self { whole: links.whole.clone(), unknown: links.unknown, ..task };
+        task.follow(job).map(|()| task)
     }
 
-    /// Scores the held-out sides of `split`, which need negatives, with Hits@K for each of `hits`.
+    /// Scores the held-out sides of `split`, which need negatives, at each K of `hits`.
     ///
     /// Links with times are scored on what `sampler` draws; the others on every neighbour.
     pub fn new(split: &LinkSplit, sampler: impl Sampler, hits: &[usize], seed: u64) -> Self {
@@ -41,56 +62,123 @@ impl LinkTask {
         let scorers = [("val", &split.val), ("test", &split.test)].map(|(name, links)| {
             Scorer::new(links.clone(), sampler.clone(), random::key(seed, name, &[]))
         });
-        let decoder = Decoder::for_links(&split.train);
-        let dataset = Dataset::new(split.train.graph().clone());
-        Self { dataset, decoder, scorers, hits: hits.to_vec(), details: Vec::new() }
+        Self {
+            dataset: Dataset::new(split.train.graph().clone()),
+            train: split.train.clone(),
+            scorers,
+            whole: [split.val.clone(), split.test.clone()],
+            unknown: [0; 2],
+            sampler,
+            seed,
+            ranks: Ranks::default(),
+            hits: hits.to_vec(),
+            metric: "roc_auc",
+            details: Vec::new(),
+            assessment: Assessment::default(),
+        }
+    }
+
+    fn at_each_k(&self, score: &str) -> impl Iterator<Item = String> {
+        self.hits.iter().map(move |k| format!("{score}_at_{k}"))
+    }
+
+    /// The scores against sampled negatives.
+    fn sampled_metrics(&self) -> impl Iterator<Item = String> {
+        let plain = ["roc_auc", "average_precision", "mrr"].map(String::from);
+        plain.into_iter().chain(self.at_each_k("hits"))
+    }
+
+    fn follow(&mut self, job: &Job) -> Result<()> {
+        let all =
+            self.sampled_metrics().chain(self.at_each_k("recall")).chain(self.at_each_k("ndcg"));
+        let offered: Vec<_> = all.collect();
+        self.metric = choose_metric(job.config().train.metric.as_deref(), &offered)?;
+        Ok(())
+    }
+
+    fn count(&mut self, name: &str, count: usize) {
+        self.assessment.counts.extend((count > 0).then(|| (name.into(), count)));
+    }
+
+    /// The higher of the trivial scores stands as the baseline.
+    fn offer_baseline(&mut self, name: &'static str, score: Option<f64>) {
+        let best = self.assessment.baseline.as_ref().map(|baseline| baseline.score);
+        if let Some(score) = score.filter(|_| score > best) {
+            self.assessment.baseline = Some(Baseline { score, name });
+        }
+    }
+
+    fn rank_pairs(
+        &mut self,
+        (model, device): (&impl GraphModel, &Device),
+        split: Split,
+    ) -> Result<()> {
+        let (scorer, is_test) = (&mut self.scorers[split as usize], split == Split::Test);
+        let (links, popularity) =
+            (scorer.links().clone(), is_test.then(|| popularity(&self.train)));
+        let (scope, mut ranked) =
+            ((links.relation(), headline_nodes(&links)), PairRankings::default());
+        scorer.run(model, device, |drawn, scores| {
+            ranked.add(scope, popularity.as_ref(), drawn, scores);
+            Ok(())
+        })?;
+        let names = self.sampled_metrics().filter(|name| is_test || name == self.metric);
+        let scores = names.map(|name| (ranked.seen.score(&name), name));
+        let others = [
+            (ranked.unseen.roc_auc(), "unseen_roc_auc"),
+            (ranked.recent.mrr(), "recent_partner_mrr"),
+            (ranked.new.mrr(), "new_pair_mrr"),
+            (ranked.new_recent.mrr(), "new_pair_recent_partner_mrr"),
+        ];
+        let scores = scores.chain(others.map(|(score, name)| (score, name.into())));
+        self.details = scores.filter_map(|(score, name)| Some((name, score?))).collect();
+        self.assessment.loss = Some(ranked.seen.loss());
+        self.offer_baseline(RECENT, ranked.recent.score(self.metric));
+        self.offer_baseline(POPULAR, ranked.popular.score(self.metric));
+        self.count("scored_links", ranked.seen.links());
+        self.count("unseen_links", ranked.unseen.links());
+        self.count("unknown_links", self.unknown[split as usize]);
+        Ok(())
+    }
+
+    /// With times, the lists are made once, at the time of the side's first link.
+    fn rank_all(&mut self, model: (&impl GraphModel, &Device), split: Split) -> Result<()> {
+        let links = self.whole[split as usize].clone();
+        let time = links.times().map(|times| times.iter().copied().fold(f64::MAX, f64::min));
+        let (sampler, seed, ranks) = (self.sampler.clone(), self.seed, self.ranks.clone());
+        let destinations = Destinations { links: links.clone(), time, sampler, seed, ranks };
+        let lists = Lists::new(destinations, headline_nodes(&links));
+        self.details.extend(lists.of_model(model, &self.hits)?.scores());
+        if split == Split::Test {
+            let trivial = lists.of_popularity(&popularity(&self.train)[1], &self.hits).scores();
+            self.offer_baseline(POPULAR, named(&trivial, self.metric));
+        }
+        self.count("ranked_sources", lists.sources.len());
+        Ok(())
     }
 }
 
 impl<M: GraphModel> Task<M> for LinkTask {
     fn metric(&self) -> &'static str {
-        "roc_auc"
+        self.metric
     }
 
     fn loss(&self, model: &M, batch: &GraphBatch) -> Result<Tensor<1>> {
         let (outputs, targets) = forward(model, batch)?;
-        Ok(self.decoder.loss(outputs, targets)?)
+        Ok(Decoder::for_links(&self.train).loss(outputs, targets)?)
     }
 
     fn score(&mut self, model: &M, split: Split, device: &Device) -> Result<Option<f64>> {
-        let scorer = &mut self.scorers[split as usize];
-        let links = scorer.links().clone();
-        let [mut all, mut new, mut recent, mut new_recent] = <[Ranking; 4]>::default();
-        scorer.run(model, device, |drawn, scores| {
-            let mut start = 0;
-            for group in drawn.is_link.chunk_by(|_, &is_link| !is_link) {
-                let group = start..start + group.len();
-                let scores = scores[group.clone()].iter().map(|&score| f64::from(score));
-                all.add(scores.clone());
-                if let Some(&time) = drawn.times.get(start) {
-                    let contact = |&pair: &_| last_contact(links.relation(), pair, time);
-                    let contacts: Vec<_> = drawn.pairs[group.clone()].iter().map(contact).collect();
-                    if contacts[0] == f64::NEG_INFINITY {
-                        new.add(scores);
-                        new_recent.add(contacts.clone());
-                    }
-                    recent.add(contacts);
-                }
-                start = group.end;
-            }
-            Ok(())
-        })?;
-        let hits = self.hits.iter().map(|&k| (format!("hits_at_{k}"), all.hits(k)));
-        let mrrs = [
-            ("mrr", &all),
-            ("recent_partner_mrr", &recent),
-            ("new_pair_mrr", &new),
-            ("new_pair_recent_partner_mrr", &new_recent),
-        ];
-        let details =
-            mrrs.into_iter().map(|(name, ranking)| (name.into(), ranking.mrr())).chain(hits);
-        self.details = details.filter_map(|(name, value)| Some((name, value?))).collect();
-        Ok(all.roc_auc())
+        self.assessment = Assessment::default();
+        self.rank_pairs((model, device), split)?;
+        if split == Split::Test || self.sampled_metrics().all(|name| name != self.metric) {
+            self.rank_all((model, device), split)?;
+        }
+        Ok(named(&self.details, self.metric))
+    }
+
+    fn configure(&mut self, job: &Job) -> Result<()> {
+        self.follow(job)
     }
 
     fn dataset(&self) -> Option<&Dataset> {
@@ -98,18 +186,15 @@ impl<M: GraphModel> Task<M> for LinkTask {
     }
 
     fn divide_scoring(&mut self, ranks: &Ranks) {
+        self.ranks = ranks.clone();
         self.scorers.iter_mut().for_each(|scorer| scorer.ranks = ranks.clone());
     }
 
     fn details(&self) -> Vec<(String, f64)> {
         self.details.clone()
     }
-}
 
-/// The time of the latest edge between two nodes, in either direction, before `time`.
-fn last_contact(relation: &Relation, [u, v]: [NodeId; 2], time: f64) -> f64 {
-    let (csr, times) = (relation.incoming(), relation.times().unwrap_or_default());
-    let backward = if relation.source() == relation.destination() { csr.find(u, v) } else { 0..0 };
-    let sent = csr.find(v, u).chain(backward).map(|position| times[position]);
-    sent.filter(|&sent| sent < time).fold(f64::NEG_INFINITY, f64::max)
+    fn assessment(&self) -> Assessment {
+        self.assessment.clone()
+    }
 }

@@ -1,6 +1,8 @@
 //! What a model is trained for: a loss, and scores.
 
 mod link;
+mod link_lists;
+mod link_pairs;
 mod node;
 mod task;
 

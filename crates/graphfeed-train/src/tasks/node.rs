@@ -2,22 +2,26 @@ use std::sync::Arc;
 
 use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{GraphBatch, GraphModel};
-use graphfeed_graph::{Dataset, Labels};
-use graphfeed_job::scores::ClassTally;
+use graphfeed_graph::Dataset;
+use graphfeed_job::scores::{Assessment, Baseline, ClassPrior, choose_metric};
 use graphfeed_sample::Sampler;
 
-use super::{Split, Task};
+use super::task::{Split, Task, named};
 use crate::{
     Error, Job, Ranks, Result, ensure,
     inference::{Outputs, timed_sampler},
 };
 
-/// Node classification, scored exactly on the whole graph: by accuracy, or micro-F1 if multi-label.
+/// Node classification, scored exactly on the whole graph: by ROC-AUC for two classes, accuracy for
+/// more, and micro-F1 if a node can have several.
 ///
 /// A node that has a time is scored on what is strictly earlier.
 pub struct NodeTask {
     dataset: Dataset,
-    labels: Labels,
+    prior: ClassPrior,
+    metric: &'static str,
+    scores: Vec<(String, f64)>,
+    assessment: Assessment,
     plans: [Option<Outputs>; 2],
     ranks: Ranks,
     /// If nodes have times: what draws their neighbourhoods, and its seed.
@@ -27,19 +31,28 @@ pub struct NodeTask {
 impl NodeTask {
     /// The task that the job's config describes. Nodes with times are scored on what its sampler draws.
     pub fn for_job(job: &Job) -> Result<Self> {
-        Ok(Self { sampler: timed_sampler(job)?, ..Self::new(&job.evaluation_set()?)? })
+        let mut task = Self { sampler: timed_sampler(job)?, ..Self::new(&job.evaluation_set()?)? };
+        task.follow(job).map(|()| task)
+    }
+
+    fn follow(&mut self, job: &Job) -> Result<()> {
+        self.metric = choose_metric(job.config().train.metric.as_deref(), &self.prior.metrics())?;
+        Ok(())
     }
 
     /// Fails unless some training node has a label.
     pub fn new(dataset: &Dataset) -> Result<Self> {
-        let labels = dataset.labels().ok_or(Error::NoLabels)?.clone();
+        let prior = ClassPrior::of(dataset).ok_or(Error::NoLabels)?;
         ensure!(
-            dataset.splits().train.iter().any(|&node| labels.is_labelled(node)),
+            !dataset.labelled(dataset.splits().train.iter().copied()).is_empty(),
             "the training split has no labelled node"
         );
         Ok(Self {
             dataset: dataset.clone(),
-            labels,
+            metric: choose_metric(None, &prior.metrics())?,
+            prior,
+            scores: Vec::new(),
+            assessment: Assessment::default(),
             plans: [None, None],
             ranks: Ranks::default(),
             sampler: None,
@@ -49,7 +62,7 @@ impl NodeTask {
 
 impl<M: GraphModel> Task<M> for NodeTask {
     fn metric(&self) -> &'static str {
-        if self.labels.is_multi() { "micro_f1" } else { "accuracy" }
+        self.metric
     }
 
     fn loss(&self, model: &M, batch: &GraphBatch) -> Result<Tensor<1>> {
@@ -57,6 +70,7 @@ impl<M: GraphModel> Task<M> for NodeTask {
     }
 
     fn score(&mut self, model: &M, split: Split, device: &Device) -> Result<Option<f64>> {
+        (self.scores, self.assessment) = Default::default();
         let plan = match &mut self.plans[split as usize] {
             Some(plan) => plan,
             unplanned => {
@@ -71,14 +85,39 @@ impl<M: GraphModel> Task<M> for NodeTask {
                 unplanned.insert(plan.divided_among(&self.ranks))
             }
         };
-        let mut tally = ClassTally::default();
+        let is_test = split == Split::Test;
+        let ranks = is_test || ["roc_auc", "average_precision"].contains(&self.metric);
+        let (mut tally, mut trivial) = (self.prior.tally(ranks), self.prior.tally(ranks));
+        let constant = self.prior.logits();
         plan.run(model, device, |nodes, logits| {
             for (row, &node) in nodes.iter().enumerate() {
-                tally.add(&self.labels, node, logits.row(row));
+                tally.add(node, logits.row(row));
+                if is_test {
+                    trivial.add(node, &constant);
+                }
             }
             Ok(())
         })?;
-        Ok(Some(tally.score()))
+        let baseline = named(&trivial.scores(), self.metric).filter(|_| is_test);
+        self.assessment.baseline =
+            baseline.map(|score| Baseline { score, name: "the commonest class" });
+        self.assessment.loss = Some(tally.loss());
+        self.assessment.positive_class = self.prior.positive_class();
+        self.assessment.per_class = tally.per_class();
+        self.scores = tally.scores();
+        Ok(named(&self.scores, self.metric))
+    }
+
+    fn configure(&mut self, job: &Job) -> Result<()> {
+        self.follow(job)
+    }
+
+    fn details(&self) -> Vec<(String, f64)> {
+        self.scores.clone()
+    }
+
+    fn assessment(&self) -> Assessment {
+        self.assessment.clone()
     }
 
     fn dataset(&self) -> Option<&Dataset> {

@@ -2,7 +2,7 @@ use burn::{Tensor, tensor::Device};
 use graphfeed_burn::GraphBatch;
 use graphfeed_graph::Dataset;
 
-use crate::{Ranks, Result};
+use crate::{Job, Ranks, Result, scores::Assessment};
 
 /// The held-out data that a model is scored on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,10 +21,15 @@ pub trait Task<M>: Sync {
     /// The loss of a batch that has targets.
     fn loss(&self, model: &M, batch: &GraphBatch) -> Result<Tensor<1>>;
 
-    /// A score from 0 to 1, the higher the better; `None` if the split is empty.
+    /// A score from 0 to 1, the higher the better; `None` if the split gives none, as an empty one does.
     ///
     /// `model` and `device` are without autodiff.
     fn score(&mut self, model: &M, split: Split, device: &Device) -> Result<Option<f64>>;
+
+    /// Takes up the job's `train.metric`. A trainer calls it first, and refuses a metric that is not taken up.
+    fn configure(&mut self, _job: &Job) -> Result<()> {
+        Ok(())
+    }
 
     /// The data that it scores on, so that a trainer can refuse a task made for other data.
     fn dataset(&self) -> Option<&Dataset> {
@@ -38,6 +43,11 @@ pub trait Task<M>: Sync {
     /// Other measures of the last [`score`](Self::score), by name.
     fn details(&self) -> Vec<(String, f64)> {
         Vec::new()
+    }
+
+    /// The loss, the baseline and the counts that go with the last [`score`](Self::score).
+    fn assessment(&self) -> Assessment {
+        Assessment::default()
     }
 }
 
@@ -65,4 +75,17 @@ impl<M, T: Task<M> + ?Sized> Task<M> for Box<T> {
     fn details(&self) -> Vec<(String, f64)> {
         (**self).details()
     }
+
+    fn assessment(&self) -> Assessment {
+        (**self).assessment()
+    }
+
+    fn configure(&mut self, job: &Job) -> Result<()> {
+        (**self).configure(job)
+    }
+}
+
+/// The score of this name.
+pub(super) fn named(scores: &[(String, f64)], name: &str) -> Option<f64> {
+    scores.iter().find(|score| score.0 == name).map(|score| score.1)
 }

@@ -7,7 +7,9 @@ use std::{
 
 use burn::tensor::Device;
 use graphfeed_burn::{GraphBatch, Uploader};
-use graphfeed_loader::{Batch, Error as LoaderError, Loader, LoaderState, Position};
+use graphfeed_loader::{
+    Batch, Error as LoaderError, Loader, LoaderState, Position, TargetLabels, Targets,
+};
 
 use crate::{Error, Job, Result};
 
@@ -25,6 +27,7 @@ pub(crate) type Uploaded = Result<Option<DeviceBatch>>;
 pub(crate) struct Feed<'a> {
     pub loader: &'a mut Loader,
     route: Route,
+    class_weights: Option<Vec<f32>>,
 }
 
 enum Route {
@@ -45,8 +48,9 @@ impl<'a> Feed<'a> {
     pub fn new(loader: &'a mut Loader, job: &Job, device: &Device) -> Result<Self> {
         let keeper = job.resident_set().and_then(|set| Uploader::keeping_features(set, device));
         let mut uploader = keeper.unwrap_or_else(|| Uploader::new(device));
+        let class_weights = job.class_weights()?;
         if *device == Device::flex() {
-            return Ok(Self { loader, route: Route::Direct(Box::new(uploader)) });
+            return Ok(Self { loader, class_weights, route: Route::Direct(Box::new(uploader)) });
         }
         let ((batches, inbox), (outbox, uploaded)) = (channel(), channel());
         let work = move || {
@@ -58,7 +62,7 @@ impl<'a> Feed<'a> {
         let thread = thread::Builder::new().name("graphfeed-upload".into()).spawn(work);
         let thread = Some(thread.map_err(LoaderError::Thread)?);
         let ahead = UploadThread { batches, uploaded, under_way: None, thread };
-        Ok(Self { loader, route: Route::Ahead(ahead) })
+        Ok(Self { loader, class_weights, route: Route::Ahead(ahead) })
     }
 
     /// Records what has been handed out, not what has been uploaded.
@@ -71,15 +75,23 @@ impl<'a> Feed<'a> {
 
     /// The next `count` batches.
     pub fn take(&mut self, count: usize) -> impl Iterator<Item = Uploaded> {
-        (0..count).map(|_| match &mut self.route {
-            Route::Direct(uploader) => upload(uploader, next_of(self.loader)),
-            Route::Ahead(thread) => thread.next(self.loader),
+        (0..count).map(|_| match (&mut self.route, self.class_weights.as_deref()) {
+            (Route::Direct(uploader), weights) => upload(uploader, next_of(self.loader, weights)),
+            (Route::Ahead(thread), weights) => thread.next(self.loader, weights),
         })
     }
 }
 
-fn next_of(loader: &mut Loader) -> Result<Batch> {
-    Ok(loader.take(1).next().expect("a loader is endless")?)
+/// The classes are weighted here, so that it holds for any loader and any task.
+fn next_of(loader: &mut Loader, class_weights: Option<&[f32]>) -> Result<Batch> {
+    let mut batch = loader.take(1).next().expect("a loader is endless")?;
+    if let (Some(by_class), Targets::Nodes(targets)) = (class_weights, &mut batch.targets)
+        && let TargetLabels::Classes(classes) = &targets.labels
+    {
+        let weights = targets.weights.iter_mut().zip(classes.iter());
+        weights.for_each(|(weight, &class)| *weight *= by_class[class as usize]);
+    }
+    Ok(batch)
 }
 
 fn upload(uploader: &mut Uploader, batch: Result<Batch>) -> Uploaded {
@@ -92,11 +104,11 @@ fn upload(uploader: &mut Uploader, batch: Result<Batch>) -> Uploaded {
 }
 
 impl UploadThread {
-    fn next(&mut self, loader: &mut Loader) -> Uploaded {
+    fn next(&mut self, loader: &mut Loader, class_weights: Option<&[f32]>) -> Uploaded {
         for _ in 0..if self.under_way.is_some() { 1 } else { 2 } {
             self.under_way = Some(loader.state());
             // If the thread has panicked, receiving fails too.
-            let _ = self.batches.send(Some(next_of(loader)));
+            let _ = self.batches.send(Some(next_of(loader, class_weights)));
         }
         let failed = |_| Error::Invalid("a batch could not be put on the GPU".into());
         self.uploaded.recv().map_err(failed)?

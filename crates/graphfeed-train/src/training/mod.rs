@@ -1,6 +1,7 @@
 //! The training loop: batches to a device, optimiser steps, epochs and checkpoints.
 
 mod adam;
+mod epochs;
 mod feed;
 mod gradients;
 mod learner;

@@ -5,13 +5,16 @@ use std::{
     io::{self, Write},
     path::{Path, PathBuf},
     process,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser};
 use graphfeed_graph::files::Existing;
-use graphfeed_train::{Config, Trainer};
+use graphfeed_train::{Config, Stopper, Trainer};
 use serde::Serialize;
 
 /// What a shell reports for a program that Ctrl-C ended.
@@ -105,7 +108,7 @@ impl Overwrite {
 pub(super) struct Resume {
     /// Goes on with the run in train.out, or else the latest in runs/
     #[arg(long)]
-    resume: bool,
+    pub resume: bool,
 }
 
 impl Resume {
@@ -113,12 +116,16 @@ impl Resume {
     pub fn trainer(&self, config: &Config) -> Result<Trainer> {
         let trainer = if self.resume { Trainer::resuming(config) } else { Trainer::new(config) }?;
         IS_LATER_RANK.store(!trainer.ranks().is_first(), Relaxed);
-        let stop = trainer.stopper();
-        ctrlc::set_handler(move || {
-            if !stop.request() {
-                process::exit(INTERRUPTED.into());
-            }
-        })?;
+        // A process has one handler, but may train several times.
+        static STOPPER: Mutex<Option<Stopper>> = Mutex::new(None);
+        let current = || STOPPER.lock().unwrap_or_else(PoisonError::into_inner);
+        if current().replace(trainer.stopper()).is_none() {
+            ctrlc::set_handler(move || {
+                if !current().as_ref().is_some_and(Stopper::request) {
+                    process::exit(INTERRUPTED.into());
+                }
+            })?;
+        }
         Ok(trainer)
     }
 }

@@ -9,6 +9,8 @@ mod memory;
 mod profiling;
 mod ranks;
 mod released;
+mod run_files;
+mod scores;
 #[cfg(unix)]
 mod signals;
 mod support;

@@ -1,0 +1,53 @@
+//! What a config takes over from a run that exists.
+
+use std::{fs, path::Path};
+
+use graphfeed_graph::Normalize;
+
+use super::{Config, TaskKind};
+
+/// The config's name in a run's folder.
+pub const RUN_CONFIG: &str = "config.toml";
+/// The file that marks a folder as a run.
+pub const RUN_DESCRIPTION: &str = "run.json";
+/// The file with each epoch's loss and score.
+pub const RUN_METRICS: &str = "metrics.csv";
+
+impl Config {
+    /// Takes from `run` each key that decides the split, the scaling or the score, unless it is set.
+    pub fn continuing(mut self, run: &Self) -> Self {
+        let (dataset, then) = (&mut self.dataset, &run.dataset);
+        dataset.split = dataset.split.or(then.split);
+        dataset.split_seed = dataset.split_seed.or(then.split_seed);
+        if dataset.normalize == Normalize::Auto {
+            dataset.normalize = then.normalize;
+        }
+        self.links.unseen_apart = self.links.unseen_apart.or(run.links.unseen_apart);
+        self.train.metric = self.train.metric.take().or(run.train.metric.clone());
+        self
+    }
+}
+
+/// If `file` is the config of a run of format version 1, writes out what that format implied.
+pub(super) fn migrate(config: &mut Config, file: &Path) {
+    let beside = |name| fs::read_to_string(file.with_file_name(name)).unwrap_or_default();
+    let run: serde_json::Value = match file.ends_with(RUN_CONFIG) {
+        true => serde_json::from_str(&beside(RUN_DESCRIPTION)).unwrap_or_default(),
+        false => return,
+    };
+    if run["version"] != 1 {
+        return;
+    }
+    let is_link = config.train.task == TaskKind::Link;
+    let usual = match run["multi_label"] == true {
+        _ if is_link => "roc_auc",
+        true => "micro_f1",
+        false => "accuracy",
+    };
+    // A program's own task may have had a score of its own.
+    let metrics = beside(RUN_METRICS);
+    let named = metrics.split(',').find_map(|heading| heading.strip_prefix("val_"));
+    config.train.metric.get_or_insert(named.unwrap_or(usual).into());
+    config.dataset.split_seed.get_or_insert(config.seed);
+    config.links.unseen_apart.get_or_insert(!is_link);
+}

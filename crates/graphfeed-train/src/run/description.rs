@@ -1,0 +1,78 @@
+use std::io::{self, Write};
+
+use graphfeed_burn::Decoder;
+use graphfeed_graph::Labels;
+use graphfeed_job::Preprocessing;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{
+    digest::Digest,
+    files::{FORMAT_VERSION, checksum, parse_versioned},
+    settings::Settings,
+};
+use crate::{Config, Job, Result, Schema};
+
+const CHECKSUM: &str = "checksum";
+
+/// What a run's weights need beside the config: facts about the data that they were fitted to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Description {
+    version: u32,
+    pub schema: Schema,
+    pub outputs: usize,
+    pub multi_label: bool,
+    pub class_names: Option<Vec<String>>,
+    pub(super) data: Digest,
+    #[serde(flatten)]
+    pub preprocessing: Preprocessing,
+    /// For links: whether a link and its reverse are scored apart.
+    pub directed: Option<bool>,
+    /// Whether the seeds had query times.
+    pub timed: bool,
+    /// What the config held, so that an edit shows. Version 1 has none.
+    pub(super) settings: Option<Settings>,
+    /// The checksum of the best weights, and while they are replaced that of the last. Version 1 has none.
+    pub weights: Option<Vec<String>>,
+}
+
+impl Description {
+    pub fn of(job: &Job, config: &Config) -> Result<Self> {
+        let labels = job.dataset().labels();
+        let names = labels.and_then(Labels::class_names);
+        Ok(Self {
+            version: FORMAT_VERSION,
+            schema: job.schema(),
+            outputs: job.outputs(),
+            multi_label: labels.is_some_and(Labels::is_multi),
+            class_names: names.map(|names| names.iter().map(|name| name.to_string()).collect()),
+            data: Digest::of(job)?,
+            settings: Some(Settings::of(config)?),
+            weights: Some(Vec::new()),
+            preprocessing: job.preprocessing().clone(),
+            timed: job.is_timed()?,
+            directed: (job.training_links()?)
+                .map(|links| Decoder::for_links(links) == Decoder::Directed),
+        })
+    }
+
+    /// The last key is a checksum of the others, as a changed mean would change every prediction.
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut keys = serde_json::to_value(self)?;
+        keys[CHECKSUM] = checksum(&serde_json::to_vec(&keys)?).into();
+        writeln!(out, "{keys:#}")
+    }
+
+    pub fn read(json: &[u8]) -> io::Result<Self> {
+        let description: Self = parse_versioned(json)?;
+        let mut keys: Map<String, Value> = serde_json::from_slice(json)?;
+        let listed = keys.shift_remove(CHECKSUM);
+        match listed {
+            None if description.version == 1 => Ok(description),
+            Some(listed) if listed == checksum(&serde_json::to_vec(&keys)?) => Ok(description),
+            _ => {
+                Err(io::Error::other("it is damaged or was edited, as its checksum does not match"))
+            }
+        }
+    }
+}

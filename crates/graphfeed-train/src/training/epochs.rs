@@ -1,0 +1,248 @@
+//! A run from its first or its saved step to its result: epochs, validation and checkpoints.
+
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use burn::module::Module;
+use graphfeed_loader::{Loader, LoaderState, peak_rss_mib};
+
+use super::{Stopper, feed::Feed, learner::Learner, progress::Progress};
+use crate::{
+    Error, Job, Ranks, Report, Result, Split, Task,
+    config::TrainConfig,
+    run::{
+        Checkpoint, Epoch, History, RunFolder,
+        files::WEIGHTS,
+        weights::{weights_of, with_weights},
+    },
+};
+
+/// Writing the metrics, curves and best weights takes longer than an epoch on a small graph.
+const PUBLISH_EVERY: Duration = Duration::from_secs(1);
+
+pub(super) struct Run<'a, M, T> {
+    job: &'a Job,
+    config: &'a TrainConfig,
+    task: T,
+    learner: Learner<M>,
+    best: M,
+    history: History,
+    /// Rank 0 alone has the folder; the others know only its path.
+    folder: Option<RunFolder>,
+    out: PathBuf,
+    ranks: Ranks,
+    stop: Stopper,
+    earlier_seconds: f64,
+    started: Instant,
+    saved: Instant,
+    published: Instant,
+}
+
+impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
+    pub fn new(
+        job: &'a Job,
+        task: T,
+        learner: Learner<M>,
+        (folder, out): (Option<RunFolder>, PathBuf),
+        ranks: Ranks,
+        stop: Stopper,
+    ) -> Self {
+        let started = Instant::now();
+        Self {
+            job,
+            config: &job.config().train,
+            task,
+            best: learner.model.valid(),
+            learner,
+            history: History::new(),
+            out,
+            folder,
+            ranks,
+            stop,
+            earlier_seconds: 0.0,
+            started,
+            saved: started,
+            published: started,
+        }
+    }
+
+    /// Trains to the end, and returns the best model with the result.
+    pub fn complete(mut self, mut loader: Loader) -> Result<(M, Report)> {
+        self.start(&mut loader)?;
+        self.stop.set_training(true);
+        let feed = Feed::new(&mut loader, self.job, &self.learner.device);
+        let outcome = feed.and_then(|feed| self.epochs(feed));
+        let wait_seconds = loader.statistics().wait_share * loader.statistics().seconds;
+        drop(loader);
+        self.publish()?;
+        self.stop.set_training(false);
+        let outcome = outcome.map_err(|error| self.explain(error));
+        let outcome = outcome.and_then(|()| self.report(wait_seconds));
+        // All ranks reach these ends together. Any other is one rank's, and must end the job.
+        if let Ok(_) | Err(Error::Diverged { .. } | Error::Interrupted(_)) = outcome {
+            self.ranks.part();
+        }
+        Ok((self.best, outcome?))
+    }
+
+    /// Rank 0 goes on from its checkpoint, if it has one, and the others from where it then stands.
+    fn start(&mut self, loader: &mut Loader) -> Result<()> {
+        loader.seek(Default::default());
+        if let Some(saved) = self.folder.as_ref().map_or(Ok(None), RunFolder::checkpoint)? {
+            let (then, now) = (saved.ranks, self.ranks.shard().world_size());
+            if then != now {
+                let change = format!("the number of ranks was {then}, and is now {now}");
+                return Err(Error::CannotResume { run: self.out.clone(), change });
+            }
+            self.restore(saved, loader)?;
+            tracing::info!("resuming in epoch {}", self.history.epochs() + 1);
+        }
+        if let Some(folder) = &mut self.folder {
+            folder.begin(self.job, &self.history, &weights_of(&self.best)?)?;
+        }
+        if !self.ranks.is_alone() {
+            let bytes = self.ranks.clone().once(|| self.checkpoint(loader.state())?.to_bytes())?;
+            if !self.ranks.is_first() {
+                self.restore(Checkpoint::from_bytes(&bytes)?, loader)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, saved: Checkpoint, loader: &mut Loader) -> Result<()> {
+        loader.restore(&saved.loader)?;
+        self.learner.restore(saved.weights, saved.optimizer, saved.losses)?;
+        self.best = with_weights(self.best.clone(), saved.best)?;
+        (self.earlier_seconds, self.history) = (saved.history.seconds, saved.history);
+        Ok(())
+    }
+
+    fn epochs(&mut self, mut feed: Feed) -> Result<()> {
+        let (epochs, steps) = (self.config.epochs, feed.loader.steps_per_epoch());
+        let at = feed.state().position;
+        let done = at.epoch * steps as u64 + at.step;
+        let mut progress = Progress::new(epochs, steps, done, self.task.metric());
+        if !self.ranks.is_first() {
+            progress.hide_bar();
+        }
+        while self.history.epochs() < epochs && !self.history.has_stalled(self.config.patience) {
+            let first = feed.state().position.step as usize;
+            for step in (first..steps).step_by(self.config.accumulate) {
+                self.save_or_stop(feed.state())?;
+                let batches = feed.take(self.config.accumulate.min(steps - step));
+                self.learner.step(&self.task, batches.inspect(|_| progress.step()))?;
+            }
+            let (loss, number) = (self.learner.take_losses()?.mean(), self.history.epochs() + 1);
+            let epoch = self.record(loss, number.is_multiple_of(self.config.eval_every))?;
+            progress.epoch(number, &epoch);
+            if self.published.elapsed() >= PUBLISH_EVERY {
+                self.publish()?;
+            }
+        }
+        self.save(feed.state())?;
+        // The checkpoint lacks this last validation, since a longer run would not have made it.
+        if feed.state().position.step == 0
+            && !self.history.epochs().is_multiple_of(self.config.eval_every)
+            && let Some(last) = self.history.pop_unvalidated()
+        {
+            self.record(last.loss, true)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the epoch that the model has just ended to the history.
+    fn record(&mut self, loss: Option<f64>, validates: bool) -> Result<Epoch> {
+        let model = self.learner.model.valid();
+        let val = if validates { self.score(&model, Split::Val)? } else { None };
+        let val_loss = val.and(self.task.assessment().loss).filter(|loss| loss.is_finite());
+        let val_loss = self.ranks.once(|| Ok(Vec::from_iter(val_loss)))?.pop();
+        let epoch = Epoch { loss, val, val_loss, seconds: self.seconds() };
+        if self.history.push(epoch) {
+            self.best = model;
+        }
+        Ok(epoch)
+    }
+
+    /// Rank 0's score counts, so that all ranks choose the same best epoch, and stop together.
+    fn score(&mut self, model: &M, split: Split) -> Result<Option<f64>> {
+        let score = self.task.score(model, split, &self.learner.device.clone().inner())?;
+        Ok(self.ranks.once(|| Ok(Vec::from_iter(score)))?.pop())
+    }
+
+    fn save_or_stop(&mut self, next: LoaderState) -> Result<()> {
+        let stop = self.ranks.any(self.stop.is_requested())?;
+        if stop || self.saved.elapsed().as_secs_f64() >= self.config.checkpoint_seconds {
+            self.save(next)?;
+        }
+        if stop { Err(Error::Interrupted(self.out.clone())) } else { Ok(()) }
+    }
+
+    fn checkpoint(&mut self, loader: LoaderState) -> Result<Checkpoint> {
+        self.history.seconds = self.seconds();
+        Ok(Checkpoint {
+            loader,
+            ranks: self.ranks.shard().world_size(),
+            losses: self.learner.losses()?,
+            history: self.history.clone(),
+            weights: weights_of(&self.learner.model)?,
+            optimizer: self.learner.optimizer_bytes()?,
+            best: weights_of(&self.best)?,
+        })
+    }
+
+    fn save(&mut self, loader: LoaderState) -> Result<()> {
+        if self.folder.is_some() {
+            let checkpoint = self.checkpoint(loader)?;
+            self.folder.iter().try_for_each(|folder| folder.save(&checkpoint))?;
+        }
+        self.saved = Instant::now();
+        Ok(())
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        if let Some(folder) = self.folder.as_mut().filter(|_| self.history.epochs() > 0) {
+            folder.publish(&self.history, &weights_of(&self.best)?)?;
+        }
+        self.published = Instant::now();
+        Ok(())
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        let Error::NotFinite(_) = error else { return error };
+        let best = self.history.best().map(|(number, _)| (number, self.out.join(WEIGHTS)));
+        Error::Diverged { epoch: self.history.epochs() + 1, cause: error.to_string(), best }
+    }
+
+    fn seconds(&self) -> f64 {
+        self.earlier_seconds + self.started.elapsed().as_secs_f64()
+    }
+
+    fn report(&mut self, wait_seconds: f64) -> Result<Report> {
+        let wait_share = wait_seconds / self.started.elapsed().as_secs_f64();
+        let test = self.score(&self.best.clone(), Split::Test)?;
+        let (best_epoch, val) = self.history.best().unwrap_or_default();
+        let assessment = self.task.assessment();
+        let baseline = assessment.baseline.as_ref().map(|baseline| baseline.score);
+        let report = Report {
+            data: self.job.source().into(),
+            metric: self.task.metric(),
+            val,
+            test,
+            details: self.task.details().into_iter().collect(),
+            beats_baseline: test.zip(baseline).map(|(test, baseline)| test > baseline),
+            assessment,
+            best_epoch,
+            epochs: self.history.epochs(),
+            seconds: self.seconds(),
+            wait_share,
+            ranks: self.ranks.shard().world_size(),
+            parameters: self.best.num_params(),
+            peak_rss_mib: peak_rss_mib(),
+            out: self.out.clone(),
+        };
+        self.folder.iter().try_for_each(|folder| folder.conclude(&report))?;
+        Ok(report)
+    }
+}
