@@ -6,12 +6,12 @@ use graphfeed_graph::{
 };
 
 use crate::{
-    DEFAULT_SPLIT, DatasetConfig, Error, Result,
-    features::RandomRows,
+    DEFAULT_SPLIT, DatasetConfig, Error, FeatureTable, Result,
+    features::{FeatureColumns, RandomRows},
     formats::{self, stored},
     leak, named,
     reading::Reading,
-    tables,
+    tables::{self, Scale},
 };
 
 /// A data set, and what its user should know about how it was read.
@@ -28,15 +28,73 @@ pub struct Loaded {
     pub split_is_ours: bool,
     /// The headings of the features' columns, in order, if they came from a table that has some.
     pub feature_names: Vec<String>,
+    /// The node types whose features came from a table with other numbers than 0 and 1.
+    pub number_tables: Vec<NodeType>,
+    /// For a store, the keys that its files were read with.
+    pub imported_with: Option<DatasetConfig>,
+    /// Whether the graph came from a store.
+    pub is_stored: bool,
     direction_is_open: bool,
+    checks: Checks,
+}
+
+/// What has yet to be checked of data before a model learns from it.
+#[derive(Clone, Debug)]
+struct Checks {
+    /// The target type's columns and their keys, unless they are known not to repeat the labels.
+    features: Option<(FeatureColumns, FeatureTable)>,
+    has_files: bool,
+    /// Readers check the times of their files themselves.
+    times_are_open: bool,
+}
+
+impl Checks {
+    fn new(dataset: &Dataset, config: &DatasetConfig, reading: &Reading, has_files: bool) -> Self {
+        let target = dataset.graph().node_sets().get(dataset.target().0).map(|set| set.name());
+        let is_target =
+            |part: &&FeatureTable| part.node_type.is_none() || part.node_type.as_deref() == target;
+        let keys = config.features.0.iter().find(is_target).cloned().unwrap_or_default();
+        let columns = reading.columns.get(&dataset.target().0).cloned().unwrap_or_default();
+        Self {
+            features: (!reading.is_checked).then_some((columns, keys)),
+            has_files,
+            times_are_open: !has_files
+                || (reading.is_stored && !reading.is_checked && config.times.is_empty()),
+        }
+    }
+
+    fn refusal(&self, dataset: &Dataset, uses_labels: bool) -> Result<Option<Error>> {
+        if self.times_are_open
+            && let Err(refusal) = Scale::check_graph(dataset.graph())
+        {
+            return Ok(Some(refusal));
+        }
+        let features = self.features.as_ref().filter(|_| uses_labels);
+        features.map_or(Ok(None), |(columns, keys)| {
+            leak::refusal(dataset, columns, keys, self.has_files)
+        })
+    }
 }
 
 impl Loaded {
-    /// Data that a program built. Of `config`, only `undirected`, `split` and `split_seed` count.
+    /// Data that a program built. Of `config`, only the [keys for it](DatasetConfig::for_memory) count.
     pub fn from_memory(dataset: Dataset, config: &DatasetConfig) -> Result<Self> {
         let dataset = if config.undirected == Some(true) { dataset.undirected()? } else { dataset };
         let reading = Reading { shares: config.split, ..Reading::default() };
-        with_split((dataset, "data in memory".into()), config, reading)
+        let checks = Checks::new(&dataset, &config.for_memory(), &reading, false);
+        with_split((dataset, "data in memory".into()), config, reading, checks)
+    }
+
+    /// Why a model must not learn from the data, if its times are in different units or, where it
+    /// `uses_labels`, its features repeat them. [`load`] has made sure of this, except for a store.
+    pub fn refusal(&self, uses_labels: bool) -> Result<Option<Error>> {
+        self.checks.refusal(&self.dataset, uses_labels)
+    }
+
+    fn checked(self) -> Result<Self> {
+        // Whatever it holds, a store opens, and at once.
+        let refusal = if self.is_stored { None } else { self.refusal(true)? };
+        refusal.map_or(Ok(self), Err)
     }
 
     /// Fails if the edges are a plain list that could mean either a directed or an undirected
@@ -72,8 +130,10 @@ impl Loaded {
 }
 
 /// Reads or generates the data that `config` names. `seed` decides a generated graph, but no split.
+///
+/// Files whose features repeat the labels are refused, unless `dataset.features.allow` lists those.
 pub fn load(config: &DatasetConfig, seed: u64) -> Result<Loaded> {
-    load_with(config, seed, Reading::default())
+    load_unchecked(config, seed, None)?.checked()
 }
 
 /// As [`load`], for features that may not fit in memory and are then to be read from disk.
@@ -81,18 +141,27 @@ pub fn load(config: &DatasetConfig, seed: u64) -> Result<Loaded> {
 /// Dense features go to a nameless file in the folder `scratch`, and a store is opened with
 /// [`Store::read`].
 pub fn load_for_disk(config: &DatasetConfig, seed: u64, scratch: &Path) -> Result<Loaded> {
-    fs::create_dir_all(scratch).map_err(Error::io(scratch))?;
-    load_with(config, seed, Reading { scratch: Some(scratch), ..Reading::default() })
+    load_unchecked(config, seed, Some(scratch))?.checked()
 }
 
-fn load_with(config: &DatasetConfig, seed: u64, mut reading: Reading) -> Result<Loaded> {
-    with_split(read(config, seed, &mut reading)?, config, reading)
+/// As [`load`] or, with `scratch`, [`load_for_disk`], but the features may repeat the labels.
+///
+/// It is for callers that use no labels, or that ask for the [`refusal`](Loaded::refusal) later.
+pub fn load_unchecked(config: &DatasetConfig, seed: u64, scratch: Option<&Path>) -> Result<Loaded> {
+    if let Some(scratch) = scratch {
+        fs::create_dir_all(scratch).map_err(Error::io(scratch))?;
+    }
+    let mut reading = Reading { scratch, ..Reading::default() };
+    let (dataset, source) = read(config, seed, &mut reading)?;
+    let checks = Checks::new(&dataset, config, &reading, true);
+    with_split((dataset, source), config, reading, checks)
 }
 
 fn with_split(
     (mut dataset, source): (Dataset, String),
     config: &DatasetConfig,
     mut reading: Reading,
+    checks: Checks,
 ) -> Result<Loaded> {
     let split_is_ours = dataset.labels().is_some() && dataset.splits().is_empty();
     if split_is_ours {
@@ -104,8 +173,19 @@ fn with_split(
             "`dataset.split` is not used, because the data has its own split of nodes".into(),
         );
     }
-    let Reading { notes, feature_names, direction_is_open, .. } = reading;
-    Ok(Loaded { dataset, source, notes, split_is_ours, feature_names, direction_is_open })
+    let number_tables = reading.columns.iter().filter(|(_, columns)| columns.has_numbers);
+    Ok(Loaded {
+        dataset,
+        source,
+        split_is_ours,
+        number_tables: number_tables.map(|(&of, _)| NodeType(of)).collect(),
+        notes: reading.notes,
+        feature_names: reading.feature_names,
+        imported_with: reading.imported_with,
+        is_stored: reading.is_stored,
+        direction_is_open: reading.direction_is_open,
+        checks,
+    })
 }
 
 /// Writes the data that `config` names as a store in `folder`, and opens that.
@@ -122,6 +202,12 @@ pub fn import(
     fs::create_dir_all(folder).map_err(Error::io(folder))?;
     let mut reading = Reading { scratch: Some(folder), ..Reading::default() };
     let written = read(config, seed, &mut reading).and_then(|(dataset, source)| {
+        Checks::new(&dataset, config, &reading, true)
+            .refusal(&dataset, true)?
+            .map_or(Ok(()), Err)?;
+        reading.is_checked = true;
+        let keys = reading.imported_with.get_or_insert_with(|| config.clone());
+        keys.normalize = config.normalize.or(keys.normalize);
         stored::write(&dataset, &source, &reading, folder, precision)
     });
     if written.is_err() && is_new {
@@ -183,9 +269,6 @@ fn read(config: &DatasetConfig, seed: u64, reading: &mut Reading) -> Result<(Dat
         };
         (tables::extend(base, config, reading)?, source)
     };
-    if reading.took_all_columns {
-        leak::refuse_copied_labels(&dataset, &reading.feature_names)?;
-    }
     if config.undirected == Some(true) && !reading.is_undirected {
         (dataset, reading.is_undirected) = (dataset.undirected()?, true);
     }

@@ -1,8 +1,9 @@
 use std::path::Path;
 
 use graphfeed_graph::{Dataset, Edges, GraphBuilder};
+use indexmap::IndexMap;
 
-use crate::{Result, tables::Scale};
+use crate::{DatasetConfig, Result, features::FeatureColumns, tables::Scale};
 
 /// What the readers of one data set are told, and what they report besides the data.
 #[derive(Default)]
@@ -21,8 +22,14 @@ pub(crate) struct Reading<'a> {
     pub shares: Option<[f64; 3]>,
     /// The headings of the columns that features were read from.
     pub feature_names: Vec<String>,
-    /// Whether a table's columns became features without being chosen.
-    pub took_all_columns: bool,
+    /// Where each node type's features came from, in the order of reading, unless from a whole array.
+    pub columns: IndexMap<usize, FeatureColumns>,
+    /// Whether the graph came from a store.
+    pub is_stored: bool,
+    /// Whether the data is known to have passed the checks of its labels and times.
+    pub is_checked: bool,
+    /// The keys that the files were read with, if that was at an import.
+    pub imported_with: Option<DatasetConfig>,
     /// The unit of the times in each table of edges that has some.
     pub scales: Vec<Scale>,
 }

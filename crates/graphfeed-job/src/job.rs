@@ -1,6 +1,6 @@
 use std::sync::{Arc, OnceLock};
 
-use graphfeed_datasets::{DatasetConfig, Loaded, npy};
+use graphfeed_datasets::{Loaded, npy};
 use graphfeed_graph::{Dataset, Error as FileError, INPUT_FEATURE, files};
 use graphfeed_loader::{InputKind, LoaderBuilder, Shard};
 use graphfeed_partition::Partition;
@@ -37,6 +37,9 @@ pub struct Job {
     batch_view: Dataset,
     /// Why the edges cannot be learnt from, if their direction was left open.
     open_direction: Option<String>,
+    /// Why a score on the data would mislead, if it would.
+    unfairness: Option<String>,
+    is_stored: bool,
     peers: Option<Box<dyn Peers>>,
     /// What the training loader reads, with its sampler. Making them can take a partition.
     training: OnceLock<(Dataset, Arc<dyn Sampler>)>,
@@ -45,18 +48,19 @@ pub struct Job {
 impl Job {
     /// Reads or generates the data, and normalises its features.
     pub fn new(config: Config) -> Result<Self> {
-        Self::prepare(config, None, None)
+        Self::prepare(config, None, None)?.checked()
     }
 
     /// A job on data that the program holds, which is treated as data from files is.
     ///
-    /// Of the `[dataset]` table it keeps `undirected`, `split`, `split_seed` and `normalize`.
+    /// Of the `[dataset]` table it keeps `undirected`, `split`, `split_seed`, `normalize` and
+    /// `features.allow`.
     pub fn from_dataset(config: Config, dataset: Dataset) -> Result<Self> {
-        Self::prepare(config, Some(dataset), None)
+        Self::prepare(config, Some(dataset), None)?.checked()
     }
 
     /// A job on `dataset` or else on the config's data. With `earlier`, features are made and
-    /// rescaled as that job's were.
+    /// rescaled as that job's were. It leaves [`require_fair_data`](Self::require_fair_data) to its caller.
     pub fn prepare(
         mut config: Config,
         dataset: Option<Dataset>,
@@ -64,7 +68,7 @@ impl Job {
     ) -> Result<Self> {
         config.check()?;
         if dataset.is_some() {
-            config = config.with_data(DatasetConfig::default());
+            config.dataset = config.dataset.for_memory();
         }
         let (task, recipe, mut reading) =
             (tasks::of(&config), config.sampler.recipe(), config.clone());
@@ -73,6 +77,12 @@ impl Job {
             Some(dataset) => Loaded::from_memory(dataset, &reading.dataset)?,
             None => memory::load(&reading)?,
         };
+        if let Some(name) = earlier.and_then(|earlier| earlier.labelled_type.as_deref())
+            && loaded.dataset.labels().is_none()
+            && loaded.dataset.graph().node_type(name).is_ok_and(|of| of != loaded.dataset.target())
+        {
+            loaded.dataset = Dataset::about(loaded.dataset.graph().clone(), name)?;
+        }
         let view = recipe.batch_view(&loaded.dataset)?;
         let sets = view.graph().node_sets();
         let learns_rows = (!task.holds_out_nodes() || sets.len() > 1) && config.model.embedding > 0;
@@ -80,11 +90,22 @@ impl Job {
         let random_features = sets.iter().any(|set| set.features().find(INPUT_FEATURE).is_none())
             && !learns_rows
             && earlier.map_or(can_train, |earlier| earlier.random_features);
+        let uses_labels = can_train && task.holds_out_nodes();
+        let unfairness = if earlier.is_some() { None } else { loaded.refusal(uses_labels)? };
         if random_features {
             loaded.fill_features(config.seed)?;
         }
         let open_direction = loaded.require_direction().err().map(|error| error.to_string());
-        let Loaded { dataset, source, notes, feature_names, .. } = loaded;
+        let Loaded {
+            dataset,
+            source,
+            notes,
+            feature_names,
+            number_tables,
+            imported_with,
+            is_stored,
+            ..
+        } = loaded;
         let mut dataset = memory::within_budget(dataset, &config)?;
         if config.sampler.reverse {
             dataset = dataset.clone().with_graph(dataset.graph().with_reverses())?;
@@ -93,11 +114,21 @@ impl Job {
         tracing::info!("{source}: {} nodes, {} edges", graph.nodes(), graph.edges());
         notes.iter().for_each(|note| tracing::warn!("{note}"));
         let training_nodes = || task.training_nodes(&config, &dataset);
+        let imported = imported_with.as_ref().map(|keys| keys.normalize).unwrap_or_default();
+        let how = config.dataset.normalize.or(imported);
         let normalizers = match earlier {
             Some(earlier) => earlier.normalizers.clone(),
-            None => Preprocessing::fit(config.dataset.normalize, &dataset, training_nodes)?,
+            None => Preprocessing::fit(how, &dataset, &number_tables, training_nodes)?,
         };
-        let preprocessing = Preprocessing { random_features, feature_names, normalizers };
+        let labelled_type = (uses_labels && graph.node_sets().len() > 1)
+            .then(|| graph.node_set(dataset.target()).name().into());
+        let preprocessing = Preprocessing {
+            random_features,
+            feature_names,
+            normalizers,
+            labelled_type,
+            imported_with,
+        };
         let dataset = preprocessing.normalize(dataset)?;
         Ok(Self {
             batch_view: recipe.batch_view(&dataset)?,
@@ -105,6 +136,8 @@ impl Job {
             source,
             preprocessing,
             open_direction,
+            unfairness: unfairness.map(|refusal| refusal.to_string()),
+            is_stored,
             peers: None,
             training: OnceLock::new(),
         })
@@ -115,6 +148,20 @@ impl Job {
         self.open_direction
             .clone()
             .map_or(Ok(()), |problem| Err(FileError::Invalid(problem).into()))
+    }
+
+    /// Fails if the features repeat the labels that the task learns, or the times are in different units.
+    ///
+    /// A new run asks this first. So does [`new`](Self::new), unless the data is a store.
+    pub fn require_fair_data(&self) -> Result<()> {
+        self.unfairness.clone().map_or(Ok(()), |problem| Err(FileError::Invalid(problem).into()))
+    }
+
+    fn checked(self) -> Result<Self> {
+        if !self.is_stored {
+            self.require_fair_data()?;
+        }
+        Ok(self)
     }
 
     /// Makes its loaders give this process's shard, and all of `peers` use one partition.

@@ -19,6 +19,16 @@ pub enum Column {
     Position(i64),
 }
 
+impl Column {
+    /// As a config spells it.
+    pub(crate) fn as_toml(&self) -> String {
+        match self {
+            Self::Name(name) => format!("{name:?}"),
+            Self::Position(position) => position.to_string(),
+        }
+    }
+}
+
 impl<'de> Deserialize<'de> for Column {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         struct Either;
@@ -99,16 +109,24 @@ impl<'de, T: Deserialize<'de> + From<PathBuf>> Deserialize<'de> for Parts<T> {
 }
 
 /// What every role's keys have in common.
-pub(crate) trait Part: From<PathBuf> {
+pub(crate) trait Part: From<PathBuf> + Clone + Default + PartialEq {
+    fn path(&self) -> &Option<PathBuf>;
+
     fn path_mut(&mut self) -> &mut Option<PathBuf>;
 
     fn file(&self) -> crate::Result<TableFile<'_>>;
+
+    /// The keys that tell it from the other files of its role.
+    fn subject(&self) -> Vec<&Option<String>>;
+
+    /// Takes each key that it lacks from `earlier`, but not the path.
+    fn inherit(&mut self, earlier: Self);
 }
 
 /// Declares a role's keys, all optional, after those that say how a table is laid out.
 /// `#[serde(flatten)]` would do the same, but hide which key is misspelt.
 macro_rules! part {
-    ($(#[$doc:meta])* $name:ident, $key:literal { $($(#[$about:meta])* $field:ident: $type:ty,)* }) => {
+    ($(#[$doc:meta])* $name:ident, $key:literal, [$($subject:ident),*] { $($(#[$about:meta])* $field:ident: $type:ty,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
         #[serde(default, deny_unknown_fields)]
@@ -136,6 +154,20 @@ macro_rules! part {
         }
 
         impl Part for $name {
+            fn path(&self) -> &Option<PathBuf> {
+                &self.path
+            }
+
+            fn subject(&self) -> Vec<&Option<String>> {
+                vec![$(&self.$subject),*]
+            }
+
+            fn inherit(&mut self, earlier: Self) {
+                self.header = self.header.or(earlier.header);
+                self.separator = self.separator.or(earlier.separator);
+                $(self.$field = self.$field.take().or(earlier.$field);)*
+            }
+
             fn path_mut(&mut self) -> &mut Option<PathBuf> {
                 &mut self.path
             }
@@ -151,7 +183,7 @@ macro_rules! part {
 
 part! {
     /// A table with a row for each edge, or an array of edges.
-    EdgeTable, "dataset.edges" {
+    EdgeTable, "dataset.edges", [relation, source_type, target_type] {
         /// The column of the nodes that edges lead from.
         source: Column,
         /// The column of the nodes that edges lead to.
@@ -176,7 +208,7 @@ part! {
 
 part! {
     /// The nodes of one type: a table of their ids, or their number.
-    NodeTable, "dataset.nodes" {
+    NodeTable, "dataset.nodes", [node_type] {
         /// The column of ids.
         id: Column,
         /// In place of a file: the ids are the numbers below this, and no others.
@@ -188,13 +220,17 @@ part! {
 
 part! {
     /// The input features of one node type: a table, an array, a sparse matrix, or JSON.
-    FeatureTable, "dataset.features" {
+    ///
+    /// Without a `path`, `columns`, `skip` and `allow` are about the features that the data has.
+    FeatureTable, "dataset.features", [node_type] {
         /// The column of ids.
         id: Column,
         /// The columns of features. Unset, all but the ids and the labels.
         columns: Vec<Column>,
         /// Columns that are no features.
         skip: Vec<Column>,
+        /// Columns that are features although they repeat the labels. So are all in `columns`.
+        allow: Vec<Column>,
         /// For rows without ids: the id of the first, from which the others count up.
         first_id: i64,
         /// For rows without ids: a file that lists them, in the same order.
@@ -210,7 +246,7 @@ part! {
 
 part! {
     /// The labels: a table, an array, or JSON.
-    LabelTable, "dataset.labels" {
+    LabelTable, "dataset.labels", [node_type] {
         /// The column of ids.
         id: Column,
         /// The column of labels.
@@ -234,7 +270,7 @@ part! {
 
 part! {
     /// A time for each node of one type: a table or an array.
-    TimeTable, "dataset.times" {
+    TimeTable, "dataset.times", [node_type] {
         /// The column of ids.
         id: Column,
         /// The column of times, as numbers or dates. Unset, the only other one.
@@ -249,7 +285,7 @@ part! {
 
 part! {
     /// The nodes of a split: a table or array of their ids, or an array that is a mask.
-    IdList, "dataset.SPLIT" {
+    IdList, "dataset.SPLIT", [] {
         /// The column of ids.
         id: Column,
     }

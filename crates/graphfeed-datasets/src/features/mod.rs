@@ -1,5 +1,6 @@
 //! The forms in which features that were read are held.
 
+mod columns;
 mod dense;
 mod joined;
 mod random;
@@ -7,6 +8,7 @@ mod sparse;
 
 use std::{path::Path, sync::Arc};
 
+pub(crate) use columns::FeatureColumns;
 pub(crate) use dense::{DenseWriter, from_array};
 use graphfeed_graph::Features;
 pub(crate) use joined::{NO_ROW, joined};

@@ -82,6 +82,11 @@ impl Folder {
         self.files.first().filter(|file| is_alone && stem(file) != "edge_index").cloned()
     }
 
+    /// The file whose name suggests the key `dataset.KEY`.
+    pub fn for_role(&self, key: &str) -> Result<Option<PathBuf>> {
+        self.one(&format!("files for `dataset.{key}`"), |file| role(file) == Some(key))
+    }
+
     /// The file that `fits`, if there is one. Several are an error.
     pub fn one(&self, what: &str, fits: impl Fn(&Path) -> bool) -> Result<Option<PathBuf>> {
         match &Vec::from_iter(self.files.iter().filter(|file| fits(file)))[..] {
@@ -156,9 +161,7 @@ pub(super) fn name_tables(
         return Ok(());
     }
     let folder = Folder::open(path)?;
-    let find = |key: &str| {
-        folder.one(&format!("files for `dataset.{key}`"), |file| role(file) == Some(key))
-    };
+    let find = |key: &str| folder.for_role(key);
     fill(&mut config.edges, || find("edges"))?;
     if config.edges.is_empty() {
         let advice = match folder

@@ -12,9 +12,9 @@ mod predicted;
 mod sparse;
 pub(crate) mod stored;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use folder::Folder;
+pub(crate) use folder::Folder;
 use graphfeed_graph::{Dataset, store};
 
 use crate::{
@@ -51,16 +51,47 @@ pub(crate) fn is_numpy(path: &Path) -> bool {
     matches!(&*extension(path), "npy" | "npz")
 }
 
+/// Whether a file has rows and columns that keys can name.
+pub(crate) fn is_table(path: &Path) -> bool {
+    !is_numpy(path) && extension(path) != "json"
+}
+
+/// The three ways in which data is given.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Layout {
+    /// The user's own files, which keys describe one by one.
+    Tables,
+    /// A whole graph in a format of its own.
+    Whole,
+    Store,
+}
+
+/// How `config` gives its data; `None` if that is missing or cannot be read.
+pub(crate) fn layout(config: &DatasetConfig) -> Option<Layout> {
+    let Some(path) = config.path.as_deref().or(whole_graph_as_edges(config)) else {
+        let has_edges = config.edges.0.iter().any(|part| part.path.is_some());
+        return Some(if has_edges { Layout::Tables } else { Layout::Whole });
+    };
+    if store::find(path).is_some() {
+        return Some(Layout::Store);
+    }
+    path.metadata().ok()?;
+    let only = Folder::open(path).ok().and_then(|folder| folder.only_file());
+    let format = recognise(only.as_deref().unwrap_or(path)).ok()?;
+    Some(format.map_or(Layout::Tables, |_| Layout::Whole))
+}
+
+/// The file of `dataset.edges`, if it is all that is said of them and is really a whole graph.
+fn whole_graph_as_edges(config: &DatasetConfig) -> Option<&Path> {
+    let (None, [only]) = (&config.path, &config.edges.0[..]) else { return None };
+    only.path.as_deref().filter(|&path| holds_whole_graph(path) && *only == path.to_owned().into())
+}
+
 /// Reads `dataset.path` or `dataset.edges`, with the other files that the config names.
 pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<(Dataset, String)> {
     let mut config = config.clone();
-    if let (None, [only]) = (&config.path, &mut config.edges.0[..])
-        && only
-            .path
-            .as_ref()
-            .is_some_and(|path| holds_whole_graph(path) && *only == path.clone().into())
-    {
-        config.path = only.path_mut().take();
+    if let Some(path) = whole_graph_as_edges(&config) {
+        config.path = Some(path.into());
         config.edges.0.clear();
     }
     if let Some(mut path) = config.path.clone() {
@@ -99,51 +130,71 @@ pub(crate) fn read_whole(path: &Path, reading: &mut Reading) -> Result<Option<(D
     if store::find(path).is_some() {
         return stored::read(path, reading).map(Some);
     }
-    let (dataset, format) = if path.is_dir() {
-        let folder = Folder::open(path)?;
-        if folder.files.iter().any(|file| stem(file).ends_with("_graph_indicator")) {
-            return Err(Error::content(path, GRAPH_LEVEL));
-        } else if let Some(raw) = ogb::raw_folder(path) {
-            (ogb::read(&raw, reading)?, "OGB's raw files")
-        } else if let Some(graph) = folder.one("Planetoid graphs", planetoid::is_graph_file)? {
-            (planetoid::read(&graph, reading)?, "Planetoid files")
-        } else if let Some(cites) = folder.one("LINQS graphs", |file| extension(file) == "cites")? {
-            (folder::read_linqs(&cites, reading)?, "LINQS files")
-        } else if let Some(graph) = folder.one("GraphSAGE graphs", graphsage::is_graph_file)? {
-            (graphsage::read(&graph, reading)?, "GraphSAGE's files")
-        } else if folder.has("adj_full.npz") {
-            (sparse::read_graphsaint(path, reading)?, "GraphSAINT's files")
-        } else if folder.has("reddit_data.npz") {
-            (sparse::read_reddit(&folder, reading)?, "DGL's Reddit files")
-        } else if folder.has("edge_index.npy") || folder.has("edge_index.npz") {
-            (arrays::read_folder(&folder, reading)?, "NumPy arrays")
-        } else if folder.files.is_empty() && path.join("raw").is_dir() {
-            // PyTorch Geometric keeps its downloads there.
-            return read_whole(&path.join("raw"), reading);
-        } else {
-            return Ok(None);
-        }
-    } else {
-        match &*extension(path) {
-            _ if planetoid::is_graph_file(path) => {
-                (planetoid::read(path, reading)?, "Planetoid files")
-            }
-            _ if graphsage::is_graph_file(path) => {
-                (graphsage::read(path, reading)?, "GraphSAGE's files")
-            }
-            "cites" | "content" => (folder::read_linqs(path, reading)?, "LINQS files"),
-            "mtx" => (matrix_market::read(path, reading)?, "a Matrix Market file"),
-            "graph" | "mgraph" | "metis" => (metis::read(path, reading)?, "a METIS graph"),
-            "npz" => (sparse::read_archive(path, reading)?, "NumPy arrays"),
-            "pt" | "pth" | "pkl" | "pickle" | "mat" | "bin" if !mindrecord::recognises(path) => {
-                let problem = "this format is not read; save the edges as a table or an .npy array";
-                return Err(Error::content(path, problem));
-            }
-            _ if mindrecord::recognises(path) => {
-                (mindrecord::read(path, &mut reading.notes)?, "a MindRecord graph")
-            }
-            _ => return Ok(None),
-        }
+    let Some(Format { name, place, file, read }) = recognise(path)? else { return Ok(None) };
+    Ok(Some((read(&file, reading)?, format!("{name} in {}", place.display()))))
+}
+
+/// A published layout that was found in `place`, and the file or folder that its reader takes.
+struct Format {
+    name: &'static str,
+    place: PathBuf,
+    file: PathBuf,
+    read: Reader,
+}
+
+type Reader = fn(&Path, &mut Reading) -> Result<Dataset>;
+
+fn recognise(path: &Path) -> Result<Option<Format>> {
+    let found = |name, file: &Path, read: Reader| {
+        Ok(Some(Format { name, place: path.into(), file: file.into(), read }))
     };
-    Ok(Some((dataset, format!("{format} in {}", path.display()))))
+    if !path.is_dir() {
+        return match &*extension(path) {
+            _ if planetoid::is_graph_file(path) => found("Planetoid files", path, planetoid::read),
+            _ if graphsage::is_graph_file(path) => {
+                found("GraphSAGE's files", path, graphsage::read)
+            }
+            "cites" | "content" => found("LINQS files", path, folder::read_linqs),
+            "mtx" => found("a Matrix Market file", path, matrix_market::read),
+            "graph" | "mgraph" | "metis" => found("a METIS graph", path, metis::read),
+            "npz" => found("NumPy arrays", path, sparse::read_archive),
+            _ if mindrecord::recognises(path) => {
+                found("a MindRecord graph", path, |path, reading| {
+                    mindrecord::read(path, &mut reading.notes)
+                })
+            }
+            "pt" | "pth" | "pkl" | "pickle" | "mat" | "bin" => {
+                let problem = "this format is not read; save the edges as a table or an .npy array";
+                Err(Error::content(path, problem))
+            }
+            _ => Ok(None),
+        };
+    }
+    let folder = Folder::open(path)?;
+    if folder.files.iter().any(|file| stem(file).ends_with("_graph_indicator")) {
+        Err(Error::content(path, GRAPH_LEVEL))
+    } else if let Some(raw) = ogb::raw_folder(path) {
+        found("OGB's raw files", &raw, ogb::read)
+    } else if let Some(graph) = folder.one("Planetoid graphs", planetoid::is_graph_file)? {
+        found("Planetoid files", &graph, planetoid::read)
+    } else if let Some(cites) = folder.one("LINQS graphs", |file| extension(file) == "cites")? {
+        found("LINQS files", &cites, folder::read_linqs)
+    } else if let Some(graph) = folder.one("GraphSAGE graphs", graphsage::is_graph_file)? {
+        found("GraphSAGE's files", &graph, graphsage::read)
+    } else if folder.has("adj_full.npz") {
+        found("GraphSAINT's files", path, sparse::read_graphsaint)
+    } else if folder.has("reddit_data.npz") {
+        found("DGL's Reddit files", path, |path, reading| {
+            sparse::read_reddit(&Folder::open(path)?, reading)
+        })
+    } else if folder.has("edge_index.npy") || folder.has("edge_index.npz") {
+        found("NumPy arrays", path, |path, reading| {
+            arrays::read_folder(&Folder::open(path)?, reading)
+        })
+    } else if folder.files.is_empty() && path.join("raw").is_dir() {
+        // PyTorch Geometric keeps its downloads there.
+        recognise(&path.join("raw"))
+    } else {
+        Ok(None)
+    }
 }

@@ -25,8 +25,18 @@ pub(super) fn read_archive(path: &Path, reading: &mut Reading) -> Result<Dataset
     let matrix = SparseMatrix::open(&archive, adjacency)?;
     let mut graph =
         reading.plain(matrix.nodes()?, matrix.edges()?, false).map_err(Error::in_file(path))?;
-    if let Some(names) = names(&archive, "node_names", reading) {
-        graph = graph.node_names(GraphBuilder::PLAIN_NODES, names).map_err(Error::in_file(path))?;
+    let tell_apart = |names: &Names| match names.repeated() {
+        Some(name) => {
+            Err(format!("{}: not read: `node_names`, as `{name}` repeats", path.display()))
+        }
+        None => Ok(()),
+    };
+    if let Some(names) = names(&archive, "node_names", reading)
+        && tell_apart(&names).map_err(|note| reading.notes.push(note)).is_ok()
+    {
+        graph = graph
+            .distinct_node_names(GraphBuilder::PLAIN_NODES, names)
+            .map_err(Error::in_file(path))?;
     }
     let mut dataset = Dataset::new(graph.build());
     let features = match prefix(&["attr_", "attr_matrix."]) {

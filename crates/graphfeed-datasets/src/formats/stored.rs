@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use graphfeed_graph::{
-    Dataset,
+    Dataset, INPUT_FEATURE,
     store::{self, Metadata, Precision, Store},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, reading::Reading};
+use crate::{Error, Result, features::FeatureColumns, reading::Reading};
 
 const KEY: &str = "import";
 
@@ -21,6 +21,11 @@ struct Record {
     direction_is_open: bool,
     split: Option<[f64; 3]>,
     feature_names: Vec<String>,
+    /// Each node type with its columns. Version 1 kept only `feature_names`.
+    columns: Option<Vec<(usize, FeatureColumns)>>,
+    is_checked: bool,
+    /// A `[dataset]` table. It is not needed to open the store, so it need not be understood.
+    keys: serde_json::Value,
 }
 
 pub(crate) fn write(
@@ -37,6 +42,9 @@ pub(crate) fn write(
         direction_is_open: reading.direction_is_open,
         split: reading.shares,
         feature_names: reading.feature_names.clone(),
+        columns: Some(reading.columns.clone().into_iter().collect()),
+        is_checked: reading.is_checked,
+        keys: serde_json::to_value(&reading.imported_with).unwrap_or_default(),
     };
     let record = serde_json::to_string(&record).map_err(|cause| Error::content(folder, cause))?;
     store::write(dataset, folder, precision, Metadata::from([(KEY.into(), record)]))
@@ -55,8 +63,27 @@ pub(crate) fn read(path: &Path, reading: &mut Reading) -> Result<(Dataset, Strin
     reading.is_undirected = record.undirected;
     reading.direction_is_open = record.direction_is_open;
     reading.shares = record.split;
+    let columns = record.columns.unwrap_or_else(|| headed(store.dataset(), &record.feature_names));
+    reading.columns = columns.into_iter().collect();
     reading.feature_names = record.feature_names;
+    (reading.is_stored, reading.is_checked) = (true, record.is_checked);
+    reading.imported_with = serde_json::from_value(record.keys).ok();
     let origin =
         if record.source.is_empty() { String::new() } else { format!(", of {}", record.source) };
     Ok((store.dataset().clone(), format!("the store {}{origin}", path.display())))
+}
+
+/// The columns of the node types that `headings` show to have come from tables.
+fn headed(dataset: &Dataset, headings: &[String]) -> Vec<(usize, FeatureColumns)> {
+    let sets = dataset.graph().node_sets().iter().enumerate();
+    let widths =
+        sets.filter_map(|(of, set)| Some((of, set.features().find(INPUT_FEATURE)?.width())));
+    let widths = Vec::from_iter(widths);
+    let fits = widths.iter().map(|(_, width)| width).sum::<usize>() == headings.len();
+    let mut table = FeatureColumns { has_numbers: true, ..FeatureColumns::default() };
+    if fits && widths.len() == 1 {
+        table.headings = headings.iter().cloned().map(Some).collect();
+    }
+    let are_tables = !headings.is_empty() && (fits || widths.len() == 1);
+    widths.iter().filter(|_| are_tables).map(|&(of, _)| (of, table.clone())).collect()
 }

@@ -81,6 +81,7 @@ fn open_in(
         }
     };
     reading.note_if_directed(&dataset);
+    reading.is_checked = true;
     Ok((dataset, format!("{} ({})", published.name, published.credit)))
 }
 

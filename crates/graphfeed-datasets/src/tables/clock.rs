@@ -1,7 +1,6 @@
-//! How a file counts time, and whether the files of a data set agree on it.
+//! How a file counts time.
 
-use std::path::Path;
-
+use super::units::Scale;
 use crate::{
     Error, Result,
     text::{
@@ -84,11 +83,9 @@ impl<'a> Clock<'a> {
     }
 
     pub fn scale(&self, times: &[f64]) -> Scale {
-        Scale {
-            key: Some(self.file.key.into()),
-            has_dates: self.has_dates,
-            ..Scale::of(self.file.path, times)
-        }
+        let mut scale = Scale::of(self.file.path.display(), times);
+        (scale.key, scale.has_dates) = (Some(self.file.key.into()), self.has_dates);
+        scale
     }
 }
 
@@ -97,58 +94,4 @@ fn advice(key: &str) -> String {
         "set `{key}.time_format` to \"{SERIAL}\" if the numbers are a spreadsheet's serial dates, \
          or to \"{SECONDS}\" if they are seconds since 1970"
     )
-}
-
-/// What is known of the unit of one file's times.
-pub(crate) struct Scale {
-    place: String,
-    /// The file's key in a config, if it takes a `time_format`.
-    key: Option<String>,
-    has_dates: bool,
-    earliest: f64,
-    latest: f64,
-}
-
-impl Scale {
-    pub fn of(place: &Path, times: &[f64]) -> Self {
-        let latest = times.iter().copied().fold(f64::MIN, f64::max);
-        let earliest = times.iter().copied().fold(f64::MAX, f64::min);
-        Self { place: place.display().to_string(), key: None, has_dates: false, earliest, latest }
-    }
-
-    /// Whether the times are dates, or end between 1973 and 2286 if they are seconds.
-    fn fits_seconds(&self) -> bool {
-        self.has_dates || (1e8..1e10).contains(&self.latest)
-    }
-
-    /// Fails if one file's times cannot be compared with another's.
-    pub fn check_alike(all: &[Self]) -> Result<()> {
-        for odd in all.iter().filter(|scale| !scale.fits_seconds()) {
-            // As seconds, all of them would lie after the year 5000.
-            if (1e11..=odd.latest).contains(&odd.earliest)
-                && let Some(other) =
-                    all.iter().find(|other| !other.has_dates && other.fits_seconds())
-            {
-                return Err(Error::Invalid(format!(
-                    "{}: its times start at {}, as milliseconds or finer units since 1970 do, \
-                     but those of {} end at {}, as seconds do; save both in one unit",
-                    odd.place, odd.earliest, other.place, other.latest
-                )));
-            }
-            // From 1954 to 2064.
-            let fits_serials = (2e4..6e4).contains(&odd.latest);
-            let differs = |other: &&Self| {
-                (other.has_dates && odd.key.is_some()) || (fits_serials && other.fits_seconds())
-            };
-            let Some(other) = all.iter().find(differs) else { continue };
-            return Err(Error::Invalid(format!(
-                "{}: its times are plain numbers up to {}, but those of {} are dates; {}",
-                odd.place,
-                odd.latest,
-                other.place,
-                odd.key.as_deref().map_or("save them as seconds since 1970".into(), advice)
-            )));
-        }
-        Ok(())
-    }
 }

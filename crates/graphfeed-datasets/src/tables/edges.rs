@@ -31,6 +31,8 @@ pub(super) struct EdgeList {
     pub ends: Vec<[Vec<Token>; 2]>,
     pub weights: Option<Vec<f32>>,
     pub times: Option<Vec<f64>>,
+    /// Whether the times are known to be seconds since 1970.
+    pub has_dates: bool,
     /// Each edge's relation, if a column names it.
     pub kinds: Option<Vec<Token>>,
     pub kind_names: Ids,
@@ -101,7 +103,9 @@ pub(super) fn read(
         let plan = Plan::new(part, &table.columns, names, notes)?;
         plan.read(table, &mut list, types, notes)?;
         let timed = plan.time.zip(list.times.as_ref());
-        reading.scales.extend(timed.map(|((_, clock), times)| clock.scale(times)));
+        let scale = timed.map(|((_, clock), times)| clock.scale(times));
+        list.has_dates = scale.as_ref().is_some_and(|scale| scale.has_dates);
+        reading.scales.extend(scale);
     } else if wanted.iter().any(|column| column.is_some()) {
         return Err(file.error("an array of edges has no columns to choose from"));
     } else {

@@ -1,6 +1,6 @@
 //! One file of features: a table, an array, a sparse matrix or JSON.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, iter, sync::Arc};
 
 use foldhash::fast::RandomState;
 use graphfeed_graph::{Features, Table as Matrix};
@@ -12,8 +12,8 @@ use super::{
 use crate::{
     Error, FeatureTable, Result,
     config::Part,
-    features::{self, DenseWriter, SparseRows},
-    formats::{extension, is_numpy},
+    features::{self, DenseWriter, FeatureColumns, SparseRows},
+    formats::{is_numpy, is_table},
     ids::{Ids, Pending, Token},
     json::{self, PerNode},
     limits,
@@ -35,16 +35,19 @@ pub(super) fn read(
     reading: &mut Reading,
 ) -> Result<(RowIds, Arc<dyn Features>)> {
     let file = part.file()?;
-    let is_json = extension(file.path) == "json";
-    let chooses = part.id.is_some() || part.columns.is_some() || part.skip.is_some();
-    let (tokens, features) = if (is_json || is_numpy(file.path)) && chooses {
-        return Err(file.error("`id`, `columns` and `skip` choose columns of tables only"));
-    } else if is_numpy(file.path) {
-        (None, features::from_numpy(file.path, reading.scratch)?)
-    } else if is_json {
-        let PerNode { ids: keys, values } = json::read(file.path)?;
-        let features = from_lists(part, &values).map_err(Error::in_file(file.path))?;
-        (rows::keys(keys, file.path, ids)?, features)
+    let mut columns = FeatureColumns::default();
+    let (tokens, features) = if !is_table(file.path) {
+        if part.id.is_some() {
+            return Err(file.error("`id` chooses a column of tables only"));
+        }
+        let (tokens, all) = if is_numpy(file.path) {
+            (None, features::from_numpy(file.path, reading.scratch)?)
+        } else {
+            let PerNode { ids: keys, values } = json::read(file.path)?;
+            let features = from_lists(part, &values).map_err(Error::in_file(file.path))?;
+            (rows::keys(keys, file.path, ids)?, features)
+        };
+        (tokens, columns.choose(part, all).map_err(Error::in_file(file.path))?)
     } else {
         let wanted =
             part.id.iter().chain([&part.columns, &part.skip].into_iter().flatten().flatten());
@@ -57,9 +60,13 @@ pub(super) fn read(
         let plan = Plan::new(part, &table.columns, labels, &mut reading.notes)?;
         let headings = plan.values.iter().filter_map(|&at| table.columns.heading(at));
         reading.feature_names.extend(headings.map(String::from));
-        reading.took_all_columns |= part.columns.is_none();
-        plan.read(table, ids, reading)?
+        columns.headings =
+            plan.positions.iter().map(|&at| table.columns.heading(at).map(String::from)).collect();
+        columns.positions = Some((plan.positions.clone(), table.columns.width));
+        plan.read(table, ids, &mut columns.has_numbers, reading)?
     };
+    reading.columns.shift_remove(&node_type);
+    reading.columns.insert(node_type, columns);
     let mut rows =
         RowIds { path: file.path.into(), key: KEY, node_type, count: features.rows(), tokens };
     rows.configure(part.first_id, part.ids.as_deref(), ids, &mut reading.notes)?;
@@ -113,8 +120,8 @@ fn from_lists(part: &FeatureTable, lists: &[Vec<f64>]) -> Result<Arc<dyn Feature
 struct Plan {
     id: Option<usize>,
     values: Vec<usize>,
-    /// The values in a row, which are more than the columns where a cell holds a list.
-    width: usize,
+    /// The column of each value in a row. A cell that holds a list has several.
+    positions: Vec<usize>,
     columns: Columns,
 }
 
@@ -126,6 +133,8 @@ struct Piece {
     ids: Pending,
     lines: Vec<u64>,
     values: Vec<f32>,
+    /// Whether any value is neither 0 nor 1.
+    has_numbers: bool,
 }
 
 impl Plan {
@@ -176,13 +185,20 @@ impl Plan {
                 .and_then(|cell| cells::list_items(cell.as_bytes()))
                 .map_or(1, Iterator::count)
         };
-        match values.iter().map(items).sum() {
-            0 => Err(columns.error("it has no column of features beside the ids")),
-            width => Ok(Self { id, values, width, columns: columns.clone() }),
+        let positions = Vec::from_iter(values.iter().flat_map(|at| iter::repeat_n(*at, items(at))));
+        if positions.is_empty() {
+            return Err(columns.error("it has no column of features beside the ids"));
         }
+        Ok(Self { id, values, positions, columns: columns.clone() })
     }
 
-    fn read(&self, table: Table, ids: &mut Ids, reading: &mut Reading) -> Result<RowsRead> {
+    fn read(
+        &self,
+        table: Table,
+        ids: &mut Ids,
+        has_numbers: &mut bool,
+        reading: &mut Reading,
+    ) -> Result<RowsRead> {
         let (mut writer, mut tokens, path) =
             (DenseWriter::new(reading.scratch)?, Vec::new(), &self.columns.path);
         let mut line_of = HashMap::<_, _, RandomState>::default();
@@ -201,9 +217,10 @@ impl Plan {
                 }
                 tokens.push(token);
             }
+            *has_numbers |= piece.has_numbers;
             writer.push(&piece.values)
         })?;
-        Ok((self.id.map(|_| tokens), writer.finish(self.width, false)?))
+        Ok((self.id.map(|_| tokens), writer.finish(self.positions.len(), false)?))
     }
 
     fn parse(&self, ids: &Ids, row: Row, piece: &mut Piece) -> Result<(), Problem> {
@@ -227,9 +244,11 @@ impl Plan {
                 )
             })?;
         }
-        match piece.values.len() - start {
-            found if found == self.width => Ok(()),
-            found => Err(format!("the row has {found} features, but the first has {}", self.width)),
+        let (values, width) = (&piece.values[start..], self.positions.len());
+        piece.has_numbers = piece.has_numbers || values.iter().any(|&x| x != 0.0 && x != 1.0);
+        match values.len() {
+            found if found == width => Ok(()),
+            found => Err(format!("the row has {found} features, but the first has {width}")),
         }
     }
 }

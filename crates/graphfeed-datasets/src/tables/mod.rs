@@ -13,18 +13,19 @@ mod lists;
 mod relations;
 mod rows;
 pub(crate) mod times;
+mod units;
 
-pub(crate) use clock::Scale;
 pub use clock::parse_time;
-use graphfeed_graph::{Dataset, GraphBuilder, Name, Splits};
+use graphfeed_graph::{Dataset, GraphBuilder, INPUT_FEATURE, Name, Splits};
 pub use held_out::{HeldOutLinks, read_held_out};
 use indexmap::IndexMap;
 use join::NodeFiles;
 pub use lists::read_pairs;
 pub(crate) use lists::{array_nodes, table_nodes};
+pub(crate) use units::Scale;
 
 use crate::{
-    DatasetConfig, Error, Result,
+    DatasetConfig, Error, FeatureTable, Result,
     config::Part,
     ids::{Ids, Lookup, Numbering, lookalikes},
     reading::Reading,
@@ -84,7 +85,7 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Data
             reading.notes.extend(word.map(|word| {
                 format!("`{word}` counts as a node; if it marks a missing id, remove its rows")
             }));
-            builder = builder.node_names(name, names.clone())?;
+            builder = builder.distinct_node_names(name, names.clone())?;
         }
     }
     let listed = files.listed(&numberings);
@@ -100,13 +101,20 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Data
 
 /// Joins the features, labels and splits that `config` names to a graph from elsewhere.
 pub(crate) fn extend(
-    base: Dataset,
+    mut base: Dataset,
     config: &DatasetConfig,
     reading: &mut Reading,
 ) -> Result<Dataset> {
+    let config = &mut config.clone();
+    // Whatever files they came from, the graph's features are now an array.
+    reading.columns.values_mut().for_each(|columns| columns.positions = None);
+    for keys in config.features.0.extract_if(.., |part| part.path.is_none()) {
+        base = choose_columns(base, &keys, reading)?;
+    }
     if config.features.is_empty() && config.labels.is_empty() {
         return with_splits(base, config, reading);
     }
+    reading.is_checked = false;
     let graph = base.graph().clone();
     let mut types = NodeTypes::default();
     graph.node_sets().iter().for_each(|set| _ = types.add(set.name()));
@@ -120,6 +128,23 @@ pub(crate) fn extend(
     let lookups: Vec<_> = graph.node_sets().iter().map(Lookup::new).collect();
     let node_of = |of: usize, token| lookups[of].get(types.0[of].name(token)).map(|node| node.0);
     with_splits(files.attach(base, node_of, &mut reading.notes)?, config, reading)
+}
+
+/// Applies keys without a `path` to the features that a graph has.
+fn choose_columns(base: Dataset, keys: &FeatureTable, reading: &mut Reading) -> Result<Dataset> {
+    let FeatureTable { columns, skip, allow, node_type, .. } = keys.clone();
+    let chooses = columns.is_some() || skip.is_some();
+    let of = node_type.as_ref().map_or(Ok(base.target()), |name| base.graph().node_type(name))?;
+    let is_choice = *keys == FeatureTable { columns, skip, allow, node_type, ..Default::default() };
+    let own = base.graph().node_set(of).features().find(INPUT_FEATURE).filter(|_| is_choice);
+    let own = own.ok_or_else(|| Error::Invalid("`dataset.features` has no `path`".into()))?;
+    let chosen = reading.columns.entry(of.0).or_default().choose(keys, own.clone())?;
+    if chooses && !reading.feature_names.is_empty() {
+        let headings = reading.columns.values().flat_map(|columns| &columns.headings);
+        reading.feature_names = headings.flatten().cloned().collect();
+        reading.feature_names.dedup();
+    }
+    base.with_features_of(of, chosen)
 }
 
 fn with_splits(dataset: Dataset, config: &DatasetConfig, reading: &mut Reading) -> Result<Dataset> {

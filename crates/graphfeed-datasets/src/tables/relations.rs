@@ -2,7 +2,7 @@
 
 use graphfeed_graph::{EdgeSource, EdgeVisitor, Edges, Graph, GraphBuilder, Names};
 
-use super::{NodeTypes, edges::EdgeList};
+use super::{NodeTypes, Scale, edges::EdgeList};
 use crate::{
     Error, Result,
     formats::{is_numpy, stem},
@@ -33,6 +33,7 @@ pub(super) fn add(
     let listed: usize = tables.iter().map(EdgeList::len).sum();
     for table in tables {
         let (path, [from, to]) = (table.path.clone(), table.types);
+        let may_mix_units = table.kinds.is_some() && !table.has_dates;
         let lists = if table.kinds.is_some() {
             by_kind(&table, numberings[to].count)?
         } else {
@@ -46,6 +47,9 @@ pub(super) fn add(
                 edges = edges.with_weights(weights);
             }
             if let Some(times) = list.times {
+                if may_mix_units {
+                    reading.scales.extend(Scale::of_relation(&name, &times));
+                }
                 edges = edges.with_times(times);
             }
             let added = builder.edges(types.name(from), &name, types.name(to), edges);

@@ -1,7 +1,5 @@
 //! A time for each node of a type, joined by id.
 
-use std::path::Path;
-
 use graphfeed_graph::{Dataset, NodeSet, NodeType};
 
 use super::{NodeTypes, Scale, clock::Clock};
@@ -23,8 +21,7 @@ pub(crate) fn attach(
 ) -> Result<Dataset> {
     let mut scales = std::mem::take(&mut reading.scales);
     if scales.is_empty() && !config.times.is_empty() {
-        let timed = dataset.graph().relations().iter().filter_map(|edges| edges.times());
-        scales.extend(timed.map(|times| Scale::of(Path::new("the graph's edges"), times)));
+        scales = Scale::of_edges(dataset.graph());
     }
     let mut types = NodeTypes::default();
     dataset.graph().node_sets().iter().for_each(|set| _ = types.add(set.name()));

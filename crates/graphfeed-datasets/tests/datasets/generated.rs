@@ -52,7 +52,7 @@ fn the_seed_alone_decides_the_graph() {
         let data = loaded.dataset;
         (data.graph().fingerprint(), features(&data), data.labels().cloned(), data.splits().clone())
     });
-    assert!(a == b && a.0 != c.0 && a.1 != c.1 && a.2 != c.2 && a.3 != c.3);
+    assert!(a == b && a.0 != c.0 && a.1 != c.1 && a.2 != c.2 && a.3 == c.3);
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! Readers against files that the tests write, and against real data.
 
+mod carrying;
 mod damage;
 mod generated;
 mod importing;
 mod layouts;
+mod leaks;
 mod margins;
 mod mindrecord;
 mod numpy;

@@ -339,7 +339,10 @@ fn a_copy_of_the_labels_among_the_features_is_refused() {
     let labels = table("id,label", |node| ["x", "y", "z"][node % 3].into());
     let files = [("e.csv", "0,1\n"), ("f.csv", &*features), ("l.csv", &*labels)];
     let config = |features| json!({"edges": "e.csv", "features": features, "labels": "l.csv"});
-    assert_says(&refusal(&files, config(json!("f.csv"))), &["`code`", "gives every label away"]);
+    assert_says(
+        &refusal(&files, config(json!("f.csv"))),
+        &["[\"code\"]", "gives every label away"],
+    );
     for (key, column) in [("skip", "code"), ("columns", "code")] {
         let loaded = read(&files, config(json!({"path": "f.csv", key: [column]})));
         assert_eq!(loaded.dataset.features().unwrap().width(), 1);

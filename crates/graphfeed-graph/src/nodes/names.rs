@@ -1,5 +1,7 @@
 use std::fmt;
 
+use rayon::slice::ParallelSliceMut;
+
 use crate::{Error, Result, Storage};
 
 /// What the user's files call one node or class.
@@ -103,6 +105,16 @@ impl Names {
     /// Every name, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Name<'_>> {
         (0..self.len()).map(|row| self.get(row))
+    }
+
+    /// A name that stands more than once, if there is one.
+    pub fn repeated(&self) -> Option<Name<'_>> {
+        if self.iter().is_sorted_by(|one, next| one < next) {
+            return None;
+        }
+        let mut sorted = Vec::from_iter(self.iter());
+        sorted.par_sort_unstable();
+        sorted.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0])
     }
 
     pub(crate) fn selected(&self, rows: impl Iterator<Item = usize>) -> Self {

@@ -143,7 +143,7 @@ impl Sections<'_> {
         for set in &manifest.node_types {
             builder = builder.nodes(&set.name, set.count)?;
             if let Some(names) = &set.names {
-                builder = builder.node_names(&set.name, self.names(names)?)?;
+                builder = builder.distinct_node_names(&set.name, self.names(names)?)?;
             }
             for feature in &set.features {
                 builder = builder.node_feature(&set.name, &feature.name, self.table(feature)?)?;

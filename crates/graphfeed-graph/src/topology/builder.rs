@@ -91,8 +91,17 @@ impl GraphBuilder {
         Ok(self)
     }
 
-    /// Says what the user's files call each node of a type.
-    pub fn node_names(mut self, node_type: &str, names: Names) -> Result<Self> {
+    /// Says what the user's files call each node of a type. No two may have one name.
+    pub fn node_names(self, node_type: &str, names: Names) -> Result<Self> {
+        if let Some(name) = names.repeated() {
+            return Err(Error::RepeatedName { kind: "node", name: name.to_string() });
+        }
+        self.distinct_node_names(node_type, names)
+    }
+
+    /// As [`node_names`](Self::node_names), for names that need no search for repeats.
+    #[doc(hidden)]
+    pub fn distinct_node_names(mut self, node_type: &str, names: Names) -> Result<Self> {
         let node_type = find_node_type(&self.node_sets, node_type)?;
         let set = &mut self.node_sets[node_type.0];
         Error::check_len("names, one for each node", set.count, names.len())?;

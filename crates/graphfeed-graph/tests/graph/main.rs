@@ -1,6 +1,8 @@
 //! Graphs, features and data sets against plain lists.
 
 mod data;
+mod names;
+mod scaling;
 mod store;
 mod topology;
 

@@ -45,13 +45,9 @@ impl Config {
     }
 
     /// The same job on other data. Its features are normalised alike, and it is read and split alike
-    /// unless `data` says how.
+    /// unless `data` says how; see [`DatasetConfig::read_like`].
     pub fn with_data(self, data: DatasetConfig) -> Self {
-        let undirected = data.undirected.or(self.dataset.undirected);
-        let (split, normalize) = (data.split.or(self.dataset.split), self.dataset.normalize);
-        let split_seed = data.split_seed.or(self.dataset.split_seed);
-        let dataset = DatasetConfig { undirected, split, split_seed, normalize, ..data };
-        Self { dataset, ..self }
+        Self { dataset: data.read_like(&self.dataset), ..self }
     }
 
     /// Applies each `KEY=VALUE`, where the key is dotted and the value is TOML or a bare word.

@@ -1,9 +1,18 @@
 //! Each node type's input, from what the files hold to what a model reads.
 
-use graphfeed_graph::{Dataset, INPUT_FEATURE, NodeId, NodeType, Normalize, Normalizer};
+use std::sync::Arc;
+
+use graphfeed_datasets::DatasetConfig;
+use graphfeed_graph::{
+    Dataset, Features, INPUT_FEATURE, NodeId, NodeType, Normalize, Normalizer, Table, Values,
+    memory,
+};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+
+const ROWS_A_TASK: usize = 1024;
 
 /// How a job's features were made. A run keeps it, so that new data gets the same treatment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -15,26 +24,41 @@ pub struct Preprocessing {
     pub feature_names: Vec<String>,
     /// One for each node type.
     pub normalizers: Vec<Normalizer>,
+    /// In a typed graph, the node type that has the labels. New data may have none to show it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labelled_type: Option<String>,
+    /// If the data was a store, the keys that its files were read with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported_with: Option<DatasetConfig>,
 }
 
 impl Preprocessing {
     /// A normaliser for each node type, with the statistics of its `training_nodes`, or of all its
-    /// nodes if training is about other types.
+    /// nodes if training is about other types. [`Normalize::Auto`] scales only the `number_tables`.
     pub(crate) fn fit(
         how: Normalize,
         dataset: &Dataset,
+        number_tables: &[NodeType],
         training_nodes: impl FnOnce() -> Result<Vec<(NodeType, Vec<NodeId>)>>,
     ) -> Result<Vec<Normalizer>> {
-        let training = if how == Normalize::Standardize { Some(training_nodes()?) } else { None };
+        let tables = if how == Normalize::Auto { number_tables } else { &[] };
+        let needs_nodes = how == Normalize::Standardize || !tables.is_empty();
+        let training = needs_nodes.then(training_nodes).transpose()?;
         let fit = |of: NodeType| {
-            let set = dataset.graph().node_set(of);
+            let (set, is_table) = (dataset.graph().node_set(of), tables.contains(&of));
             let Some(raw) = set.features().find(INPUT_FEATURE) else { return Ok(Normalizer::None) };
             let nodes =
                 training.as_ref().map(|lists| match lists.iter().find(|list| list.0 == of) {
-                    Some((_, nodes)) => nodes.clone(),
-                    None => (0..set.count() as u32).map(NodeId).collect(),
+                    // A table without labels has no split, and can still be sampled.
+                    Some((_, nodes)) if !(is_table && nodes.is_empty()) => nodes.clone(),
+                    _ => (0..set.count() as u32).map(NodeId).collect(),
                 });
-            Ok(how.fit(&**raw, &nodes.unwrap_or_default())?)
+            let nodes = nodes.unwrap_or_default();
+            Ok(if is_table {
+                Normalizer::for_table(&**raw, &nodes)
+            } else {
+                how.fit(&**raw, &nodes)
+            }?)
         };
         (0..dataset.graph().node_sets().len()).map(NodeType).map(fit).collect()
     }
@@ -43,9 +67,24 @@ impl Preprocessing {
         let graph = dataset.graph().clone();
         for (of, (set, normalizer)) in graph.node_sets().iter().zip(&self.normalizers).enumerate() {
             if let Some(raw) = set.features().find(INPUT_FEATURE) {
-                dataset = dataset.with_features_of(NodeType(of), normalizer.apply(raw.clone())?)?;
+                let mut scaled = normalizer.apply(raw.clone())?;
+                // The loader sums a table in memory in place, which the default must not cost it.
+                let is_in_memory = raw.as_table().is_some_and(|table| table.location().is_none());
+                if is_in_memory && matches!(normalizer, Normalizer::Table { .. }) {
+                    scaled = written_out(&*scaled).unwrap_or(scaled);
+                }
+                dataset = dataset.with_features_of(NodeType(of), scaled)?;
             }
         }
         Ok(dataset)
     }
+}
+
+/// The same features as a table, if there is room for one.
+fn written_out(features: &dyn Features) -> Option<Arc<dyn Features>> {
+    let (rows, width) = (Vec::from_iter(0..features.rows() as u32), features.width());
+    let mut values = memory::try_zeroed::<f32>(rows.len() * width).ok()?;
+    let tasks = rows.par_chunks(ROWS_A_TASK).zip(values.par_chunks_mut(ROWS_A_TASK * width));
+    tasks.try_for_each(|(rows, out)| features.gather(rows, out)).ok()?;
+    Some(Arc::new(Table::unscanned(Values::from(values), width).ok()?))
 }

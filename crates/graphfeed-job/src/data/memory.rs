@@ -20,10 +20,8 @@ const LEAST_SHARE: usize = 4;
 
 /// The data that the config names. Under a budget, its features are not read into memory.
 pub(crate) fn load(config: &Config) -> Result<Loaded> {
-    Ok(match config.loader.memory_mib {
-        Some(_) => datasets::load_for_disk(&config.dataset, config.seed, &files::cache_dir()?),
-        None => datasets::load(&config.dataset, config.seed),
-    }?)
+    let scratch = config.loader.memory_mib.map(|_| files::cache_dir()).transpose()?;
+    Ok(datasets::load_unchecked(&config.dataset, config.seed, scratch.as_deref())?)
 }
 
 /// The data with its features on disk, if the config sets a budget.

@@ -1,4 +1,5 @@
 //! Configs, jobs and scores, without a tensor library.
 
+mod data;
 mod samplers;
 mod scores;

@@ -4,6 +4,7 @@ use std::{
 };
 
 use burn::{module::Module, tensor::Device};
+use graphfeed_datasets::DatasetConfig;
 use graphfeed_graph::{Dataset, Error as FileError};
 
 use super::{
@@ -43,6 +44,16 @@ impl SavedRun {
     /// The config that the run was trained with.
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    /// That config on new data, which is read as the run's was, or as its store's files were.
+    pub fn config_for(&self, data: DatasetConfig) -> Config {
+        let mut config = self.config.clone().with_data(data);
+        if let Some(imported) = &self.description.preprocessing.imported_with {
+            let normalize = config.dataset.normalize;
+            config.dataset = DatasetConfig { normalize, ..config.dataset.read_like(imported) };
+        }
+        config
     }
 
     /// Whether it scores links, and not nodes.

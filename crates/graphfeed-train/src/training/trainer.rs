@@ -85,12 +85,13 @@ impl Trainer {
     ///
     /// A resumed run keeps its split, scaling and metric, where `config` leaves them unset.
     pub fn job(&self, config: Config) -> Result<Job> {
-        Ok(Job::new(self.continued(config))?.shared_with(self.ranks.clone()))
+        Ok(Job::prepare(self.continued(config), None, None)?.shared_with(self.ranks.clone()))
     }
 
     /// As [`job`](Self::job), on data that the program holds; see [`Job::from_dataset`].
     pub fn job_from_dataset(&self, config: Config, dataset: Dataset) -> Result<Job> {
-        Ok(Job::from_dataset(self.continued(config), dataset)?.shared_with(self.ranks.clone()))
+        Ok(Job::prepare(self.continued(config), Some(dataset), None)?
+            .shared_with(self.ranks.clone()))
     }
 
     fn continued(&self, config: Config) -> Config {
@@ -126,7 +127,9 @@ impl Trainer {
             "`train.metric` is set, but this task is scored by {metric} alone"
         );
         job.class_weights()?;
+        // A run that has begun may end, even if its data would now be refused.
         if self.earlier.is_none() {
+            job.require_fair_data()?;
             job.require_messages()?;
         }
         task.divide_scoring(&ranks);

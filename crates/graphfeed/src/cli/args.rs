@@ -152,7 +152,12 @@ impl ExampleArgs {
     pub fn config(&self, default: impl AsRef<Path>) -> Result<Config> {
         let config = match &self.source {
             Some(source) if Config::is_file(source) => Config::at(source)?,
-            Some(data) => Config::at(default)?.with_data(Config::at(data)?.dataset),
+            // The keys for reading the example's own files say nothing of the user's.
+            Some(data) => {
+                let mut config = Config::at(default)?;
+                config.dataset = Config::at(data)?.dataset.prepared_like(&config.dataset);
+                config
+            }
             None => Config::at(default)?,
         };
         Ok(config.with(&self.options.set)?)

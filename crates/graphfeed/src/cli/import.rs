@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use graphfeed_datasets::import;
-use graphfeed_graph::{Normalize, store::Precision};
+use graphfeed_graph::store::Precision;
 
 use super::{args::Source, info::Report};
 
@@ -22,11 +22,6 @@ pub(super) struct Import {
 impl Import {
     pub fn run(self) -> Result<()> {
         let config = self.source.config()?;
-        if config.dataset.normalize != Normalize::Auto {
-            tracing::warn!(
-                "a store keeps raw features: set `dataset.normalize` again to train from it"
-            );
-        }
         let loaded = import(&config.dataset, config.seed, &self.out, self.precision)?;
         self.source.options.print(&Report::new(loaded, &config.dataset))
     }

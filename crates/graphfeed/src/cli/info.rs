@@ -2,9 +2,10 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use graphfeed_datasets::{DatasetConfig, Loaded, load, verify};
+use graphfeed_datasets::{DatasetConfig, Loaded, load, load_unchecked, verify};
 use graphfeed_graph::{Labels, Relation};
 use graphfeed_sample::Summary;
+use graphfeed_train::config::TaskKind;
 use serde::Serialize;
 
 use super::args::Source;
@@ -39,7 +40,10 @@ pub(super) struct Report {
 impl Info {
     pub fn run(self) -> Result<()> {
         let config = self.source.config()?;
-        let mut loaded = load(&config.dataset, config.seed)?;
+        let mut loaded = match config.train.task {
+            TaskKind::Link => load_unchecked(&config.dataset, config.seed, None),
+            _ => load(&config.dataset, config.seed),
+        }?;
         if self.verify {
             ensure!(verify(&config.dataset)?, "`--verify` checks a store, which `import` writes");
             loaded.notes.push("every checksum matches".into());

@@ -57,7 +57,11 @@ impl Predict {
             (self.overwrite.check_as(&self.out, &["npy", "csv"])?, SavedRun::open(&self.run)?);
         let mut config = run.config().clone();
         if let Some(source) = &self.source {
-            config = config.with_data(Config::at(source)?.dataset);
+            // A file that `--set` adds is read as the run's was, too.
+            let data = Config::at(source)?;
+            let set = self.options.set.iter().filter(|set| set.trim_start().starts_with("dataset"));
+            // A key may only make sense once the run's are there, and any fault shows again below.
+            config = run.config_for(data.with(&Vec::from_iter(set)).unwrap_or(data).dataset);
         }
         let output = match (self.embeddings, self.probabilities) {
             (true, _) => Output::Embeddings,

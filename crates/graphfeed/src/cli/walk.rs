@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use graphfeed_datasets::{load, npy, sheet};
+use graphfeed_datasets::{load_unchecked, npy, sheet};
 use graphfeed_graph::{Graph, Name, NodeId, files::write_atomically};
 use graphfeed_loader::Prefetcher;
 use graphfeed_sample::{NO_NODE, Queries, Walker};
@@ -42,7 +42,7 @@ impl Walk {
     pub fn run(self) -> Result<()> {
         let existing = self.out.as_deref().map(|out| self.overwrite.check(out)).transpose()?;
         let config = self.source.config()?;
-        let loaded = load(&config.dataset, config.seed)?;
+        let loaded = load_unchecked(&config.dataset, config.seed, None)?;
         loaded.require_direction()?;
         loaded.notes.iter().for_each(|note| tracing::warn!("{note}"));
         let graph = loaded.dataset.graph();

@@ -6,6 +6,7 @@ mod data;
 mod gpu;
 mod links;
 mod memory;
+mod own_tables;
 mod profiling;
 mod ranks;
 mod released;

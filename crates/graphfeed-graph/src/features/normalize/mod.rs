@@ -1,3 +1,5 @@
+mod table;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +14,7 @@ const DISK_PIECE_VALUES: usize = 1 << 20;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Normalize {
-    /// A job standardises the number columns of a table, and leaves arrays as they are.
+    /// As they are, unless they are a table's: a job fits [`Normalizer::for_table`] to those.
     #[default]
     Auto,
     /// As they are.
@@ -38,9 +40,25 @@ pub enum Normalizer {
         /// One over each column's standard deviation; 1 for a constant column.
         scale: Vec<f32>,
     },
+    /// Each value is kept within its column's bounds, and then becomes `(value - center) * scale`.
+    Table {
+        /// Each column's lowest value.
+        least: Vec<f32>,
+        /// Each column's highest value.
+        most: Vec<f32>,
+        /// Each column's mean, or 0 if its zeros are to stay.
+        center: Vec<f32>,
+        /// One over each column's spread; 0 if training shows it none.
+        scale: Vec<f32>,
+    },
 }
 
 impl Normalize {
+    /// This choice, or `other` if this is [`Auto`](Self::Auto).
+    pub fn or(self, other: Self) -> Self {
+        if self == Self::Auto { other } else { self }
+    }
+
     /// Takes any statistics from the rows of `train` alone, so that held-out nodes do not leak.
     pub fn fit(self, features: &dyn Features, train: &[NodeId]) -> Result<Normalizer> {
         match self {
@@ -56,6 +74,20 @@ fn rows_at_once(features: &dyn Features, from_disk: usize) -> usize {
     features.paging().map_or(PIECE_VALUES.div_ceil(features.width()), |_| from_disk.max(1))
 }
 
+fn for_each_row(
+    features: &dyn Features,
+    rows: &[u32],
+    mut visit: impl FnMut(&[f32]),
+) -> Result<()> {
+    let (width, mut piece) = (features.width(), Vec::new());
+    for rows in rows.chunks(rows_at_once(features, DISK_PIECE_VALUES / width)) {
+        piece.resize(rows.len() * width, 0.0);
+        features.gather(rows, &mut piece)?;
+        piece.chunks_exact(width).for_each(&mut visit);
+    }
+    Ok(())
+}
+
 fn column_statistics(features: &dyn Features, rows: &[u32]) -> Result<Normalizer> {
     let Some(&first) = rows.first() else {
         return Err(Error::Invalid(
@@ -66,19 +98,14 @@ fn column_statistics(features: &dyn Features, rows: &[u32]) -> Result<Normalizer
     // Sums are taken around the first row, so that a large mean does not cancel the variance.
     let mut origin = vec![0.0; width];
     features.gather(&[first], &mut origin)?;
-    let (mut sums, mut piece) = (vec![(0f64, 0f64); width], Vec::new());
-    for rows in rows.chunks(rows_at_once(features, DISK_PIECE_VALUES / width)) {
-        piece.resize(rows.len() * width, 0.0);
-        features.gather(rows, &mut piece)?;
-        for row in piece.chunks_exact(width) {
-            for ((sum, squares), (&value, &origin)) in sums.iter_mut().zip(row.iter().zip(&origin))
-            {
-                let offset = f64::from(value) - f64::from(origin);
-                *sum += offset;
-                *squares += offset * offset;
-            }
+    let mut sums = vec![(0f64, 0f64); width];
+    for_each_row(features, rows, |row| {
+        for ((sum, squares), (&value, &origin)) in sums.iter_mut().zip(row.iter().zip(&origin)) {
+            let offset = f64::from(value) - f64::from(origin);
+            *sum += offset;
+            *squares += offset * offset;
         }
-    }
+    })?;
     let count = rows.len() as f64;
     let column = |(&(sum, squares), &origin): (&(f64, f64), &f32)| {
         let scale = (squares / count - (sum / count).powi(2)).sqrt().recip() as f32;
@@ -98,6 +125,11 @@ impl Normalizer {
                 Error::check_len("feature columns to standardize", mean.len(), raw.width())?;
                 Error::check_len("scales, one for each mean", mean.len(), scale.len())?;
             }
+            Self::Table { least, most, center, scale } => {
+                for values in [least, most, center, scale] {
+                    Error::check_len("feature columns to standardize", values.len(), raw.width())?;
+                }
+            }
         }
         Ok(Arc::new(Normalized { raw, normalizer: self.clone() }))
     }
@@ -114,6 +146,12 @@ impl Normalizer {
             Self::Standardize { mean, scale } => {
                 for (value, (mean, scale)) in row.iter_mut().zip(mean.iter().zip(scale)) {
                     *value = (*value - mean) * scale;
+                }
+            }
+            Self::Table { least, most, center, scale } => {
+                let columns = least.iter().zip(most).zip(center.iter().zip(scale));
+                for (value, ((&least, &most), (center, scale))) in row.iter_mut().zip(columns) {
+                    *value = (value.max(least).min(most) - center) * scale;
                 }
             }
         }
