@@ -38,5 +38,5 @@ pub use config::{
 pub use generate::Generator;
 pub use graphfeed_graph::{Error, Result};
 use ids::Lookup;
-pub use load::{Loaded, import, load, load_for_disk, load_unchecked, verify};
+pub use load::{Loaded, import, import_with, load, load_for_disk, load_unchecked, verify};
 pub use tables::{HeldOutLinks, parse_time, read_held_out, read_pairs};

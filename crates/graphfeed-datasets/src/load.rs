@@ -2,6 +2,7 @@ use std::{fs, path::Path, sync::Arc};
 
 use graphfeed_graph::{
     Dataset, INPUT_FEATURE, NodeId, NodeType, Splits,
+    files::Existing,
     store::{self, Precision, Store},
 };
 
@@ -191,11 +192,23 @@ fn with_split(
 /// Writes the data that `config` names as a store in `folder`, and opens that.
 ///
 /// Loading the store gives what loading the files gives, for any seed. Dense features are streamed.
+/// A store of other data in `folder` is left alone, and the error is [`Error::OtherStore`].
 pub fn import(
     config: &DatasetConfig,
     seed: u64,
     folder: &Path,
     precision: Precision,
+) -> Result<Loaded> {
+    import_with(config, seed, folder, precision, Existing::Refuse)
+}
+
+/// As [`import`], where `other_data` says what becomes of a store of other data.
+pub fn import_with(
+    config: &DatasetConfig,
+    seed: u64,
+    folder: &Path,
+    precision: Precision,
+    other_data: Existing,
 ) -> Result<Loaded> {
     store::check_destination(folder)?;
     let is_new = !folder.exists();
@@ -208,7 +221,7 @@ pub fn import(
         reading.is_checked = true;
         let keys = reading.imported_with.get_or_insert_with(|| config.clone());
         keys.normalize = config.normalize.or(keys.normalize);
-        stored::write(&dataset, &source, &reading, folder, precision)
+        stored::write(&dataset, &source, &reading, folder, (precision, other_data))
     });
     if written.is_err() && is_new {
         // It is empty, unless someone else has begun to use it.
@@ -218,7 +231,7 @@ pub fn import(
     load(&DatasetConfig { split_seed: config.split_seed, ..DatasetConfig::at(folder) }, seed)
 }
 
-/// Compares the checksums of the features, which opening leaves out. False if the data is no store.
+/// Reads all of a store's features again, and compares their checksums. False if the data is no store.
 pub fn verify(config: &DatasetConfig) -> Result<bool> {
     let folder = match (&config.path, &config.name) {
         (Some(path), _) => store::find(path),

@@ -38,7 +38,7 @@ impl<W: Write> Sheet<W> {
             self.put(format_args!("{}{name}", formula_guard(name)))?;
         }
         numbers.into_iter().try_for_each(|number| self.put(format_args!("{number:?}")))?;
-        Ok(self.csv.write_record(None::<&[u8]>)?)
+        self.csv.write_record(None::<&[u8]>).map_err(with_its_kind)
     }
 
     /// Writes out what is buffered.
@@ -49,6 +49,14 @@ impl<W: Write> Sheet<W> {
     fn put(&mut self, cell: std::fmt::Arguments) -> io::Result<()> {
         self.cell.clear();
         self.cell.write_fmt(cell)?;
-        Ok(self.csv.write_field(&self.cell)?)
+        self.csv.write_field(&self.cell).map_err(with_its_kind)
+    }
+}
+
+/// The crate's own conversion would hide a broken pipe or a full disk.
+fn with_its_kind(error: csv::Error) -> io::Error {
+    match error.kind() {
+        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+        _ => error.into(),
     }
 }

@@ -103,6 +103,17 @@ pub enum Error {
     /// The platform names no cache folder, and neither does `GRAPHFEED_CACHE`.
     #[error("there is no cache folder: set GRAPHFEED_CACHE")]
     NoCacheFolder,
+    /// An output would replace a [protected input](crate::files::protect_inputs).
+    #[error("{} would replace the input {}: choose another name", output.display(), input.display())]
+    OutputIsInput {
+        /// The path to be written.
+        output: PathBuf,
+        /// The path by which the same file was read.
+        input: PathBuf,
+    },
+    /// The folder of a new store holds one with other data, or the same in another precision.
+    #[error("{} holds a store of other data: name another folder, or pass `--overwrite`", .0.display())]
+    OtherStore(PathBuf),
     /// The data breaks a rule, which the message states.
     #[error("{0}")]
     Invalid(String),

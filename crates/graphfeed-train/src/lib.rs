@@ -22,8 +22,8 @@ pub use graphfeed_job::{
 pub use graphfeed_loader::peak_rss_mib;
 pub use inference::Inference;
 pub use model::Gnn;
-pub use predict::{LinkOutput, Output, predict, predict_links};
+pub use predict::{LinkOutput, Output, PREDICTION_FORMATS, predict, predict_links};
 pub use ranks::Ranks;
-pub use run::{Report, SavedRun};
+pub use run::{Report, SavedRun, files::RUN_FILES};
 pub use tasks::{LinkTask, NodeTask, Split, Task};
 pub use training::{Stopper, Trainer, profile_job, profile_training, train};

@@ -11,6 +11,11 @@ use crate::{Config, Error, Job, Result, Schema, config::ModelKind, ensure};
 
 /// With gradients and Adam's moments, these take 16 GiB.
 const MOST_PARAMETERS: usize = 1 << 30;
+/// Each relation has weights of its own. Any graph may have this many relations, or as many as have
+/// that many weights in all, and each edge pays for more. FB15k takes 200 to 350 weights an edge.
+const FREE_RELATIONS: usize = 256;
+const FREE_RELATION_WEIGHTS: usize = 1 << 22;
+const RELATION_WEIGHTS_PER_EDGE: usize = 512;
 
 #[derive(Module, Debug)]
 enum AnyLayer {
@@ -42,7 +47,10 @@ impl Gnn {
         ensure!(job.config().loader.features, "a model needs `loader.features = true`");
         match job.outputs() {
             0 => Err(Error::NoLabels),
-            outputs => Self::for_schema(job.config(), &job.schema(), outputs, device),
+            outputs => {
+                let edges = Some(job.dataset().graph().edges());
+                Self::sized(job.config(), (&job.schema(), edges), outputs, device)
+            }
         }
     }
 
@@ -55,6 +63,16 @@ impl Gnn {
     pub fn for_schema(
         config: &Config,
         schema: &Schema,
+        outputs: usize,
+        device: &Device,
+    ) -> Result<Self> {
+        Self::sized(config, (schema, None), outputs, device)
+    }
+
+    /// With the number of the graph's edges, it refuses a model that is out of proportion to them.
+    fn sized(
+        config: &Config,
+        (schema, edges): (&Schema, Option<usize>),
         outputs: usize,
         device: &Device,
     ) -> Result<Self> {
@@ -80,6 +98,7 @@ impl Gnn {
         let mut widths = vec![options.hidden; depth + 1];
         (widths[0], widths[depth]) = (inputs.iter().copied().max().unwrap_or(0), outputs);
         let per_matrix: usize = widths.array_windows().map(|[from, to]| from * to).sum();
+        edges.map_or(Ok(()), |edges| check_relations(ends.len(), per_matrix, edges))?;
         let embedded = learned.iter().flatten().map(|rows| rows.saturating_mul(options.embedding));
         let weights = embedded
             .fold(per_matrix.saturating_mul(inputs.len() + ends.len()), usize::saturating_add);
@@ -126,6 +145,18 @@ impl Gnn {
             false => Activation::RELU.with_dropout(self.dropout, noise),
         }
     }
+}
+
+fn check_relations(relations: usize, weights_each: usize, edges: usize) -> Result<()> {
+    let free = weights_each.saturating_mul(FREE_RELATIONS).max(FREE_RELATION_WEIGHTS);
+    let limit = free.saturating_add(edges.saturating_mul(RELATION_WEIGHTS_PER_EDGE));
+    let weights = weights_each.saturating_mul(relations);
+    ensure!(
+        weights <= limit,
+        "{relations} relations are too many for {edges} edges: each has weights of its own, which would be {weights} parameters; lower `model.hidden` and `model.embedding`, or merge rare types of edge until about {} are left",
+        limit / weights_each
+    );
+    Ok(())
 }
 
 impl GraphModel for Gnn {

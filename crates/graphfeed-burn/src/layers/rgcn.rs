@@ -3,9 +3,13 @@ use burn::{
     module::{Module, Param},
 };
 use graphfeed_graph::NodeType;
+use graphfeed_sample::LocalEdges;
 
 use super::{Init, Layer, linear::multiplies_first};
 use crate::{Activation, Adjacency, TypedAdjacency, ops};
+
+/// With more relations, most reach few nodes, and a row for every node in each would fill the memory.
+const MANY_RELATIONS: usize = 128;
 
 /// `x W_type + sum over relations of A x W_relation + b_type` (R-GCN, Schlichtkrull et al.).
 ///
@@ -57,6 +61,7 @@ impl Rgcn {
                 return Tensor::zeros([0, own.dims()[1]], &x.device());
             }
             let mut sum = product(adjacency.own_rows(of, x), own);
+            let mut messages = Messages::default();
             let relations = self.ends.iter().zip(&self.relations).zip(adjacency.relations());
             for (([from, to], weight), edges) in relations {
                 // Added loops count even where there are no edges.
@@ -65,6 +70,10 @@ impl Rgcn {
                     continue;
                 }
                 let (x, weight) = (xs[from.0].clone(), weight.val());
+                if self.ends.len() > MANY_RELATIONS && edges.edges().loop_weights().is_none() {
+                    messages.add(x, edges.edges(), weight);
+                    continue;
+                }
                 let [inputs, outputs] = weight.dims();
                 sum = sum
                     + match multiplies_first(edges, inputs, outputs) {
@@ -72,6 +81,7 @@ impl Rgcn {
                         false => product(ops::aggregate(x, edges), weight),
                     };
             }
+            let sum = messages.added_to(sum);
             ops::activate(sum, Some(self.biases[of.0].val()), activation.for_tensor(of.0))
         };
         (0..xs.len()).map(NodeType).map(output).collect()
@@ -82,6 +92,38 @@ impl Rgcn {
 impl Layer for Rgcn {
     fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
         self.forward_typed(vec![x], &adjacency.clone().into(), activation).swap_remove(0)
+    }
+}
+
+/// What relations send, with a row only for each destination that a relation reaches.
+#[derive(Default)]
+struct Messages {
+    rows: Vec<Tensor<2>>,
+    destinations: Vec<u32>,
+}
+
+impl Messages {
+    fn add(&mut self, x: Tensor<2>, edges: &LocalEdges, weight: Tensor<2>) {
+        let mut offsets = vec![0];
+        for (destination, range) in (0..).zip(edges.ranges()).filter(|row| !row.1.is_empty()) {
+            self.destinations.push(destination);
+            offsets.push(range.end as u32);
+        }
+        let sources = edges.sources().to_vec().into();
+        let reached = LocalEdges::new(offsets.into(), sources, edges.source_rows())
+            .and_then(|reached| reached.with_weights(edges.edge_weights()))
+            .expect("they are a block's edges, without its empty rows");
+        self.rows.push(product(ops::aggregate(x, &Adjacency::new(reached)), weight));
+    }
+
+    fn added_to(self, sum: Tensor<2>) -> Tensor<2> {
+        if self.rows.is_empty() {
+            return sum;
+        }
+        let pairs = Vec::from_iter((0..).zip(self.destinations));
+        let edges = LocalEdges::from_pairs(&pairs, pairs.len(), sum.dims()[0])
+            .expect("each row goes to one of the block's destinations");
+        sum + ops::sum(Tensor::cat(self.rows, 0), &Adjacency::new(edges))
     }
 }
 

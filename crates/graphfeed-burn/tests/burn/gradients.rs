@@ -8,7 +8,7 @@ use graphfeed_burn::{
 };
 use graphfeed_graph::{NodeId, NodeType};
 use graphfeed_loader::LinkTargets;
-use graphfeed_sample::{Block, LocalId};
+use graphfeed_sample::{Block, LocalEdges, LocalId};
 use ndarray::Array2;
 
 use crate::{
@@ -131,6 +131,26 @@ fn rgcn() {
         let activation = Activation::NONE.with_dropout(0.3, Noise::new(3));
         Tensor::cat(layer.forward_typed(x[..2].to_vec(), block, activation), 0)
     });
+}
+
+/// With many relations, each computes only the rows that it reaches.
+#[test]
+fn rgcn_with_many_relations() {
+    let blocks = [1, 2, 3].map(|seed| random_block(seed, 9, 8).edges().clone());
+    let idle = LocalEdges::from_pairs(&[], 9, 8).unwrap();
+    let output = |count: usize, x: &[Tensor<2>]| {
+        let relations =
+            blocks.iter().chain(std::iter::repeat(&idle)).take(count).cloned().collect();
+        let block = TypedAdjacency::new(Block { destinations: vec![8], relations });
+        let ends = vec![[NodeType(0); 2]; count];
+        let mut layer = Rgcn::new(&[2], &ends, 3, &mut Init::new(0, &device()));
+        layer.relations.splice(..3, x[1..].iter().map(param));
+        layer.forward_typed(x[..1].to_vec(), &block, Activation::NONE).remove(0)
+    };
+    let shapes = [[9, 2], [2, 3], [2, 3], [2, 3]];
+    let x = Vec::from_iter((0..).zip(shapes).map(|(seed, of)| tensor(&random_array(seed, of))));
+    assert_close(&array(output(200, &x)), &array(output(3, &x)), 1e-5, "many relations");
+    check("Rgcn with many relations", &shapes, |x| output(200, &x));
 }
 
 /// A row that is read twice gets both gradients, and one that is not read gets none.

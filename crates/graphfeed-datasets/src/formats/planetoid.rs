@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, sync::Arc};
 
-use graphfeed_graph::{Dataset, Edges, NodeId, Splits};
+use graphfeed_graph::{Dataset, Edges, NodeId, Splits, files::note_input};
 
 use super::{
     extension,
@@ -100,6 +100,7 @@ fn unpickle<T>(
             format!("a pickle may have at most {} MiB", MAX_BYTES >> 20),
         ));
     }
+    note_input(path);
     let bytes = fs::read(path).map_err(Error::io(path))?;
     let pickle = Pickle::parse(&bytes).map_err(|problem| Error::content(path, problem))?;
     take(&pickle, bytes.len())

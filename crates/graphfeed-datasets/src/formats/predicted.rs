@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{extension, folder::FEATURES, says};
-use crate::text::open_text;
+use crate::text::peek_text;
 
 /// Enough for a header and a row, however many classes they have.
 const START_BYTES: u64 = 32 << 20;
@@ -28,7 +28,7 @@ pub(super) fn likeness(file: &Path) -> Option<Likeness> {
     let is_named_so = says(file, &answers)
         || (says(file, &["class", "classes"]) && !says(file, &["label", "labels"]));
     let text = match &*extension(file) {
-        "csv" => open_text(file),
+        "csv" => peek_text(file),
         other => return (other == "npy" && is_named_so).then_some(Likeness::Doubtful),
     };
     let mut lines = BufReader::new(text.ok()?.take(START_BYTES)).lines().map_while(Result::ok);

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use graphfeed_graph::{
     Dataset, INPUT_FEATURE,
+    files::Existing,
     store::{self, Metadata, Precision, Store},
 };
 use serde::{Deserialize, Serialize};
@@ -33,7 +34,7 @@ pub(crate) fn write(
     source: &str,
     reading: &Reading,
     folder: &Path,
-    precision: Precision,
+    (precision, other_data): (Precision, Existing),
 ) -> Result<()> {
     let record = Record {
         source: source.into(),
@@ -47,7 +48,8 @@ pub(crate) fn write(
         keys: serde_json::to_value(&reading.imported_with).unwrap_or_default(),
     };
     let record = serde_json::to_string(&record).map_err(|cause| Error::content(folder, cause))?;
-    store::write(dataset, folder, precision, Metadata::from([(KEY.into(), record)]))
+    let metadata = Metadata::from([(KEY.into(), record)]);
+    store::write_with(dataset, folder, precision, metadata, other_data)
 }
 
 pub(crate) fn read(path: &Path, reading: &mut Reading) -> Result<(Dataset, String)> {

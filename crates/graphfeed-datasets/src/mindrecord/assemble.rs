@@ -1,5 +1,7 @@
 //! Sorts decoded rows into node types and relations.
 
+use std::collections::BTreeMap;
+
 use bytemuck::Pod;
 use graphfeed_graph::{EDGE_ID_FEATURE, Edges, Graph, GraphBuilder, Names, Table, Values, memory};
 use rayon::prelude::*;
@@ -8,7 +10,7 @@ use super::{
     header::{Element, Layout},
     records::{Cells, FeatureColumns, Kind, Piece, Record},
 };
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 /// A record's piece, and its index there.
 type Place = (usize, usize);
@@ -34,6 +36,7 @@ pub(super) fn graph(pieces: &[Piece], layout: &Layout, notes: &mut Vec<String>) 
     let type_of = |at| rows.record(at).type_number;
     nodes.par_sort_by_key(|&(_, at)| type_of(at));
     let (mut builder, mut directory) = (GraphBuilder::new(), Vec::with_capacity(nodes.len()));
+    let mut counts = BTreeMap::new();
     for nodes in nodes.chunk_by(|a, b| type_of(a.1) == type_of(b.1)) {
         let number = type_of(nodes[0].1);
         let (name, names) = (number.to_string(), Names::integers(nodes.iter().map(|node| node.0)));
@@ -42,6 +45,7 @@ pub(super) fn graph(pieces: &[Piece], layout: &Layout, notes: &mut Vec<String>) 
         for (feature, table) in rows.features(Kind::Node, &places)? {
             builder = builder.node_feature(&name, &feature, table)?;
         }
+        counts.insert(number, nodes.len());
         directory.extend(nodes.iter().zip(0u32..).map(|(node, row)| (node.0, (number, row))));
     }
 
@@ -60,6 +64,9 @@ pub(super) fn graph(pieces: &[Piece], layout: &Layout, notes: &mut Vec<String>) 
         Error::Invalid(format!("edge {id} names the node {node}, which no row describes"))
     })?;
     edges.par_sort_by_key(|edge| edge.0);
+    let relations = edges.chunk_by(|a, b| a.0 == b.0).map(|edges| edges[0].0);
+    let ends = Vec::from_iter(relations.map(|[_, from, to]| [counts[&from], counts[&to]]));
+    limits::relations(&ends, directory.len(), edges.len())?;
     for edges in edges.chunk_by(|a, b| a.0 == b.0) {
         let [edge_type, from, to] = edges[0].0.map(|number| number.to_string());
         let places: Vec<_> = edges.iter().map(|edge| edge.2).collect();

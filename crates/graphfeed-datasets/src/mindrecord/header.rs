@@ -8,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use graphfeed_graph::files::note_input;
 use serde::Deserialize;
 
 use crate::{Error, Result};
@@ -113,6 +114,7 @@ pub(super) fn read_all(path: &Path) -> Result<(Layout, Vec<RowGroup>)> {
 
 impl Header {
     fn read(path: &Path) -> Result<Self> {
+        note_input(path);
         let read = || {
             let (mut file, mut length, mut json) = (File::open(path)?, [0; 8], Vec::new());
             file.read_exact(&mut length)?;

@@ -13,7 +13,7 @@ use std::{
 use catalogue::Published;
 use graphfeed_graph::{
     Dataset,
-    files::{PARTIAL_PREFIX, cache_dir},
+    files::{Existing, PARTIAL_PREFIX, PartialFolder, cache_dir, clear_partials},
     store::{self, Precision},
 };
 
@@ -80,13 +80,15 @@ fn open_in(
             stored::read(&place.store, reading)?.0
         }
     };
+    // A process may have been killed between writing the store and tidying up.
+    clear_partials(&place.downloads);
     reading.note_if_directed(&dataset);
     reading.is_checked = true;
     Ok((dataset, format!("{} ({})", published.name, published.credit)))
 }
 
 fn build(place: &Place, published: &Published, mirror: Option<&str>) -> Result<()> {
-    [&place.downloads, &place.store].into_iter().for_each(|folder| remove_leftovers(folder));
+    clear_partials(&place.downloads);
     let (files, mut fetched) = (published.files(), Vec::new());
     for file in files.iter().filter(|file| !place.downloads.join(file).exists()) {
         let address = |base: &str, file: &str| format!("{}/{file}", base.trim_end_matches('/'));
@@ -103,8 +105,7 @@ fn build(place: &Place, published: &Published, mirror: Option<&str>) -> Result<(
         })?;
         fetched.push(path);
     }
-    let unpacked = tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempdir_in(&place.downloads);
-    let unpacked = unpacked.map_err(Error::io(&place.downloads))?;
+    let unpacked = PartialFolder::new_in(&place.downloads)?;
     let mut reading = Reading { scratch: Some(unpacked.path()), ..Reading::default() };
     let dataset = read(place, published, unpacked.path(), &mut reading).map_err(|error| match error {
         Error::Io { ref cause, .. } if cause.kind() == std::io::ErrorKind::StorageFull => error,
@@ -121,7 +122,13 @@ fn build(place: &Place, published: &Published, mirror: Option<&str>) -> Result<(
         .retain(|note| !note.contains(PARTIAL_PREFIX) && !note.contains("dataset.undirected"));
     // Under the lock, whatever stands there is a store of ours that does not open.
     _ = fs::remove_file(place.store.join(store::FILE_NAME));
-    stored::write(&dataset, published.name, &reading, &place.store, Precision::F32)
+    stored::write(
+        &dataset,
+        published.name,
+        &reading,
+        &place.store,
+        (Precision::F32, Existing::Replace),
+    )
 }
 
 fn read(
@@ -140,13 +147,4 @@ fn read(
     let (dataset, _) = found.ok_or_else(|| Error::content(first, "it holds no data set"))?;
     published.check(&dataset)?;
     Ok(dataset)
-}
-
-/// Removes what a process that was killed had begun to write.
-fn remove_leftovers(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX) {
-            _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
-        }
-    }
 }

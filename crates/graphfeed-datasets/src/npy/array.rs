@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use graphfeed_graph::memory;
+use graphfeed_graph::{files::open_input, memory};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 use zip::ZipArchive;
 
@@ -33,7 +33,7 @@ pub(crate) struct Array {
 
 impl Array {
     pub fn open(path: &Path) -> Result<Self> {
-        let file = File::open(path).map_err(Error::io(path))?;
+        let file = open_input(path)?;
         let bytes = file.metadata().map_err(Error::io(path))?.len();
         Self::from_header(path, None, file, bytes)
     }
@@ -276,7 +276,7 @@ impl Archive {
 }
 
 fn open_zip(path: &Path) -> Result<ZipArchive<BufReader<File>>> {
-    let file = File::open(path).map_err(Error::io(path))?;
+    let file = open_input(path)?;
     ZipArchive::new(BufReader::with_capacity(1 << 16, file))
         .map_err(|cause| Error::content(path, format!("this is not a whole .npz file: {cause}")))
 }

@@ -31,14 +31,11 @@ pub(super) fn add(
     let undirected = is_plain && reading.undirected(false);
     reading.direction_is_open = is_plain && tables[0].times.is_none() && !is_numpy(&tables[0].path);
     let listed: usize = tables.iter().map(EdgeList::len).sum();
+    check_size(&tables, numberings, listed)?;
     for table in tables {
         let (path, [from, to]) = (table.path.clone(), table.types);
         let may_mix_units = table.kinds.is_some() && !table.has_dates;
-        let lists = if table.kinds.is_some() {
-            by_kind(&table, numberings[to].count)?
-        } else {
-            vec![table]
-        };
+        let lists = if table.kinds.is_some() { by_kind(&table) } else { vec![table] };
         for list in lists {
             let unnamed = || if is_plain { GraphBuilder::PLAIN_EDGES.into() } else { stem(&path) };
             let name = list.relation.unwrap_or_else(unnamed);
@@ -66,17 +63,27 @@ pub(super) fn add(
     Ok(graph)
 }
 
-/// One list for each value of the column of types.
-fn by_kind(table: &EdgeList, targets: usize) -> Result<Vec<EdgeList>> {
+/// Refuses columns of types that would make too many relations, before any is built.
+fn check_size(tables: &[EdgeList], numberings: &[Numbering], edges: usize) -> Result<()> {
     /// Far more than a knowledge graph has, and few enough to search by name.
     const MAX_RELATIONS: usize = 1 << 13;
-    let kinds = Numbering::new(&table.kind_names);
-    if kinds.count > MAX_RELATIONS {
-        let problem = format!("{} types of edge are more than {MAX_RELATIONS}", kinds.count);
-        return Err(Error::content(&table.path, format!("{problem}; is `type` the right column?")));
+    let (nodes, mut ends) = (numberings.iter().map(|nodes| nodes.count).sum(), Vec::new());
+    for table in tables.iter().filter(|table| table.kinds.is_some()) {
+        let count = ends.len() + Numbering::new(&table.kind_names).count;
+        if count > MAX_RELATIONS {
+            let problem = format!("{count} types of edge are more than {MAX_RELATIONS}");
+            let advice = "is `type` the right column?";
+            return Err(Error::content(&table.path, format!("{problem}; {advice}")));
+        }
+        ends.resize(count, table.types.map(|of| numberings[of].count));
+        limits::relations(&ends, nodes, edges).map_err(Error::in_file(&table.path))?;
     }
-    limits::grid("pairs of relation and node", [kinds.count, targets], table.len() / 8)
-        .map_err(Error::in_file(&table.path))?;
+    Ok(())
+}
+
+/// One list for each value of the column of types.
+fn by_kind(table: &EdgeList) -> Vec<EdgeList> {
+    let kinds = Numbering::new(&table.kind_names);
     let start = |kind| {
         let name = Names::or_row(kinds.names.as_ref(), kind);
         let prefix = table.relation.as_ref().map_or(String::new(), |prefix| format!("{prefix}_"));
@@ -94,5 +101,5 @@ fn by_kind(table: &EdgeList, targets: usize) -> Result<Vec<EdgeList>> {
             list.times.get_or_insert_default().push(times[edge]);
         }
     }
-    Ok(lists)
+    lists
 }

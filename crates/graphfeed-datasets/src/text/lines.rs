@@ -9,6 +9,7 @@ use std::{
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
+use graphfeed_graph::files::note_input;
 use memchr::{memchr2, memrchr2};
 
 use crate::{Error, Result};
@@ -22,6 +23,12 @@ pub(crate) const MAX_LINE: usize = 64 << 20;
 
 /// A file's text as UTF-8, or as it is if it has no byte-order mark.
 pub(crate) fn open_text(path: &Path) -> Result<Box<dyn Read>> {
+    note_input(path);
+    peek_text(path)
+}
+
+/// As [`open_text`], for a file that may turn out to be no input.
+pub(crate) fn peek_text(path: &Path) -> Result<Box<dyn Read>> {
     let mut file = BufReader::new(File::open(path).map_err(Error::io(path))?);
     let is_gzip = file.fill_buf().map_err(Error::io(path))?.starts_with(&[0x1f, 0x8b]);
     let bytes: Box<dyn Read> =

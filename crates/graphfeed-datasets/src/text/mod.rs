@@ -18,7 +18,7 @@ use cells::Problem;
 pub(crate) use columns::Columns;
 pub(crate) use layout::Hints;
 use layout::Sample;
-pub(crate) use lines::{Lines, open_text, words};
+pub(crate) use lines::{Lines, open_text, peek_text, words};
 use rayon::prelude::*;
 pub(crate) use rows::Row;
 use rows::Rows;

@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use graphfeed_graph::files::open_input;
 use jiff::Timestamp;
 use parquet::{
     basic::{LogicalType, TimeUnit},
@@ -27,7 +28,7 @@ pub(super) struct ParquetRows {
 }
 
 pub(super) fn open(path: &Path) -> Result<Table> {
-    let file = File::open(path).map_err(Error::io(path))?;
+    let file = open_input(path)?;
     let file = guarded(path, || SerializedFileReader::new(file))?;
     let rows = ParquetRows { path: path.into(), file };
     let header = rows.fields().iter().map(|field| field.name());

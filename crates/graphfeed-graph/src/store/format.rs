@@ -47,14 +47,14 @@ pub fn checksum(block_hashes: &[u64]) -> u64 {
     xxh3_64(bytemuck::cast_slice(block_hashes))
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Section {
     pub offset: u64,
     pub bytes: u64,
     pub checksum: u64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub node_types: Vec<StoredNodes>,
     pub relations: Vec<StoredRelation>,
@@ -64,7 +64,15 @@ pub struct Manifest {
     pub metadata: Metadata,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+impl Manifest {
+    /// The features of all nodes and edges.
+    pub fn features(&self) -> impl Iterator<Item = &StoredFeature> {
+        let of_nodes = self.node_types.iter().flat_map(|set| &set.features);
+        of_nodes.chain(self.relations.iter().flat_map(|relation| &relation.features))
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredNodes {
     pub name: String,
     pub count: usize,
@@ -73,7 +81,7 @@ pub struct StoredNodes {
     pub features: Vec<StoredFeature>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredRelation {
     pub name: String,
     pub source: usize,
@@ -86,14 +94,14 @@ pub struct StoredRelation {
     pub features: Vec<StoredFeature>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StoredNames {
     Integers(Section),
     Texts { offsets: Section, bytes: Section },
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredFeature {
     pub name: String,
     pub element: Element,
@@ -101,7 +109,7 @@ pub struct StoredFeature {
     pub values: Section,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredLabels {
     pub classes: usize,
     pub names: Option<StoredNames>,

@@ -6,8 +6,9 @@
 mod format;
 mod mapped;
 mod read;
+mod receipt;
 mod write;
 
 pub use format::{FILE_NAME, Metadata, VERSION, find};
 pub use read::Store;
-pub use write::{Precision, check_destination, write};
+pub use write::{Precision, check_destination, write, write_with};

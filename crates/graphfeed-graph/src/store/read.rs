@@ -1,17 +1,21 @@
 use std::{path::Path, sync::Arc};
 
 use bytemuck::Pod;
+use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{format::*, mapped::Mapped};
+use super::{format::*, mapped::Mapped, receipt::Receipt};
 use crate::{
     Columns, Csr, Dataset, Element, Error, GraphBuilder, LabelValues, Labels, Names, NodeType,
     Relation, Result, RowFile, Splits, Storage, Table, Values,
     features::file::read_exact_at,
-    memory,
+    files, memory,
     nodes::names::NameValues,
     topology::edges::{Compressed, check_finite},
 };
+
+/// Features up to this size take a few milliseconds to check, so they get no [`Receipt`].
+const ALWAYS_CHECKED_BYTES: u64 = 16 << 20;
 
 /// An open store.
 #[derive(Clone, Debug)]
@@ -22,7 +26,10 @@ pub struct Store {
 }
 
 impl Store {
-    /// Maps the store in a folder, and checks everything but the values of its features.
+    /// Maps the store in a folder, and refuses it if any bit is wrong.
+    ///
+    /// Large features are read for this only once for each change of the file, which is noted in
+    /// the [cache folder](files::cache_dir).
     pub fn open(folder: &Path) -> Result<Self> {
         Self::new(folder, Access::Map)
     }
@@ -37,22 +44,22 @@ impl Store {
 
     fn new(folder: &Path, access: Access) -> Result<Self> {
         let path = find(folder).unwrap_or_else(|| folder.join(FILE_NAME));
+        files::note_input(&path);
         let file = Mapped::open(&path)?;
-        match file.bytes().first_chunk::<HEADER_BYTES>().map(|header| header.split_at(8)) {
-            Some((magic, _)) if magic != MAGIC => {
-                return Err(Error::content(path, "this is not a store, or its start is damaged"));
-            }
-            Some((_, version)) if number(version) != VERSION => {
-                let version = number(version);
-                let problem = format!("the store has version {version}, not {VERSION}");
-                return Err(Error::content(path, format!("{problem}; import the data again")));
-            }
-            _ => {}
-        }
-        let sections = Sections { file: &file, access };
-        let manifest = sections.manifest().map_err(damaged(&path))?;
+        check_header(&file)?;
+        let (manifest, end) = manifest(&file).map_err(damaged(&path))?;
+        let sections = Sections { file: &file, access, end };
         let dataset = sections.dataset(&manifest).map_err(damaged(&path))?;
-        Ok(Self { file, manifest: Arc::new(manifest), dataset })
+        let store = Self { file, manifest: Arc::new(manifest), dataset };
+        if !store.receipt().is_some_and(|receipt| receipt.is_kept()) {
+            store.verify()?;
+        }
+        Ok(store)
+    }
+
+    fn receipt(&self) -> Option<Receipt> {
+        let bytes: u64 = self.manifest.features().map(|feature| feature.values.bytes).sum();
+        (bytes > ALWAYS_CHECKED_BYTES).then(|| Receipt::for_file(&self.file.file))?
     }
 
     /// The data, which stays mapped for as long as any part of it is held.
@@ -70,17 +77,60 @@ impl Store {
         self.file.bytes().len()
     }
 
-    /// Reads every feature and compares its checksum.
+    /// Reads every feature and compares its checksum, even if the file seems unchanged, as it does
+    /// when a disk decays.
     pub fn verify(&self) -> Result<()> {
-        let of_nodes = self.manifest.node_types.iter().flat_map(|set| &set.features);
-        let of_edges = self.manifest.relations.iter().flat_map(|relation| &relation.features);
-        let sections = Sections { file: &self.file, access: Access::Map };
-        for feature in of_nodes.chain(of_edges) {
-            let what = format!("values of feature `{}`", feature.name);
-            sections.checked::<u8>(&what, &feature.values).map_err(damaged(&self.file.path))?;
-        }
-        Ok(())
+        let receipt = self.receipt().filter(Receipt::settle);
+        let checked =
+            self.manifest.features().try_for_each(|feature| check_feature(&self.file, feature));
+        receipt.iter().for_each(if checked.is_ok() { Receipt::keep } else { Receipt::withdraw });
+        checked.map_err(damaged(&self.file.path))
     }
+}
+
+pub(super) fn check_header(file: &Mapped) -> Result<()> {
+    let problem = match file.bytes().first_chunk::<HEADER_BYTES>().map(|start| start.split_at(8)) {
+        Some((magic, _)) if magic != MAGIC => "this is not a store, or its start is damaged".into(),
+        Some((_, version)) if number(version) != VERSION => {
+            let version = number(version);
+            format!("the store has version {version}, not {VERSION}; import the data again")
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::content(&*file.path, problem))
+}
+
+/// The manifest, and the byte at which it starts.
+pub(super) fn manifest(file: &Mapped) -> Result<(Manifest, usize)> {
+    let cut_short = || Error::Invalid("its end is missing or wrong: is it cut short?".into());
+    let (body, trailer) = file.bytes().split_last_chunk::<TRAILER_BYTES>().ok_or_else(cut_short)?;
+    let start = body.len().checked_sub(number(trailer) as usize);
+    let start = start.filter(|_| trailer.ends_with(MAGIC)).ok_or_else(cut_short)?;
+    if xxh3_64(&body[start..]) != number(&trailer[8..]) {
+        return Err(Error::Invalid("the manifest does not match its checksum".into()));
+    }
+    let manifest = serde_json::from_slice(&body[start..]);
+    Ok((manifest.map_err(|cause| Error::Invalid(cause.to_string()))?, start))
+}
+
+/// Reads from the file: through the mapping, all the features would count in the process's memory.
+fn check_feature(file: &Mapped, feature: &StoredFeature) -> Result<()> {
+    let Section { offset, bytes, checksum: expected } = feature.values;
+    let hash = |buffer: &mut Vec<u8>, block: usize| {
+        let start = block * BLOCK;
+        buffer.resize(BLOCK.min(bytes as usize - start), 0);
+        read_exact_at(&file.file, buffer, offset + start as u64).map(|()| xxh3_64(buffer))
+    };
+    let blocks = (0..(bytes as usize).div_ceil(BLOCK)).into_par_iter();
+    let hashes: Result<Vec<_>, _> = blocks.map_init(Vec::new, hash).collect();
+    if checksum(&hashes.map_err(Error::io(&*file.path))?) != expected {
+        return Err(mismatch(&format!("values of feature `{}`", feature.name)));
+    }
+    Ok(())
+}
+
+fn mismatch(what: &str) -> Error {
+    Error::Invalid(format!("the {what} do not match their checksum"))
 }
 
 fn damaged(path: &Path) -> impl FnOnce(Error) -> Error {
@@ -102,25 +152,26 @@ enum Access {
 struct Sections<'a> {
     file: &'a Mapped,
     access: Access,
+    /// Where the manifest starts.
+    end: usize,
 }
 
 impl Sections<'_> {
-    fn manifest(&self) -> Result<Manifest> {
-        let cut_short = || Error::Invalid("its end is missing or wrong: is it cut short?".into());
-        let (body, trailer) =
-            self.file.bytes().split_last_chunk::<TRAILER_BYTES>().ok_or_else(cut_short)?;
-        let start = body.len().checked_sub(number(trailer) as usize);
-        let start = start.filter(|_| trailer.ends_with(MAGIC)).ok_or_else(cut_short)?;
-        if xxh3_64(&body[start..]) != number(&trailer[8..]) {
-            return Err(Error::Invalid("the manifest does not match its checksum".into()));
+    /// No checksum covers the zeros between `start` and the next section.
+    fn check_padding(&self, start: usize) -> Result<()> {
+        let end = start.next_multiple_of(ALIGNMENT as usize).min(self.end);
+        if self.file.bytes().get(start..end).unwrap_or_default().iter().any(|&byte| byte != 0) {
+            return Err(Error::Invalid(format!("the padding after byte {start} is not zero")));
         }
-        serde_json::from_slice(&body[start..]).map_err(|cause| Error::Invalid(cause.to_string()))
+        Ok(())
     }
 
     fn unchecked<T: Pod + Send + Sync>(&self, what: &str, section: &Section) -> Result<Storage<T>> {
         let range = section.offset as usize..section.offset.saturating_add(section.bytes) as usize;
         let misfit = || Error::Invalid(format!("the {what} do not fit the file"));
-        self.file.values(range).ok_or_else(misfit)
+        let values = self.file.values(range.clone()).ok_or_else(misfit)?;
+        self.check_padding(range.end)?;
+        Ok(values)
     }
 
     fn checked<T: Pod + Send + Sync>(&self, what: &str, section: &Section) -> Result<Storage<T>> {
@@ -133,12 +184,13 @@ impl Sections<'_> {
             values = copy.into();
         }
         if checksum(&block_hashes(bytemuck::cast_slice(&values))) != section.checksum {
-            return Err(Error::Invalid(format!("the {what} do not match their checksum")));
+            return Err(mismatch(what));
         }
         Ok(values)
     }
 
     fn dataset(&self, manifest: &Manifest) -> Result<Dataset> {
+        self.check_padding(HEADER_BYTES)?;
         let mut builder = GraphBuilder::new();
         for set in &manifest.node_types {
             builder = builder.nodes(&set.name, set.count)?;

@@ -8,12 +8,12 @@ use std::{
 use bytemuck::Pod;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::format::*;
+use super::{format::*, mapped::Mapped, read};
 use crate::{
     Columns, Dataset, Element, Error, Features, LabelValues, Labels, Names, NodeSet, Relation,
     Result, Table, Values,
     features::element::aligned_bytes,
-    files::{Existing, PARTIAL_PREFIX, write_atomically},
+    files::{Existing, PARTIAL_PREFIX, clear_partials, write_atomically},
     nodes::names::NameValues,
 };
 
@@ -42,10 +42,10 @@ impl FromStr for Precision {
     }
 }
 
-/// Fails unless `folder` is new, empty, or holds a store that may be replaced.
+/// Fails unless `folder` is new, empty, or holds a store.
 pub fn check_destination(folder: &Path) -> Result<()> {
     let path = folder.join(FILE_NAME);
-    let is_ours = if path.exists() {
+    let is_ours = if path.is_file() {
         let mut start = Vec::new();
         let read = File::open(&path).and_then(|file| file.take(8).read_to_end(&mut start));
         read.map_err(Error::io(&path))?;
@@ -63,21 +63,44 @@ pub fn check_destination(folder: &Path) -> Result<()> {
 }
 
 /// Writes a store into `folder`, all or nothing. Features are streamed, a few rows at a time.
+///
+/// An earlier store there is replaced only if it has the same data in the same precision, or is too
+/// damaged to say what it has. Otherwise the error is [`Error::OtherStore`].
 pub fn write(
     dataset: &Dataset,
     folder: &Path,
     precision: Precision,
     metadata: Metadata,
 ) -> Result<()> {
+    write_with(dataset, folder, precision, metadata, Existing::Refuse)
+}
+
+/// As [`write()`], where `other_data` says what becomes of a store of other data.
+pub fn write_with(
+    dataset: &Dataset,
+    folder: &Path,
+    precision: Precision,
+    metadata: Metadata,
+    other_data: Existing,
+) -> Result<()> {
     check_destination(folder)?;
-    let written = write_atomically(&folder.join(FILE_NAME), Existing::Replace, |out| {
+    clear_partials(folder);
+    let path = folder.join(FILE_NAME);
+    let written = write_atomically(&path, Existing::Replace, |out| {
         let mut writer = Writer { out, position: 0, precision };
         writer.put(MAGIC)?;
         writer.put(&VERSION.to_le_bytes())?;
-        let manifest = serde_json::to_vec(&writer.dataset(dataset, metadata)?)?;
-        writer.put(&manifest)?;
-        writer.put(bytemuck::cast_slice(&[manifest.len() as u64, xxh3_64(&manifest)]))?;
+        let manifest = writer.dataset(dataset, metadata)?;
+        let json = serde_json::to_vec(&manifest)?;
+        writer.put(&json)?;
+        writer.put(bytemuck::cast_slice(&[json.len() as u64, xxh3_64(&json)]))?;
         writer.put(MAGIC)?;
+        // Syncing is slow, and another import may end meanwhile, so the comparison comes after it.
+        out.flush()?;
+        out.get_ref().sync_data()?;
+        if other_data == Existing::Refuse && differs(&path, &manifest).map_err(io::Error::other)? {
+            return Err(io::Error::other(Error::OtherStore(folder.into())));
+        }
         // Elsewhere, a read-only file could not be replaced.
         #[cfg(unix)]
         {
@@ -92,6 +115,16 @@ pub fn write(
         Error::Io { path, cause } => cause.downcast().unwrap_or_else(Error::io(path)),
         other => other,
     })
+}
+
+/// Whether a store at `path` has other data than `new`, going by the checksums of their sections.
+fn differs(path: &Path, new: &Manifest) -> Result<bool> {
+    if !path.exists() {
+        return Ok(false);
+    }
+    let old = Mapped::open(path)?;
+    let is_other = |(old, _)| Manifest { metadata: new.metadata.clone(), ..old } != *new;
+    Ok(read::check_header(&old).is_err() || read::manifest(&old).is_ok_and(is_other))
 }
 
 struct Writer<'a> {

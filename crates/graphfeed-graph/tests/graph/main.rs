@@ -5,6 +5,8 @@ mod names;
 mod scaling;
 mod store;
 mod topology;
+#[cfg(unix)]
+mod writing;
 
 /// Fixed seeds, so that a failure repeats.
 fn seeded() -> proptest::test_runner::Config {

@@ -1,7 +1,9 @@
-use std::{fs, path::Path};
+use std::{assert_matches, fs, path::Path};
 
 use graphfeed_graph::{
-    Dataset, Edges, Features, GraphBuilder, Labels, Name, Names, NodeId, Splits, Table, Values,
+    Dataset, Edges, Error, Features, GraphBuilder, Labels, Name, Names, NodeId, Splits, Table,
+    Values,
+    files::Existing,
     store::{self, FILE_NAME, Metadata, Precision, Store},
 };
 use ndarray::{Array2, array};
@@ -43,7 +45,7 @@ fn all_rows(features: &dyn Features) -> Vec<f32> {
 }
 
 fn write(dataset: &Dataset, folder: &Path) -> Vec<u8> {
-    store::write(dataset, folder, Precision::F32, Metadata::new()).unwrap();
+    store::write_with(dataset, folder, Precision::F32, Metadata::new(), Existing::Replace).unwrap();
     fs::read(folder.join(FILE_NAME)).unwrap()
 }
 
@@ -127,6 +129,27 @@ fn a_mapped_table_tells_where_its_rows_lie_even_after_another_import() {
 }
 
 #[test]
+fn only_the_same_data_or_a_wreck_is_replaced_by_default() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, old) = (folder.path().join(FILE_NAME), plain(array![[1.0], [2.0]]));
+    let note = Metadata::from([("key".into(), "value".into())]);
+    let put =
+        |dataset: &Dataset| store::write(dataset, folder.path(), Precision::F32, note.clone());
+    let whole = write(&old, folder.path());
+    assert_matches!(put(&plain(array![[1.0], [2.5]])), Err(Error::OtherStore(_)));
+    assert_eq!(fs::read(&path).unwrap(), whole);
+    put(&old).unwrap();
+    assert_eq!(Store::open(folder.path()).unwrap().metadata(), &note);
+
+    let newer = [&whole[..8], &[2], &whole[9..]].concat();
+    for (bytes, is_replaced) in [(&whole[..100], true), (&[], true), (&newer[..], false)] {
+        fs::remove_file(&path).unwrap();
+        fs::write(&path, bytes).unwrap();
+        assert_eq!(put(&old).is_ok(), is_replaced);
+    }
+}
+
+#[test]
 fn other_peoples_files_are_left_alone() {
     for name in ["notes.txt", FILE_NAME] {
         let folder = tempfile::tempdir().unwrap();
@@ -139,16 +162,17 @@ fn other_peoples_files_are_left_alone() {
 }
 
 #[test]
-fn every_cut_and_every_changed_byte_is_found() {
+fn every_cut_and_every_flipped_bit_is_found() {
     let folder = tempfile::tempdir().unwrap();
     let whole = write(&typed().unwrap(), folder.path());
     for at in 0..whole.len() {
         assert!(open_bytes(&whole[..at]).is_err(), "cut at {at}");
         let mut changed = whole.clone();
-        changed[at] ^= 0x10;
-        let Ok(store) = open_bytes(&changed) else { continue };
-        // Only padding may change unnoticed, and then the data is the same.
-        assert!(store.verify().is_err() || write(store.dataset(), folder.path()) == whole, "{at}");
+        changed[at] ^= 1 << (at % 8);
+        let copy = folder.path().join("copy.graphfeed");
+        fs::write(&copy, changed).unwrap();
+        assert_fails(Store::open(&copy), "copy.graphfeed: ");
+        assert_fails(Store::read(&copy), "copy.graphfeed: ");
     }
     let mut newer = whole.clone();
     newer[8] += 1;

@@ -2,13 +2,12 @@
 
 use std::{
     env,
-    fs::File,
     io::Read,
     path::{self, Path},
 };
 
 use encoding_rs_io::DecodeReaderBytes;
-use graphfeed_graph::Error as FileError;
+use graphfeed_graph::{Error as FileError, files::open_input};
 use toml::{Table, Value};
 
 use super::{Config, DatasetConfig, RUN_CONFIG, RUN_DESCRIPTION, earlier, spelling};
@@ -65,11 +64,8 @@ impl Config {
 
     fn from_file(path: &Path) -> Result<Self> {
         let mut text = String::new();
-        File::open(path)
-            .and_then(|file| {
-                DecodeReaderBytes::new(file).take(MOST_BYTES).read_to_string(&mut text)
-            })
-            .map_err(FileError::io(path))?;
+        let mut file = DecodeReaderBytes::new(open_input(path)?).take(MOST_BYTES);
+        file.read_to_string(&mut text).map_err(FileError::io(path))?;
         ensure!(
             (text.len() as u64) < MOST_BYTES,
             "{}: a config must be under 1 MiB",

@@ -4,4 +4,4 @@ mod links;
 mod nodes;
 
 pub use links::{LinkOutput, predict_links};
-pub use nodes::{Output, predict};
+pub use nodes::{Output, PREDICTION_FORMATS, predict};

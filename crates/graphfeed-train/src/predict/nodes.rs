@@ -10,7 +10,7 @@ use graphfeed_burn::GraphModel;
 use graphfeed_datasets::{npy, sheet::Sheet};
 use graphfeed_graph::{
     Name, NodeId, NodeSet, Storage,
-    files::{Existing, write_atomically},
+    files::{Existing, output_format, write_atomically},
 };
 use graphfeed_job::scores::{best_class, is_flagged};
 use graphfeed_sample::View;
@@ -19,6 +19,9 @@ use crate::{
     Error, Gnn, Job, Result, SavedRun, ensure,
     inference::{Outputs, timed_sampler},
 };
+
+/// The extensions of the files that predictions are written to. A pipe or a device gets the first.
+pub const PREDICTION_FORMATS: &[&str] = &["csv", "npy"];
 
 /// What [`predict`] writes for each node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +43,6 @@ pub fn predict(
     existing: Existing,
 ) -> Result<usize> {
     ensure!(!run.predicts_links(), "the run predicts links, not classes");
-    is_csv(path)?;
     let (dataset, device) = (job.dataset(), job.config().train.device.open()?);
     let (model, nodes) = (run.model(&device)?, dataset.target_nodes());
     let (layers, width) = match output {
@@ -63,10 +65,7 @@ pub fn predict(
 }
 
 pub(super) fn is_csv(path: &Path) -> Result<bool> {
-    match path.extension().and_then(|end| end.to_str()).map(str::to_lowercase) {
-        Some(end) if end == "csv" || end == "npy" => Ok(end == "csv"),
-        _ => Err(Error::Invalid(format!("{} must end in .npy or .csv", path.display()))),
-    }
+    Ok(output_format(path, PREDICTION_FORMATS)? == "csv")
 }
 
 pub(super) fn write_outputs(

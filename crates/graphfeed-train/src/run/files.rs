@@ -19,6 +19,10 @@ pub(super) const CURVES: &str = "curves.svg";
 pub(super) const RESULT: &str = "result.json";
 pub(super) const LOCK: &str = ".lock";
 
+/// The files that make up a run. Its folder may hold others, such as predictions.
+pub const RUN_FILES: &[&str] =
+    &[CONFIG, DESCRIPTION, CHECKPOINT, WEIGHTS, METRICS, CURVES, SPLIT, RESULT, LOCK];
+
 /// Reads the version first, since a later format may have any other keys.
 pub(super) fn parse_versioned<T: DeserializeOwned>(json: &[u8]) -> io::Result<T> {
     #[derive(Deserialize)]

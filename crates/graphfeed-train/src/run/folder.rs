@@ -6,7 +6,7 @@ use std::{
 
 use graphfeed_graph::{
     Error as FileError,
-    files::{Existing, PARTIAL_PREFIX, write_atomically},
+    files::{Existing, clear_partials, write_atomically},
 };
 
 use super::{
@@ -34,12 +34,7 @@ impl RunFolder {
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::RunInUse(path));
         }
-        for entry in fs::read_dir(&path).map_err(FileError::io(&path))?.flatten() {
-            if entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX) {
-                // A killed run left it, and it does no harm if it stays.
-                let _ = fs::remove_file(entry.path());
-            }
-        }
+        clear_partials(&path);
         Ok(Self { path, config, description, _lock: lock })
     }
 

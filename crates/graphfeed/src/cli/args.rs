@@ -2,7 +2,6 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
     path::{Path, PathBuf},
     process,
     sync::{
@@ -11,11 +10,12 @@ use std::{
     },
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::{Args, Parser};
-use graphfeed_graph::files::Existing;
 use graphfeed_train::{Config, Stopper, Trainer};
 use serde::Serialize;
+
+use super::output::{note_run, print_summary};
 
 /// What a shell reports for a program that Ctrl-C ended.
 pub(super) const INTERRUPTED: u8 = 130;
@@ -52,7 +52,7 @@ impl Options {
             return Ok(());
         }
         let text = if self.json { serde_json::to_string(report)? } else { report.to_string() };
-        writeln!(io::stdout(), "{text}").context("standard output")
+        print_summary(&text)
     }
 }
 
@@ -66,41 +66,8 @@ pub(super) struct Source {
 
 impl Source {
     pub fn config(&self) -> Result<Config> {
+        note_run(&self.source);
         Ok(Config::read(&self.source, &self.options.set)?)
-    }
-}
-
-#[derive(Args)]
-pub(super) struct Overwrite {
-    /// Replaces the output if it exists
-    #[arg(long)]
-    overwrite: bool,
-}
-
-impl Overwrite {
-    /// As [`check`](Self::check), for a file whose name must say its format.
-    pub fn check_as(&self, path: &Path, extensions: &[&str]) -> Result<Existing> {
-        let is_named =
-            |end: &&str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(end));
-        let existing = self.check(path)?;
-        ensure!(
-            extensions.iter().any(is_named),
-            "{} must end in .{}",
-            path.display(),
-            extensions.join(" or .")
-        );
-        Ok(existing)
-    }
-
-    /// Fails now, before any work, if `path` could not be written later.
-    pub fn check(&self, path: &Path) -> Result<Existing> {
-        ensure!(!path.is_dir(), "{} is a folder, not a file", path.display());
-        ensure!(
-            self.overwrite || !path.exists(),
-            "{} exists: choose another name, or pass `--overwrite`",
-            path.display()
-        );
-        Ok(if self.overwrite { Existing::Replace } else { Existing::Refuse })
     }
 }
 

@@ -14,7 +14,7 @@ use super::args::Source;
 pub(super) struct Info {
     #[command(flatten)]
     source: Source,
-    /// Also reads all of a store's features, and compares their checksums
+    /// Reads all of a store's features again, even if its file seems unchanged
     #[arg(long)]
     verify: bool,
 }

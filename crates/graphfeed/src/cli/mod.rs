@@ -3,6 +3,7 @@
 mod args;
 mod import;
 mod info;
+mod output;
 mod partition;
 mod predict;
 mod profile;
@@ -12,7 +13,8 @@ mod train;
 mod walk;
 
 use std::{
-    io::{self, IsTerminal},
+    fmt::Display,
+    io::{self, IsTerminal, Write},
     process::ExitCode,
     sync::atomic::Ordering::Relaxed,
 };
@@ -20,6 +22,7 @@ use std::{
 pub use args::ExampleArgs;
 use args::{INTERRUPTED, IS_LATER_RANK};
 use clap::Parser;
+use graphfeed_graph::files;
 use graphfeed_train::Error;
 use tracing_subscriber::{
     EnvFilter,
@@ -27,6 +30,10 @@ use tracing_subscriber::{
     fmt::{self, format::FmtSpan},
     prelude::*,
 };
+
+/// What a shell reports for a program that a broken pipe ended.
+const BROKEN_PIPE: u8 = 141;
+const DEFAULT_LOG: &str = "info,cubecl=warn,wgpu=warn";
 
 /// Loads, samples and trains on graphs. SOURCE is a TOML config, or a data file or folder.
 #[derive(Parser)]
@@ -53,7 +60,12 @@ enum Command {
 
 /// Does what the process's arguments ask of the `graphfeed` program.
 pub fn command() -> anyhow::Result<()> {
-    match Command::parse() {
+    let command = Command::parse();
+    // A resumed run reads its files in order to replace them.
+    if !matches!(command, Command::Train(_)) {
+        files::protect_inputs();
+    }
+    match command {
         Command::Info(command) => command.run(),
         Command::Import(command) => command.run(),
         Command::Train(command) => command.run(),
@@ -68,8 +80,14 @@ pub fn command() -> anyhow::Result<()> {
 /// Runs a program's body with logs on standard error, filtered by `RUST_LOG`, and reports its failure.
 pub fn run(body: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
     let filter = std::env::var(EnvFilter::DEFAULT_ENV).ok().filter(|chosen| !chosen.is_empty());
-    let filter = EnvFilter::new(filter.as_deref().unwrap_or("info,cubecl=warn,wgpu=warn"));
+    let filter = EnvFilter::try_new(filter.as_deref().unwrap_or(DEFAULT_LOG));
+    let filter = filter.unwrap_or_else(|cause| {
+        tell(format_args!("RUST_LOG is ignored: {cause}"));
+        EnvFilter::new(DEFAULT_LOG)
+    });
     let log = fmt::layer()
+        // It would report a broken standard error there, and panic.
+        .log_internal_errors(false)
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_span_events(FmtSpan::CLOSE)
@@ -79,9 +97,17 @@ pub fn run(body: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
     tracing_subscriber::registry().with(log).with(trace::layer()).init();
     let Err(error) = body() else { return ExitCode::SUCCESS };
     if let Some(Error::Interrupted(_)) = error.downcast_ref() {
-        eprintln!("{error}");
+        tell(&error);
         return INTERRUPTED.into();
     }
-    eprintln!("error: {error:#}");
+    if output::is_broken_pipe(&error) {
+        return BROKEN_PIPE.into();
+    }
+    tell(format_args!("error: {error:#}"));
     ExitCode::FAILURE
+}
+
+/// As `eprintln!`, which panics if standard error is broken.
+fn tell(message: impl Display) {
+    _ = writeln!(io::stderr(), "{message}");
 }

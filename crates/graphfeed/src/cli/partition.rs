@@ -3,12 +3,15 @@ use std::{fmt, path::PathBuf, time::Instant};
 use anyhow::Result;
 use clap::Args;
 use graphfeed_datasets::npy;
-use graphfeed_graph::files::write_atomically;
+use graphfeed_graph::files::{output_format, write_atomically};
 use graphfeed_partition::{Balance, training_nodes};
 use graphfeed_train::Job;
 use serde::Serialize;
 
-use super::args::{Overwrite, Source, counted};
+use super::{
+    args::{Source, counted},
+    output::Overwrite,
+};
 
 #[derive(Args)]
 pub(super) struct Partition {
@@ -38,8 +41,10 @@ struct Report {
 
 impl Partition {
     pub fn run(self) -> Result<()> {
-        let (existing, job) =
-            (self.overwrite.check_as(&self.out, &["npy"])?, Job::new(self.source.config()?)?);
+        self.overwrite.check(&self.out)?;
+        output_format(&self.out, &["npy"])?;
+        let job = Job::new(self.source.config()?)?;
+        let existing = self.overwrite.check(&self.out)?;
         let (dataset, config, started) = (job.dataset(), job.config(), Instant::now());
         let found = config.partition.find(dataset, config.seed, None)?;
         let seconds = started.elapsed().as_secs_f64();

@@ -3,10 +3,16 @@ use std::{fmt, path::PathBuf, time::Instant};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use graphfeed_datasets::parse_time;
-use graphfeed_train::{Config, LinkOutput, Output, SavedRun, predict, predict_links};
+use graphfeed_graph::files::{note_input, output_format};
+use graphfeed_train::{
+    Config, LinkOutput, Output, PREDICTION_FORMATS, SavedRun, predict, predict_links,
+};
 use serde::Serialize;
 
-use super::args::{Options, Overwrite, counted};
+use super::{
+    args::{Options, counted},
+    output::{Overwrite, note_run},
+};
 
 #[derive(Args)]
 pub(super) struct Predict {
@@ -53,8 +59,11 @@ struct Report {
 
 impl Predict {
     pub fn run(self) -> Result<()> {
-        let (existing, run) =
-            (self.overwrite.check_as(&self.out, &["npy", "csv"])?, SavedRun::open(&self.run)?);
+        self.source.iter().chain([&self.run]).for_each(|source| note_run(source));
+        self.pairs.iter().for_each(|pairs| note_input(pairs));
+        let existing = self.overwrite.check(&self.out)?;
+        output_format(&self.out, PREDICTION_FORMATS)?;
+        let run = SavedRun::open(&self.run)?;
         let mut config = run.config().clone();
         if let Some(source) = &self.source {
             // A file that `--set` adds is read as the run's was, too.

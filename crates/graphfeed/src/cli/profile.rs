@@ -5,10 +5,7 @@ use clap::Args;
 use graphfeed_graph::files::write_atomically;
 use graphfeed_train::{Job, profile_job, profile_loading, profile_sweep};
 
-use super::{
-    args::{Overwrite, Source},
-    trace,
-};
+use super::{args::Source, output::Overwrite, trace};
 
 #[derive(Args)]
 pub(super) struct Profile {
@@ -39,7 +36,8 @@ impl Profile {
         );
         let existing = self.trace.as_ref().map(|path| self.overwrite.check(path)).transpose()?;
         let (mut job, time) = (Job::new(self.source.config()?)?, Duration::from_secs_f64(seconds));
-        if self.trace.is_some() {
+        if let Some(path) = &self.trace {
+            self.overwrite.check(path)?;
             trace::start();
         }
         let measure = |job: &Job| match self.train {

@@ -1,12 +1,19 @@
-use std::{fmt, path::PathBuf};
+use std::{
+    fmt,
+    io::{Cursor, Write},
+    path::PathBuf,
+};
 
 use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
-use graphfeed_graph::files::write_atomically;
+use graphfeed_graph::files::{is_stream, write_atomically};
 use graphfeed_train::{Job, write_batch};
 use serde::Serialize;
 
-use super::args::{Overwrite, Source, counted};
+use super::{
+    args::{Source, counted},
+    output::Overwrite,
+};
 
 #[derive(Args)]
 pub(super) struct Sample {
@@ -30,7 +37,11 @@ struct Report {
 
 impl Sample {
     pub fn run(self) -> Result<()> {
-        ensure!(!self.out.is_file(), "{} is a file, not a folder", self.out.display());
+        ensure!(
+            self.out.is_dir() || !self.out.exists(),
+            "{} is a file, not a folder",
+            self.out.display()
+        );
         let path = |index: u32| self.out.join(format!("batch_{index:05}.npz"));
         let paths = (0..self.batches).map(path);
         paths.clone().try_for_each(|path| self.overwrite.check(&path).map(drop))?;
@@ -44,7 +55,13 @@ impl Sample {
         for (batch, path) in loader.take(self.batches as usize).zip(paths) {
             let batch = batch?;
             write_atomically(&path, self.overwrite.check(&path)?, |out| {
-                write_batch(&batch, graph, out)
+                if !is_stream(&path) {
+                    return write_batch(&batch, graph, out);
+                }
+                // Writing an archive seeks, which a pipe cannot.
+                let mut archive = Cursor::new(Vec::new());
+                write_batch(&batch, graph, &mut archive)?;
+                out.write_all(archive.get_ref())
             })?;
         }
         self.source.options.print(&Report { batches: self.batches, out: self.out })

@@ -13,7 +13,7 @@ use graphfeed_loader::Prefetcher;
 use graphfeed_sample::{NO_NODE, Queries, Walker};
 use serde::Serialize;
 
-use super::args::{Overwrite, Source};
+use super::{args::Source, output::Overwrite};
 
 /// A piece of this many nodes stays in a core's cache until it is encoded.
 const PIECE_NODES: usize = 1 << 17;

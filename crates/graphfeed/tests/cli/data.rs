@@ -66,7 +66,7 @@ fn features_in_another_order_are_refused() {
 }
 
 #[test]
-fn only_verify_reads_a_stores_features() {
+fn a_store_is_checked_when_it_opens() {
     let desk = Desk::new();
     let imported = desk.json("import job.toml --out store --precision bf16");
     assert_eq!(imported["feature_dim"], 12);
@@ -80,8 +80,7 @@ fn only_verify_reads_a_stores_features() {
     let in_features = bytes.len() - 10_000;
     bytes[in_features] ^= 1;
     desk.write("changed/dataset.graphfeed", &bytes);
-    desk.json("info changed");
-    desk.fails("info changed --verify", "feature `x` do not match their checksum");
+    desk.fails("info changed", "feature `x` do not match their checksum");
     desk.write("short/dataset.graphfeed", &bytes[..in_features]);
     desk.fails("info short", "cut short");
 }

@@ -6,13 +6,18 @@ mod data;
 mod gpu;
 mod links;
 mod memory;
+#[cfg(unix)]
+mod outputs;
 mod own_tables;
 mod profiling;
 mod ranks;
+mod relations;
 mod released;
 mod run_files;
 mod scores;
 #[cfg(unix)]
 mod signals;
+#[cfg(unix)]
+mod stores;
 mod support;
 mod walk;
