@@ -1,10 +1,13 @@
 //! Models and the trainer, through the library.
 
+mod accumulation;
 mod chance;
+mod embedding;
 mod exactness;
 mod from_memory;
 mod links;
 mod published;
+mod staged_input;
 mod support;
 mod trainer;
 mod typed;

@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use burn::Tensor;
 use graphfeed_kernels::product::Sparse;
-use graphfeed_sample::LocalEdges;
+use graphfeed_sample::{LocalEdges, Norm, Weighting};
+
+use crate::{Error, Result};
 
 /// One layer's weighted edges, as layers and [`ops`](crate::ops) take them. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -16,6 +18,8 @@ pub struct Adjacency {
 
 impl Adjacency {
     /// Takes over a block's edges.
+    ///
+    /// If no norm has weighted them, layers that need the mean take it, and those that need another panic.
     pub fn new(edges: LocalEdges) -> Self {
         Self {
             edges: Arc::new(edges),
@@ -52,6 +56,34 @@ impl Adjacency {
     /// The same edges without weights, plus a loop at each destination that has none.
     pub fn with_self_loops(&self) -> Self {
         Self { aggregated: self.aggregated, ..Self::new(self.edges.with_self_loops()) }
+    }
+
+    /// The edges for a layer that needs `norm`. Weights that the program asked for stand.
+    pub(crate) fn weighted_for(&self, norm: Norm) -> Result<Self> {
+        let problem = match (self.edges.weighting(), norm) {
+            (Weighting::Given | Weighting::Chosen, _)
+            | (Weighting::DefaultMean, Norm::Mean)
+            | (_, Norm::None) => return Ok(self.clone()),
+            (Weighting::Sampled, Norm::Mean) if !self.aggregated => {
+                return Ok(Self::new(self.edges.averaged()));
+            }
+            (Weighting::Sampled, _) => {
+                "no norm has weighted its edges: call `Normalization::apply` on the subgraph"
+            }
+            (Weighting::DefaultMean, _) => {
+                "its edges have the default mean: set `LoaderBuilder::norm`, or return the norm from `GraphModel::norm` and call `configure`"
+            }
+        };
+        Err(Error::Invalid(format!("a layer needs a norm such as `Norm::{norm:?}`, but {problem}")))
+    }
+
+    /// As [`weighted_for`](Self::weighted_for), within a layer, which returns no errors.
+    #[track_caller]
+    pub(crate) fn expecting(&self, norm: Norm) -> Self {
+        match self.weighted_for(norm) {
+            Ok(weighted) => weighted,
+            Err(error) => panic!("{error}"),
+        }
     }
 
     pub(crate) fn sparse(&self) -> Sparse<'_> {

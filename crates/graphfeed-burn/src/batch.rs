@@ -4,8 +4,8 @@ use burn::{
     Tensor,
     tensor::{Device, Int},
 };
-use graphfeed_graph::{NodeId, NodeType, random};
-use graphfeed_loader::{Batch, Input, LinkTargets, NodeTargets, TargetLabels, Targets};
+use graphfeed_graph::{NodeId, NodeType};
+use graphfeed_loader::{Batch, Input, InputTable, LinkTargets, NodeTargets, TargetLabels, Targets};
 use graphfeed_sample::{Buffer, Matrix, Subgraph};
 
 use crate::{
@@ -36,7 +36,9 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct GraphBatch {
     inputs: Vec<Tensor<2>>,
-    is_aggregated: bool,
+    pub(crate) is_aggregated: bool,
+    /// What an aggregated input was made from.
+    table: Option<InputTable>,
     is_square: bool,
     blocks: Vec<TypedAdjacency>,
     nodes: Arc<[Buffer<NodeId>]>,
@@ -44,7 +46,7 @@ pub struct GraphBatch {
     /// Empty if the targets are links.
     targets: Arc<NodeTargets>,
     links: Option<Arc<LinkTargets>>,
-    key: u64,
+    noise: Noise,
 }
 
 impl GraphBatch {
@@ -53,7 +55,8 @@ impl GraphBatch {
         let tensors = |block: Vec<_>| block.into_iter().map(|m| tensor_from(m, device)).collect();
         let edge_features = batch.edge_features.into_iter().map(tensors).collect();
         let untargeted = Self::without_targets(batch.subgraph, batch.input, device)?;
-        let made = Self { edge_features, key: batch.key, ..untargeted };
+        let made =
+            Self { edge_features, table: batch.table, noise: Noise::new(batch.key), ..untargeted };
         match batch.targets {
             Targets::Nodes(targets) => Ok(Self { targets: Arc::new(targets), ..made }),
             Targets::Links(links) => Ok(Self { links: Some(Arc::new(links)), ..made }),
@@ -80,13 +83,14 @@ impl GraphBatch {
         Ok(Self {
             inputs: inputs.into_iter().map(|input| tensor_from(input, device)).collect(),
             is_aggregated,
+            table: None,
             is_square,
             blocks: blocks.into_iter().map(TypedAdjacency::new).collect(),
             nodes: nodes.into(),
             edge_features: Vec::new(),
             targets: Arc::new(NodeTargets { node_type, rows, labels: TargetLabels::None, weights }),
             links: None,
-            key: 0,
+            noise: Noise::new(0),
         })
     }
 
@@ -102,6 +106,18 @@ impl GraphBatch {
 
     pub(crate) fn set_input(&mut self, input: Tensor<2>) {
         self.inputs[0] = input;
+    }
+
+    /// An aggregated batch with a row for each node instead.
+    pub(crate) fn unaggregated(&self) -> Result<Self> {
+        let table = self.table.as_ref().ok_or_else(|| {
+            Error::Invalid(
+                "the model embeds its input, so a stage must give it `Input::Rows`, not aggregates"
+                    .into(),
+            )
+        })?;
+        let rows = tensor_from(table.rows(NodeType(0), self.nodes())?, &self.inputs[0].device());
+        Ok(Self { inputs: vec![rows], is_aggregated: false, ..self.clone() })
     }
 
     /// What the first layer reads of one node type.
@@ -169,8 +185,15 @@ impl GraphBatch {
     }
 
     /// A layer's dropout noise, which depends on the seed, the epoch, the step and the layer alone.
+    ///
+    /// Each dropout that is applied with it gets the next of its independent masks.
     pub fn noise(&self, layer: usize) -> Noise {
-        Noise::new(random::value_at(self.key, layer as u64))
+        self.noise.for_layer(layer)
+    }
+
+    /// The same batch for a new forward pass, whose masks start from the first again.
+    pub fn restarted(&self) -> Self {
+        Self { noise: self.noise.restarted(), ..self.clone() }
     }
 
     /// The rows of the last layer's output that have a loss, with their labels and weights.

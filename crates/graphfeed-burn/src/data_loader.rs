@@ -13,7 +13,7 @@ use burn::{
     },
     tensor::Device,
 };
-use graphfeed_loader::{Loader, Position};
+use graphfeed_loader::{Batch, Loader, Position};
 
 use crate::GraphBatch;
 
@@ -47,6 +47,7 @@ impl DataLoader<GraphBatch> for BurnLoader {
             source: self,
             epoch: self.next_epoch.fetch_add(1, Relaxed),
             left: self.steps.clone(),
+            ahead: None,
         })
     }
 
@@ -68,17 +69,27 @@ struct Epoch<'a> {
     source: &'a BurnLoader,
     epoch: u64,
     left: Range<usize>,
+    /// The next batch with targets. burn applies the gradients that it has accumulated only if the
+    /// progress is complete at the last batch, so that one must be known to be the last.
+    ahead: Option<crate::Result<Batch>>,
+}
+
+impl Epoch<'_> {
+    fn fetch(&mut self) -> Option<crate::Result<Batch>> {
+        let mut loader = self.source.loader.lock().unwrap_or_else(PoisonError::into_inner);
+        self.left.find_map(|step| {
+            loader.seek(Position { epoch: self.epoch, step: step as u64 });
+            loader.take(1).find(|batch| !batch.as_ref().is_ok_and(|batch| batch.targets.is_empty()))
+        })
+    }
 }
 
 impl Iterator for Epoch<'_> {
     type Item = Result<GraphBatch, DatasetError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let mut loader = self.source.loader.lock().unwrap_or_else(PoisonError::into_inner);
-        let batch = self.left.find_map(|step| {
-            loader.seek(Position { epoch: self.epoch, step: step as u64 });
-            loader.take(1).find(|batch| !batch.as_ref().is_ok_and(|batch| batch.targets.is_empty()))
-        })?;
+        let batch = self.ahead.take().or_else(|| self.fetch())?;
+        self.ahead = self.fetch();
         Some(
             batch
                 .and_then(|batch| GraphBatch::new(batch, &self.source.device))
@@ -90,6 +101,7 @@ impl Iterator for Epoch<'_> {
 impl DataLoaderIterator<GraphBatch> for Epoch<'_> {
     fn progress(&self) -> Progress {
         let total = self.source.steps.len();
-        Progress::new(total - self.left.len(), total, Some("batches".into()))
+        let left = self.left.len() + usize::from(self.ahead.is_some());
+        Progress::new(total - left, total, Some("batches".into()))
     }
 }

@@ -8,6 +8,8 @@ mod adjacency;
 mod batch;
 mod data_loader;
 mod decoder;
+mod defaults;
+mod embedded;
 mod extension;
 #[cfg(feature = "gpu")]
 mod gpu;
@@ -28,6 +30,7 @@ pub use batch::GraphBatch;
 pub use burn;
 pub use data_loader::BurnLoader;
 pub use decoder::Decoder;
+pub use embedded::{changes_input, unchanged};
 pub use graphfeed_kernels::ops::{Activation, Noise};
 pub use graphfeed_loader::{Error, Result};
 pub use model::GraphModel;

@@ -10,7 +10,7 @@ use graphfeed_loader::NodeTargets;
 use graphfeed_sample::{Buffer, LocalEdges, LocalId, Matrix};
 
 use crate::{
-    Activation, Adjacency, Error, Result,
+    Activation, Adjacency, Error, Noise, Result,
     extension::{has_kernels, run},
     gpu::Gpu,
     operation::Operation,
@@ -116,6 +116,12 @@ pub fn activate(x: Tensor<2>, bias: Option<Tensor<1>>, activation: Activation) -
     run(Operation::Activate(activation), [x, bias])
 }
 
+/// Zeroes each value with the chance `rate`, by the next mask of `noise`, and scales up the rest.
+#[track_caller]
+pub fn dropout(x: Tensor<2>, rate: f64, noise: Noise) -> Tensor<2> {
+    activate(x, None, Activation::NONE.with_dropout(rate, noise))
+}
+
 /// Standardises each row, then gives `activation(gain * row + bias)`, in one pass.
 #[track_caller]
 pub fn layer_norm(
@@ -164,7 +170,7 @@ pub(crate) fn select_rows(
 /// Turns dropout off unless `parameter` is being trained.
 fn for_mode_of(parameter: &Tensor<2>, activation: Activation) -> Activation {
     let without_dropout = Activation { relu: activation.relu, ..Activation::NONE };
-    if parameter.device().is_autodiff() { activation } else { without_dropout }
+    if parameter.device().is_autodiff() { activation.next_use() } else { without_dropout }
 }
 
 #[track_caller]

@@ -1,8 +1,8 @@
 use burn::Tensor;
 use graphfeed_graph::NodeType;
-use graphfeed_sample::Block;
+use graphfeed_sample::{Block, Norm};
 
-use crate::Adjacency;
+use crate::{Adjacency, Result};
 
 /// One layer's edges in a typed graph: an [`Adjacency`] for each relation. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -16,6 +16,11 @@ impl TypedAdjacency {
     pub fn new(block: Block) -> Self {
         let relations = block.relations.into_iter().map(Adjacency::new).collect();
         Self { destinations: block.destinations, relations }
+    }
+
+    pub(crate) fn weighted_for(self, norm: Norm) -> Result<Self> {
+        let relations = self.relations.iter().map(|edges| edges.weighted_for(norm));
+        Ok(Self { relations: relations.collect::<Result<_>>()?, ..self })
     }
 
     /// The number of node types.

@@ -6,6 +6,7 @@ use graphfeed_sample::{Links, Norm, Sampler};
 
 use crate::{
     Error, InputKind, Loader, Result, Shard, Window,
+    input::record::InputRecord,
     plan::{Plan, items::Items},
     stages::{
         Stages,
@@ -27,7 +28,7 @@ type Edit = Box<dyn FnOnce(&mut Stages) + Send>;
 /// The settings of a [`Loader`]. All have defaults.
 #[must_use]
 pub struct LoaderBuilder {
-    dataset: Dataset,
+    pub(crate) dataset: Dataset,
     sampler: Arc<dyn Sampler>,
     nodes: Option<Storage<NodeId>>,
     times: Option<Storage<f64>>,
@@ -41,6 +42,7 @@ pub struct LoaderBuilder {
     prefetch: Option<usize>,
     prefetch_bytes: Option<usize>,
     options: Options,
+    may_aggregate: bool,
     edits: Vec<Edit>,
 }
 
@@ -57,7 +59,7 @@ impl Loader {
     pub fn builder(dataset: &Dataset, sampler: impl Sampler) -> LoaderBuilder {
         let has_features = dataset.graph().node_features(INPUT_FEATURE).any(|x| x.is_some());
         let options = Options {
-            norm: Norm::Mean,
+            norm: None,
             input: if has_features { InputKind::Rows } else { InputKind::None },
             feature: INPUT_FEATURE.into(),
             edge_feature: None,
@@ -79,6 +81,7 @@ impl Loader {
             prefetch: None,
             prefetch_bytes: None,
             options,
+            may_aggregate: false,
             edits: Vec::new(),
         }
     }
@@ -151,15 +154,23 @@ impl LoaderBuilder {
         self
     }
 
-    /// How edges are weighted. Default: [`Norm::Mean`], which suits GraphSAGE but not GCN.
-    pub fn norm(mut self, norm: Norm) -> Self {
-        self.options.norm = norm;
+    /// How edges are weighted. Default, or with `None`: the mean, which layers that need another
+    /// norm refuse. Every layer takes a norm that is given here.
+    pub fn norm(mut self, norm: impl Into<Option<Norm>>) -> Self {
+        self.options.norm = norm.into();
         self
     }
 
     /// What the batches hold as input. Default: rows, if the data set has features.
     pub fn input(mut self, kind: InputKind) -> Self {
-        self.options.input = kind;
+        (self.options.input, self.may_aggregate) = (kind, false);
+        self
+    }
+
+    /// Gives [`InputKind::Aggregated`] in place of rows if that [gains](Self::gains_from_aggregating),
+    /// and no stage of your own makes or reads the input.
+    pub fn aggregate_if_faster(mut self) -> Self {
+        self.may_aggregate = true;
         self
     }
 
@@ -207,7 +218,7 @@ impl LoaderBuilder {
     }
 
     /// Checks the settings and starts the workers, which idle until the first batch is asked for.
-    pub fn build(self) -> Result<Loader> {
+    pub fn build(mut self) -> Result<Loader> {
         let nodes = self.checked_nodes()?;
         let plan = self.plan(&nodes)?;
         if self.options.prune_for == Some(0) {
@@ -227,15 +238,21 @@ impl LoaderBuilder {
         window = self.prefetch_bytes.or(budgeted).map_or(window, |bytes| window.within(bytes));
         // Made first, so that it also owns what precomputing leaves idle.
         let buffers = BufferPool::new();
+        let aggregates = self.may_aggregate && self.gains_from_aggregating();
         let mut stages =
             standard::stages(&self.dataset, self.sampler, plan, &nodes, &self.options)?;
         self.edits.into_iter().for_each(|edit| edit(&mut stages));
-        let engine = Engine::new(stages.build()?, self.seed, buffers);
+        let is_standard = stages.has_standard_input();
+        if aggregates && is_standard {
+            self.options.input = InputKind::Aggregated;
+            standard::regather(&mut stages, &self.dataset, &self.options)?;
+        }
+        let engine = Engine::new(&self.dataset, stages.build()?, self.seed, buffers);
         if self.prefetch.is_none() && paging.is_none() && engine.has_async_stage() {
             window.items = window.items.max(DEFAULT_ASYNC_PREFETCH);
         }
-        let paged = paging.map(|paging| (self.options.feature, paging));
-        Loader::new(self.dataset, engine, steps, self.shard, window, fingerprint, paged)
+        let input = InputRecord::new(&self.dataset, self.options, &engine.topology, is_standard);
+        Loader::new(self.dataset, engine, steps, self.shard, window, fingerprint, (input, paging))
     }
 
     fn checked_nodes(&self) -> Result<Storage<NodeId>> {
@@ -335,8 +352,9 @@ impl LoaderBuilder {
     fn fingerprint(&self, plan: &Plan, nodes: &[NodeId]) -> u64 {
         // Without the rank, so that one saved state serves them all.
         let ranks = self.shard.world_size();
-        let settings = format!("{} {:?} {ranks}", self.sampler.describe(), self.options.norm)
-            + &plan.kind.describe();
+        let norm = self.options.norm.unwrap_or_default();
+        let settings =
+            format!("{} {norm:?} {ranks}", self.sampler.describe()) + &plan.kind.describe();
         let graph = self.dataset.graph().fingerprint() as u64;
         let numbers =
             [graph, random::digest(nodes), plan.batch_size as u64, plan.steps, self.shuffle.into()];

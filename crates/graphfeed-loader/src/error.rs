@@ -42,6 +42,19 @@ pub enum Error {
         "the saved state is another loader's: the graph, sampler, seeds, batch size, norm, world size or seed differs"
     )]
     ForeignState,
+    /// Evaluation was not told which loader's input to read, and the data set's own may be the wrong one.
+    #[error(
+        "a loader of this data has handed out other features than the data set's own: give `Inference::reading` the `input_source` of the loader that the model was trained on"
+    )]
+    InputBypassed,
+    /// Evaluation cannot get the rows that training reads.
+    #[error("evaluation cannot read the input that the stages [{}] make: {reason}", stages.join(", "))]
+    InputNotRepeatable {
+        /// Your stages that have a part in the input.
+        stages: Vec<String>,
+        /// What stands in the way, and what to change.
+        reason: &'static str,
+    },
     /// The data set is at fault.
     #[error(transparent)]
     Graph(#[from] graphfeed_graph::Error),

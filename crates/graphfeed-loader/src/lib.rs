@@ -22,6 +22,7 @@
 mod batch;
 mod builder;
 mod error;
+mod input;
 mod layerwise;
 mod loader;
 mod plan;
@@ -31,11 +32,13 @@ mod statistics;
 
 pub use batch::{
     Batch, Input, InputKind, Size,
+    table::InputTable,
     targets::{LinkTargets, NodeTargets, TargetLabels, Targets},
 };
 pub use builder::LoaderBuilder;
 pub use error::{BoxError, Error, Result};
 pub use graphfeed_graph::disk;
+pub use input::InputSource;
 pub use layerwise::{LayerwiseLoader, Pieces};
 pub use loader::{BatchStream, Batches, Loader, LoaderState};
 pub use plan::{items::BatchSeeds, position::Position, shard::Shard};

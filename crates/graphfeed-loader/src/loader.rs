@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use tracing::Span;
 
 use crate::{
-    Batch, CacheUse, Error, Position, Prefetcher, Result, Shard, Statistics, Window,
+    Batch, CacheUse, Error, InputSource, Position, Prefetcher, Result, Shard, Statistics, Window,
     error::lock,
+    input::record::InputRecord,
     prefetch::Ticket,
     stages::{Topology, engine::Engine},
     statistics::counters::Throughput,
@@ -29,8 +30,9 @@ pub struct Loader {
     shard: Shard,
     fingerprint: u64,
     throughput: Throughput,
-    /// The feature to gather, if it is on disk, and its counts at the last reset.
-    paged: Option<(String, Paging)>,
+    input: InputRecord,
+    /// If the feature to gather is on disk, its counts at the last reset.
+    paged: Option<Paging>,
 }
 
 /// All that is needed to go on where a loader stopped, with any number of workers.
@@ -49,7 +51,7 @@ impl Loader {
         shard: Shard,
         window: Window,
         fingerprint: u64,
-        paged: Option<(String, Paging)>,
+        (input, paged): (InputRecord, Option<Paging>),
     ) -> Result<Self> {
         let (steps, engine) = (shard.steps(batches), Arc::new(engine));
         let (starter, is_async) = (engine.clone(), engine.has_async_stage());
@@ -58,13 +60,31 @@ impl Loader {
         };
         let prefetcher = Prefetcher::with_tickets(u64::MAX, window, Batch::bytes, is_async, start)?;
         let throughput = Throughput::default();
-        Ok(Self { dataset, prefetcher, engine, steps, shard, fingerprint, throughput, paged })
+        Ok(Self {
+            dataset,
+            prefetcher,
+            engine,
+            steps,
+            shard,
+            fingerprint,
+            throughput,
+            input,
+            paged,
+        })
     }
 
     /// The data that the loader was built on. For links, that is the graph that they may see, without
     /// labels or splits.
     pub fn dataset(&self) -> &Dataset {
         &self.dataset
+    }
+
+    /// Where the batches' features come from, for evaluation to read the same.
+    ///
+    /// If stages of your own have a part in the input, they are tried on the first batch. It is an
+    /// error if they give it another input each time.
+    pub fn input_source(&self) -> Result<InputSource> {
+        self.input.source(&self.dataset, &self.engine)
     }
 
     /// The number of batches in every epoch.
@@ -133,8 +153,8 @@ impl Loader {
     pub fn statistics(&self) -> Statistics {
         let times = self.engine.times.iter().zip(self.topology().stages());
         let stages = times.map(|(times, stage)| lock(times).summary(stage)).collect();
-        let cache = self.paged.as_ref().and_then(|(feature, earlier)| {
-            let now = self.dataset.graph().paging(feature)?;
+        let cache = self.paged.as_ref().and_then(|earlier| {
+            let now = self.dataset.graph().paging(&self.input.feature)?;
             let (hits, misses) = (now.hits - earlier.hits, now.misses - earlier.misses);
             Some(CacheUse { hits, misses, hit_share: hits as f64 / (hits + misses).max(1) as f64 })
         });
@@ -149,8 +169,8 @@ impl Loader {
     /// Forgets the statistics so far, as after a warm-up.
     pub fn reset_statistics(&mut self) {
         self.throughput = Throughput::default();
-        if let Some((feature, earlier)) = &mut self.paged {
-            *earlier = self.dataset.graph().paging(feature).unwrap_or_default();
+        if let Some(earlier) = &mut self.paged {
+            *earlier = self.dataset.graph().paging(&self.input.feature).unwrap_or_default();
         }
         self.engine.times.iter().for_each(|times| *lock(times) = Default::default());
     }
@@ -190,7 +210,7 @@ impl<'a> Batches<'a> {
             return Poll::Ready(None);
         }
         let Position { epoch, step } = self.loader.position();
-        let Loader { prefetcher, throughput, engine, .. } = &mut *self.loader;
+        let Loader { prefetcher, throughput, engine, input, dataset, .. } = &mut *self.loader;
         if self.wait.is_none() {
             self.wait = Some(tracing::debug_span!("wait", epoch, step));
             engine.buffers.make_current();
@@ -198,7 +218,10 @@ impl<'a> Batches<'a> {
                 throughput.ask(prefetcher.fullness());
             }
         }
-        let batch = ready!(fetch(prefetcher));
+        let mut batch = ready!(fetch(prefetcher));
+        if let Some(Ok(batch)) = &mut batch {
+            input.hand_out(batch, dataset);
+        }
         throughput.answer(batch.as_ref().and_then(|batch| batch.as_ref().ok()));
         self.wait = None;
         self.left -= 1;

@@ -31,7 +31,7 @@ pub use seeds::SeedSet;
 pub use shared::{NO_NODE, draw, negatives::NegativeSampler, scratch::Scratch, tables::Ragged};
 pub use subgraph::{
     Block, Coverage, Subgraph,
-    edges::{BySource, LocalEdges, LocalId, Weights},
+    edges::{BySource, LocalEdges, LocalId, Weighting, Weights},
     norm::{Norm, Normalization},
     visibility::{HiddenEdge, Visibility},
 };

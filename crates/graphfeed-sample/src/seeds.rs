@@ -95,6 +95,14 @@ impl SeedSet {
         Ok(())
     }
 
+    /// Replaces each seed `n` of one type by `ids[n]`. Panics if `ids` is too short.
+    pub fn rename(&mut self, of: NodeType, ids: &[NodeId]) {
+        self.nodes[of.0].iter_mut().for_each(|node| *node = ids[node.index()]);
+        let rows = std::mem::take(&mut self.rows[of.0]).into_iter();
+        self.rows[of.0] =
+            rows.map(|((node, time), row)| ((ids[node.index()], time), row)).collect();
+    }
+
     pub(crate) fn fits(&self, graph: &Graph) -> bool {
         let has_lists = |hidden: &[_]| hidden.len() == graph.relations().len();
         graph.node_sets().iter().map(|set| set.count()).eq(self.counts.iter().copied())

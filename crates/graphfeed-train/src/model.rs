@@ -201,7 +201,7 @@ impl GraphModel for Gnn {
     ) -> graphfeed_burn::Result<Tensor<2>> {
         match self.embeddings.get(of.0) {
             Some(Some(embedding)) => embedding.forward(nodes),
-            _ => Ok(features),
+            _ => graphfeed_burn::unchanged(self, features),
         }
     }
 

@@ -4,6 +4,7 @@ use burn::{
     Tensor,
     module::{Module, Param},
 };
+use graphfeed_sample::Norm;
 
 use super::{Init, Layer};
 use crate::{Activation, Adjacency, ops};
@@ -52,7 +53,7 @@ fn joined(
     ops::activate(own + ops::aggregate(messages, adjacency), Some(bias), activation)
 }
 
-/// `A x W + b` (Kipf and Welling). It expects `Norm::Symmetric`.
+/// `A x W + b` (Kipf and Welling). It needs `Norm::Symmetric`, and panics if no norm was chosen.
 #[derive(Module, Debug)]
 pub struct Gcn {
     /// `[inputs, outputs]`.
@@ -70,6 +71,7 @@ impl Gcn {
 
 impl Layer for Gcn {
     fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
+        let adjacency = &adjacency.expecting(Norm::Symmetric);
         let (weight, bias) = (self.weight.val(), Some(self.bias.val()));
         let [inputs, outputs] = weight.dims();
         if multiplies_first(adjacency, inputs, outputs) {
@@ -80,7 +82,7 @@ impl Layer for Gcn {
     }
 }
 
-/// `[x, Ax] W + b` (GraphSAGE). It expects `Norm::Mean`.
+/// `[x, Ax] W + b` (GraphSAGE). It takes the mean, unless another norm was chosen.
 #[derive(Module, Debug)]
 pub struct Sage {
     /// `[2 * inputs, outputs]`: the rows for a node's own features, then those for its aggregate.
@@ -102,11 +104,12 @@ impl Sage {
 
 impl Layer for Sage {
     fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
-        joined(x, adjacency, self.weight.val(), self.bias.val(), activation)
+        joined(x, &adjacency.expecting(Norm::Mean), self.weight.val(), self.bias.val(), activation)
     }
 }
 
-/// The Cluster-GCN paper's layer: `[x, Ax] W + b`, then layer norm. It expects `Norm::Diagonal`.
+/// The Cluster-GCN paper's layer: `[x, Ax] W + b`, then layer norm. It needs `Norm::Diagonal`, and
+/// panics if no norm was chosen.
 ///
 /// For the paper's precomputed first aggregation, give the loader `InputKind::Precomputed`.
 #[derive(Module, Debug)]
@@ -138,6 +141,7 @@ impl ClusterGcn {
 
 impl Layer for ClusterGcn {
     fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
+        let adjacency = &adjacency.expecting(Norm::Diagonal { lambda: 1.0 });
         match &self.layer_norm {
             Some([gain, bias]) => ops::layer_norm(
                 self.linear.forward(x, adjacency, Activation::NONE),

@@ -3,7 +3,7 @@ use burn::{
     module::{Module, Param},
 };
 use graphfeed_graph::NodeType;
-use graphfeed_sample::LocalEdges;
+use graphfeed_sample::{LocalEdges, Norm};
 
 use super::{Init, Layer, linear::multiplies_first};
 use crate::{Activation, Adjacency, TypedAdjacency, ops};
@@ -13,7 +13,7 @@ const MANY_RELATIONS: usize = 128;
 
 /// `x W_type + sum over relations of A x W_relation + b_type` (R-GCN, Schlichtkrull et al.).
 ///
-/// With `Norm::Mean`, this is GraphSAGE with weights for each relation.
+/// It takes each relation's mean, as GraphSAGE does, unless another norm was chosen.
 #[derive(Module, Debug)]
 pub struct Rgcn {
     /// For each node type, `[its inputs, outputs]`: the weights of a node's own row.
@@ -55,6 +55,7 @@ impl Rgcn {
         activation: Activation,
     ) -> Vec<Tensor<2>> {
         assert!(self.fits(adjacency), "the layer was made for other node types or relations");
+        let activation = activation.next_use();
         let output = |of: NodeType| {
             let (x, own) = (xs[of.0].clone(), self.own[of.0].val());
             if adjacency.destinations(of) == 0 {
@@ -69,6 +70,7 @@ impl Rgcn {
                 if *to != of || is_idle {
                     continue;
                 }
+                let edges = &edges.expecting(Norm::Mean);
                 let (x, weight) = (xs[from.0].clone(), weight.val());
                 if self.ends.len() > MANY_RELATIONS && edges.edges().loop_weights().is_none() {
                     messages.add(x, edges.edges(), weight);

@@ -8,7 +8,7 @@ use graphfeed_burn::{
 };
 use graphfeed_graph::{Dataset, Edges, GraphBuilder, Labels};
 use graphfeed_loader::{Loader, LoaderBuilder};
-use graphfeed_sample::{Matrix, NeighborSampler};
+use graphfeed_sample::{Matrix, NeighborSampler, Norm};
 
 use crate::support::{array, device, random_array};
 
@@ -33,7 +33,7 @@ fn a_matrix_becomes_a_tensor_without_a_copy() {
 
 #[test]
 fn seeds_without_edges_give_zero_aggregates_and_finite_gradients() {
-    let (batch, init) = (first(edgeless(32)), &mut Init::new(0, &device()));
+    let (batch, init) = (first(edgeless(32).norm(Norm::Mean)), &mut Init::new(0, &device()));
     let aggregates = array(ops::aggregate(batch.input(), &batch.adjacency(0)));
     assert_eq!(aggregates, ndarray::Array2::<f32>::zeros([32, 5]));
     let layers: [&dyn Layer; 4] = [

@@ -5,5 +5,7 @@ mod dense;
 mod gpu;
 mod gradients;
 mod loading;
+mod masks;
+mod norms;
 mod sparse;
 mod support;

@@ -1,4 +1,7 @@
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use super::table::check_rows;
 use crate::{Error, Features, NodeId, Paging, Result, Storage};
@@ -38,7 +41,11 @@ impl Features for Selected {
 
 /// The named features of a node type or relation, in the order they were added.
 #[derive(Clone, Debug, Default)]
-pub struct Columns(Vec<(String, Arc<dyn Features>)>);
+pub struct Columns {
+    named: Vec<(String, Arc<dyn Features>)>,
+    /// Shared by all copies and subgraphs that have the same input feature.
+    is_bypassed: Arc<AtomicBool>,
+}
 
 impl Columns {
     /// The feature of this name, if there is one.
@@ -54,7 +61,18 @@ impl Columns {
 
     /// Each name with its feature.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Arc<dyn Features>)> {
-        self.0.iter().map(|(name, feature)| (name.as_str(), feature))
+        self.named.iter().map(|(name, feature)| (name.as_str(), feature))
+    }
+
+    /// Whether a loader has handed out other rows for these nodes than those of [`INPUT_FEATURE`].
+    /// A model may have been trained on them, so inference must be told which rows to read.
+    pub fn is_input_bypassed(&self) -> bool {
+        self.is_bypassed.load(Relaxed)
+    }
+
+    /// Records that a loader [has done so](Self::is_input_bypassed).
+    pub fn mark_input_bypassed(&self) {
+        self.is_bypassed.store(true, Relaxed);
     }
 
     pub(crate) fn insert(&mut self, name: &str, feature: Arc<dyn Features>) -> Result<()> {
@@ -66,9 +84,12 @@ impl Columns {
     }
 
     pub(crate) fn replace(&mut self, name: &str, feature: Arc<dyn Features>) {
-        match self.0.iter_mut().find(|(known, _)| known == name) {
+        if name == INPUT_FEATURE {
+            self.is_bypassed = Arc::default();
+        }
+        match self.named.iter_mut().find(|(known, _)| known == name) {
             Some(column) => column.1 = feature,
-            None => self.0.push((name.into(), feature)),
+            None => self.named.push((name.into(), feature)),
         }
     }
 
@@ -76,6 +97,6 @@ impl Columns {
         let select = |(name, all): (&str, &Arc<dyn Features>)| -> (String, Arc<dyn Features>) {
             (name.into(), Arc::new(Selected { all: all.clone(), rows: rows.clone() }))
         };
-        Self(self.iter().map(select).collect())
+        Self { named: self.iter().map(select).collect(), is_bypassed: self.is_bypassed.clone() }
     }
 }

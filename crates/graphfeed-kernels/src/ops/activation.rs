@@ -1,18 +1,5 @@
+use super::noise::{Noise, key_of_next_use};
 use crate::value_at;
-
-/// Where a layer's dropout mask comes from. Equal noise gives equal masks, so a run repeats exactly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Noise(Option<u64>);
-
-impl Noise {
-    /// No dropout, as in evaluation.
-    pub const NONE: Self = Self(None);
-
-    /// The noise of a key. `GraphBatch::noise` is the usual source.
-    pub fn new(key: u64) -> Self {
-        Self(Some(key))
-    }
-}
 
 /// What follows a layer's linear part, in the same pass over memory: ReLU, then dropout.
 ///
@@ -37,10 +24,10 @@ impl Activation {
 
     /// Also zeroes each value with the chance `rate`, and scales the rest by `1 / (1 - rate)`.
     ///
-    /// Panics unless `rate` is from 0 to 1.
+    /// Each call takes the next mask of `noise`. Panics unless `rate` is from 0 to 1.
     pub fn with_dropout(self, rate: f64, noise: Noise) -> Self {
         assert!((0.0..=1.0).contains(&rate), "the dropout rate is {rate}, but must be from 0 to 1");
-        let Some(key) = noise.0 else { return self };
+        let Some(key) = noise.next_key(rate > 0.0) else { return self };
         let scale = if rate < 1.0 { (1.0 - rate).recip() as f32 } else { 0.0 };
         Self { threshold: (rate * 2f64.powi(32)) as u32, scale, key, ..self }
     }
@@ -48,6 +35,11 @@ impl Activation {
     /// The same with another mask, for one of several tensors that a layer makes.
     pub fn for_tensor(self, index: usize) -> Self {
         Self { key: value_at(self.key, !(index as u64)), ..self }
+    }
+
+    /// What an operation applies. With a layer's noise, that has another mask at each use after the first.
+    pub fn next_use(self) -> Self {
+        if self.drops() { Self { key: key_of_next_use(self.key), ..self } } else { self }
     }
 
     /// Whether there is any dropout.

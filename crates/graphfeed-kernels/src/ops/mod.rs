@@ -10,5 +10,8 @@ mod attention;
 mod dense;
 mod layer_norm;
 mod loss;
+mod noise;
 
-pub use self::{activation::*, aggregate::*, attention::*, dense::*, layer_norm::*, loss::*};
+pub use self::{
+    activation::*, aggregate::*, attention::*, dense::*, layer_norm::*, loss::*, noise::Noise,
+};

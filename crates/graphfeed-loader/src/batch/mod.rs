@@ -1,11 +1,12 @@
 //! What a loader hands out, and how its input and targets are filled in.
 
 pub mod gather;
+pub mod table;
 pub mod targets;
 
 use graphfeed_sample::{LocalEdges, Matrix, Subgraph};
 
-use crate::{Position, Targets};
+use crate::{InputTable, Position, Targets};
 
 /// One step's worth of graph, features and targets. Every sampler gives this type.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +26,8 @@ pub struct Batch {
     pub sampled: Size,
     /// A random number of this batch's own, for the model to derive dropout masks from.
     pub key: u64,
+    /// If the loader aggregated the input, the rows that it was made from.
+    pub table: Option<InputTable>,
 }
 
 /// What a loader puts in [`Batch::input`](crate::Batch::input).
@@ -35,7 +38,7 @@ pub enum InputKind {
     /// Each node's features.
     Rows,
     /// The first layer's aggregation, done by the workers. It equals what the layer would compute
-    /// from rows, so the model must hand its input straight to a layer that starts by aggregating.
+    /// from rows, so the model's first layer must start by aggregating.
     Aggregated,
     /// Like `Aggregated`, but over each node's whole neighbourhood, computed once when the loader
     /// is built, as in the Cluster-GCN paper. It takes as much memory as the features.

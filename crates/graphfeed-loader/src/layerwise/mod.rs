@@ -88,6 +88,20 @@ impl LayerwiseLoader {
         self.with_input(of, nodes, bounds, move |subgraph| gather::rows(&tables, subgraph))
     }
 
+    /// A small batch of `layers` layers around `nodes`, with each type's rows of `tables`.
+    pub fn sample(
+        &self,
+        (of, nodes): (NodeType, &[NodeId]),
+        layers: usize,
+        tables: &[Option<Arc<dyn Features>>],
+    ) -> Result<(Subgraph, Input)> {
+        let (seeds, rng) = (Seeds::Nodes(of, nodes), &mut random::stream(0, "", &[]));
+        let sampler = NeighborSampler::new(vec![1; layers]);
+        let mut subgraph = sampler.sample(&self.graph, seeds, rng, &mut Scratch::default())?;
+        self.normalization.apply(&mut subgraph);
+        gather::rows(tables, &subgraph).map(|input| (subgraph, input))
+    }
+
     /// Whether the order of the nodes decides a sweep's speed, because the rows that it reads stay
     /// in memory, but not in the cache, and each is read many times.
     pub fn gains_from_locality(&self) -> bool {

@@ -72,6 +72,27 @@ impl BatchSeeds {
         }
     }
 
+    pub(crate) fn nodes_of(&self, of: NodeType) -> &[NodeId] {
+        match self.as_seeds() {
+            Seeds::Nodes(own, nodes) if own == of => nodes,
+            Seeds::Set(seeds) => &seeds.nodes()[of.0],
+            _ => &[],
+        }
+    }
+
+    /// With `ids[n]` for each seed `n` of one type.
+    pub(crate) fn renamed(&self, of: NodeType, ids: &[NodeId]) -> Self {
+        let mut renamed = self.clone();
+        match &mut renamed.0 {
+            Kind::Nodes(own, nodes) if *own == of => {
+                nodes.iter_mut().for_each(|node| *node = ids[node.index()]);
+            }
+            Kind::TimedNodes(seeds) | Kind::Links(seeds, _) => seeds.rename(of, ids),
+            Kind::Nodes(..) | Kind::Units(_) => {}
+        }
+        renamed
+    }
+
     /// The pairs to score, if the loader runs over links.
     pub fn links(&self) -> Option<&LinkTargets> {
         match &self.0 {

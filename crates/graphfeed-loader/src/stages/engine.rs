@@ -12,18 +12,19 @@ use std::{
     time::Instant,
 };
 
-use graphfeed_graph::random;
+use graphfeed_graph::{Dataset, random};
 use graphfeed_kernels::BufferPool;
 use graphfeed_sample::Scratch;
 use tokio::sync::oneshot;
 use tracing::{Instrument, Span};
 
 use super::{
+    renumbering::Renumbering,
     stage::{Outcome, SlotValue, Stage, StageContext, Work},
     topology::Topology,
 };
 use crate::{
-    Batch, Error, Position, Result,
+    Batch, Error, Position, Prefetcher, Result, Window,
     error::{lock, task_failure},
     prefetch::{Ticket, async_work::AsyncWork, guarded, workers::Queue},
     statistics::counters::Histogram,
@@ -35,13 +36,24 @@ pub(crate) struct Engine {
     pub times: Vec<Mutex<Histogram>>,
     pub is_timed: AtomicBool,
     pub buffers: BufferPool,
-    seed: u64,
+    pub seed: u64,
+    renumbering: Option<Renumbering>,
 }
 
 impl Engine {
-    pub fn new(topology: Topology, seed: u64, buffers: BufferPool) -> Self {
+    pub fn new(dataset: &Dataset, topology: Topology, seed: u64, buffers: BufferPool) -> Self {
         let times = topology.stages.iter().map(|_| Mutex::default()).collect();
-        Self { topology, times, is_timed: true.into(), buffers, seed }
+        let renumbering = Renumbering::new(dataset, &topology);
+        Self { topology, times, is_timed: true.into(), buffers, seed, renumbering }
+    }
+
+    /// Makes the first batch of the stream, on this thread.
+    pub fn first_batch(self) -> Result<Batch> {
+        let (is_async, engine) = (self.has_async_stage(), Arc::new(self));
+        let start = move |ticket: Ticket<Batch>| engine.start(Position::default(), ticket);
+        let window = Window::for_workers(0);
+        let mut batches = Prefetcher::with_tickets(1, window, Batch::bytes, is_async, start)?;
+        batches.next().expect("there is one item")
     }
 
     pub fn has_async_stage(&self) -> bool {
@@ -85,9 +97,16 @@ impl Run {
             && lock(&self.state).reply.as_ref().is_some_and(|reply| !reply.is_closed())
         {
             let next = ready.iter().position(|&(index, _)| stages[index].is_async()).unwrap_or(0);
-            let (index, inputs) = ready.remove(next);
+            let (index, mut inputs) = ready.remove(next);
+            if let Some(renumbering) = &self.engine.renumbering {
+                inputs = match renumbering.for_stage(&self.engine.topology, index, inputs) {
+                    Ok(inputs) => inputs,
+                    Err(cause) => return drop(self.finish(index, Err(cause))),
+                };
+            }
             let (Position { epoch, step }, name) = (self.position, stages[index].name());
-            let rng = random::stream(self.engine.seed, name, &[epoch, step]);
+            let seed = self.engine.seed ^ u64::from(stages[index].is_reseeded);
+            let rng = random::stream(seed, name, &[epoch, step]);
             let context = StageContext { position: self.position, rng };
             let span =
                 tracing::debug_span!("stage", name, epoch, step, waits = stages[index].is_async());

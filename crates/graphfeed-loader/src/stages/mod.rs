@@ -16,6 +16,8 @@
 //! | `collate` | the results | [`Batch`](crate::Batch) |
 
 pub(crate) mod engine;
+pub(crate) mod evaluation;
+mod renumbering;
 mod stage;
 pub(crate) mod standard;
 mod topology;

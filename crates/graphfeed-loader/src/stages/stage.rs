@@ -80,12 +80,21 @@ macro_rules! tuples {
 }
 tuples!(() (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4) (A 0, B 1, C 2, D 3, E 4, F 5));
 
+#[derive(Clone)]
 pub(super) enum Work {
-    Blocking(Box<BlockingWork>),
+    Blocking(Arc<BlockingWork>),
     Async(Arc<dyn Fn(StageContext, Vec<SlotValue>) -> BoxFuture + Send + Sync>),
 }
 
-/// One step in the making of a batch.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Standard,
+    Custom,
+    TrainingOnly,
+}
+
+/// One step in the making of a batch. It sees nodes by their ids in the whole data set.
+#[derive(Clone)]
 pub struct Stage {
     pub(super) name: String,
     /// For each input slot, the stage and output slot that feed it.
@@ -93,6 +102,9 @@ pub struct Stage {
     pub(super) input_types: Vec<SlotType>,
     pub(super) output_types: Vec<SlotType>,
     pub(super) work: Work,
+    pub(super) role: Role,
+    /// Changes its random stream, to show whether its result depends on that.
+    pub(super) is_reseeded: bool,
 }
 
 impl Stage {
@@ -112,7 +124,7 @@ impl Stage {
         let work = move |context, scratch: &mut Scratch, values| {
             Ok(work(context, scratch, unpack(values))?.pack())
         };
-        Self::new::<I, O>(name, Work::Blocking(Box::new(work)))
+        Self::new::<I, O>(name, Work::Blocking(Arc::new(work)))
     }
 
     /// A stage that waits, on tokio. It holds no worker, so every batch in the window can be in it.
@@ -140,6 +152,8 @@ impl Stage {
             input_types: I::types(),
             output_types: O::types(),
             work,
+            role: Role::Custom,
+            is_reseeded: false,
         }
     }
 
@@ -149,6 +163,17 @@ impl Stage {
             sources: sources.into_iter().map(|(stage, slot)| (stage.into(), slot)).collect(),
             ..self
         }
+    }
+
+    /// Marks an augmentation, such as noise on the features, which evaluation leaves out.
+    ///
+    /// Each of its outputs must have the type of the input in the same slot.
+    pub fn training_only(self) -> Self {
+        Self { role: Role::TrainingOnly, ..self }
+    }
+
+    pub(super) fn is_standard(&self) -> bool {
+        self.role == Role::Standard
     }
 
     /// The stage's name.

@@ -8,7 +8,7 @@ use rand::Rng;
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
 use super::{
-    stage::{Stage, StageContext},
+    stage::{Role, Stage, StageContext},
     topology::Stages,
 };
 use crate::{
@@ -19,14 +19,19 @@ use crate::{
     plan::Plan,
 };
 
+pub(crate) const SEEDS: &str = "seeds";
+pub(crate) const NORMALIZE: &str = "normalize";
 /// The name of the stage that makes the input.
 pub(crate) const GATHER: &str = "gather";
+pub(crate) const COLLATE: &str = "collate";
+/// The slot in which that stage reads the input.
+pub(crate) const COLLATED_INPUT: usize = 2;
 
 type OneSubgraph = (Arc<Subgraph>,);
 type MakeInput = Arc<dyn Fn(&Subgraph) -> Result<Input> + Send + Sync>;
 
 pub(crate) struct Options {
-    pub norm: Norm,
+    pub norm: Option<Norm>,
     pub input: InputKind,
     pub feature: String,
     pub edge_feature: Option<String>,
@@ -49,7 +54,7 @@ pub(crate) fn stages(
     options: &Options,
 ) -> Result<Stages> {
     let (mut stages, batches) = (Stages::default(), plan.steps);
-    stages.add(Stage::blocking("seeds", move |mut context, ()| {
+    stages.add(Stage::blocking(SEEDS, move |mut context, ()| {
         Ok((plan.seeds(context.position, &mut context.rng)?,))
     }));
     stages.add(sample(dataset, sampler).reading([("seeds", 0)]));
@@ -86,7 +91,14 @@ pub(crate) fn stages(
         ("gather_edges", 0),
         ("normalize", 1),
     ]));
+    stages.stages.iter_mut().for_each(|stage| stage.role = Role::Standard);
     Ok(stages)
+}
+
+/// Swaps in the `gather` that `options` now describe.
+pub(crate) fn regather(stages: &mut Stages, dataset: &Dataset, options: &Options) -> Result<()> {
+    stages.replace(Stage { role: Role::Standard, ..gather_nodes(dataset, options)? });
+    Ok(())
 }
 
 fn sample(dataset: &Dataset, sampler: Arc<dyn Sampler>) -> Stage {
@@ -103,7 +115,7 @@ fn sample(dataset: &Dataset, sampler: Arc<dyn Sampler>) -> Stage {
 fn normalize(dataset: &Dataset, options: &Options) -> Result<Stage> {
     let graph = dataset.graph().clone();
     let normalization = Normalization::new(&graph, options.norm)?;
-    Ok(Stage::blocking("normalize", move |_, (subgraph,): OneSubgraph| {
+    Ok(Stage::blocking(NORMALIZE, move |_, (subgraph,): OneSubgraph| {
         let mut subgraph = Arc::unwrap_or_clone(subgraph);
         subgraph.check(&graph)?;
         normalization.apply(&mut subgraph);
@@ -159,8 +171,8 @@ fn gather_nodes(dataset: &Dataset, options: &Options) -> Result<Stage> {
         }
         InputKind::Precomputed => {
             let features = features?;
-            let sums =
-                LayerwiseLoader::new(graph, options.norm)?.aggregate_all(features.clone())?;
+            let layerwise = LayerwiseLoader::new(graph, options.norm.unwrap_or_default())?;
+            let sums = layerwise.aggregate_all(features.clone())?;
             Arc::new(move |subgraph| gather::precomputed(&*features, &*sums, subgraph))
         }
     };
@@ -208,7 +220,7 @@ fn collate(dataset: &Dataset) -> Stage {
     type Results = (Arc<Subgraph>, Arc<Targets>, Arc<Input>, Arc<Vec<Vec<Matrix>>>, Arc<Size>);
     let dataset = dataset.clone();
     Stage::blocking(
-        "collate",
+        COLLATE,
         move |mut context, (subgraph, targets, input, edge_features, sampled): Results| {
             let mut subgraph = Arc::unwrap_or_clone(subgraph);
             check_rows(&input, &subgraph)?;
@@ -223,6 +235,7 @@ fn collate(dataset: &Dataset) -> Stage {
                 edge_features: Arc::unwrap_or_clone(edge_features),
                 sampled: *sampled,
                 key: context.rng.next_u64(),
+                table: None,
             },))
         },
     )

@@ -1,13 +1,15 @@
 use std::fmt::{self, Write};
 
-use super::stage::{SlotType, Stage};
+use super::stage::{Role, SlotType, Stage};
 use crate::{Batch, Error, Result};
 
 /// Stages on their way to becoming a [`Topology`]. Mistakes are reported when it is built.
 #[derive(Default)]
 pub struct Stages {
-    stages: Vec<Stage>,
-    first_mistake: Option<String>,
+    pub(super) stages: Vec<Stage>,
+    /// Evaluation runs only some of a loader's stages, so an output may have lost its reader.
+    pub(super) allows_unread: bool,
+    pub(super) first_mistake: Option<String>,
 }
 
 impl Stages {
@@ -48,7 +50,8 @@ impl Stages {
 
     /// Refuses cycles, dangling slots and mismatched types.
     pub fn build(self) -> Result<Topology> {
-        self.first_mistake.map_or_else(|| Topology::new(self.stages), Err).map_err(Error::Invalid)
+        let checked = || Topology::new(self.stages, self.allows_unread);
+        self.first_mistake.map_or_else(checked, Err).map_err(Error::Invalid)
     }
 }
 
@@ -70,7 +73,7 @@ pub struct Topology {
 }
 
 impl Topology {
-    fn new(stages: Vec<Stage>) -> Result<Self, String> {
+    fn new(stages: Vec<Stage>, allows_unread: bool) -> Result<Self, String> {
         wire(&stages)?;
         let stages = sorted(stages)?;
         let topology = Self { wires: wire(&stages)?, stages };
@@ -82,11 +85,20 @@ impl Topology {
             return Err(format!("exactly one stage must have no inputs, but {inputs} have none"));
         }
         for (index, stage) in topology.stages.iter().enumerate().rev().skip(1) {
-            let is_read =
-                |slot| topology.wires.iter().any(|wire| (wire.from, wire.output) == (index, slot));
+            let is_read = |slot| {
+                let reads = |wire: &Wire| (wire.from, wire.output) == (index, slot);
+                allows_unread || topology.wires.iter().any(reads)
+            };
             if let Some(slot) = (0..stage.output_types.len().max(1)).find(|&slot| !is_read(slot)) {
                 return Err(dangling(stage, slot));
             }
+        }
+        let mut optional = topology.stages.iter().filter(|stage| stage.role == Role::TrainingOnly);
+        if let Some(stage) = optional.find(|s| !s.input_types.starts_with(&s.output_types)) {
+            return Err(format!(
+                "stage `{}` is `training_only`, so it must give the types that it reads",
+                stage.name
+            ));
         }
         if output.output_types != [SlotType::of::<Batch>()] {
             return Err(dangling(output, 0));

@@ -4,6 +4,7 @@ mod batches;
 mod buffers;
 mod disk;
 mod faults;
+mod inductive;
 mod leaks;
 mod order;
 mod shards;

@@ -7,7 +7,7 @@ pub mod visibility;
 
 use graphfeed_graph::{Graph, NodeId, NodeType};
 
-use crate::{Buffer, LocalEdges, Result, Visibility, error::ensure};
+use crate::{Buffer, LocalEdges, Result, Visibility, Weighting, error::ensure};
 
 /// The edges that one layer of a model aggregates over.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,7 +71,11 @@ impl Subgraph {
 
     /// The general form, with nodes for each type. The loader [checks](Self::check) what it gets.
     pub fn new(nodes: Vec<Buffer<NodeId>>, blocks: Vec<Block>, coverage: Coverage) -> Self {
-        Self { nodes, blocks, coverage, visibility: Visibility::All }
+        let mut subgraph = Self { nodes, blocks, coverage, visibility: Visibility::All };
+        // A sampler's own weights still need a norm.
+        let weighted = subgraph.edges_mut().filter(|edges| edges.weighting == Weighting::Given);
+        weighted.for_each(|edges| edges.weighting = Weighting::Sampled);
+        subgraph
     }
 
     /// Records how much of the graph the sampler saw, so that a norm counts no other edges.

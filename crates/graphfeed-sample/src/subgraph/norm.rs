@@ -1,7 +1,9 @@
 use graphfeed_graph::{Graph, NodeId, Relation};
 use rayon::prelude::*;
 
-use crate::{Buffer, Coverage, LocalEdges, Result, Subgraph, Visibility, Weights, error::ensure};
+use crate::{
+    Buffer, Coverage, LocalEdges, Result, Subgraph, Visibility, Weighting, Weights, error::ensure,
+};
 
 /// How a batch's edges are weighted.
 ///
@@ -45,6 +47,7 @@ impl Degree {
 /// A [`Norm`] made ready for the subgraphs of one graph.
 pub struct Normalization {
     norm: Norm,
+    weighting: Weighting,
     graph: Graph,
     /// For each relation, each node's loops; empty if the norm ignores them, or there are none.
     loops: Vec<Vec<u32>>,
@@ -52,7 +55,13 @@ pub struct Normalization {
 
 impl Normalization {
     /// `graph` must be all that a batch may see, since some degrees are read from it.
-    pub fn new(graph: &Graph, norm: Norm) -> Result<Self> {
+    ///
+    /// Without a `norm` it takes the mean, which layers that need another norm refuse.
+    pub fn new(graph: &Graph, norm: impl Into<Option<Norm>>) -> Result<Self> {
+        let (norm, weighting) = match norm.into() {
+            Some(norm) => (norm, Weighting::Chosen),
+            None => (Norm::Mean, Weighting::DefaultMean),
+        };
         if let Norm::Diagonal { lambda } = norm {
             ensure!(
                 lambda.is_finite() && lambda >= 0.0,
@@ -68,7 +77,7 @@ impl Normalization {
             if loops.iter().any(|&count| count > 0) { loops } else { Vec::new() }
         };
         let loops = graph.relations().iter().map(count_loops).collect();
-        Ok(Self { norm, graph: graph.clone(), loops })
+        Ok(Self { norm, weighting, graph: graph.clone(), loops })
     }
 
     /// Sets the weights of a subgraph that has passed [`Subgraph::check`].
@@ -80,6 +89,7 @@ impl Normalization {
                 let nodes = &nodes[relation.destination().0];
                 let degrees = |rows| self.graph_degrees(index, &nodes[..rows], visibility);
                 self.norm.of(relation).weigh(edges, coverage, degrees);
+                edges.weighting = self.weighting;
             }
         }
     }
@@ -120,6 +130,16 @@ impl Normalization {
             }
         }
         degrees
+    }
+}
+
+impl LocalEdges {
+    /// The same edges, weighted to give the mean of each destination's sources.
+    pub fn averaged(&self) -> Self {
+        let mut edges = self.clone();
+        Norm::Mean.weigh(&mut edges, &Coverage::Neighbors, |_| Vec::new());
+        edges.weighting = Weighting::DefaultMean;
+        edges
     }
 }
 

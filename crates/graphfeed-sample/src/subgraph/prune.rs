@@ -42,6 +42,7 @@ impl Subgraph {
             )));
         }
         blocks.reverse();
-        Some(Self::new(vec![select(nodes, &order)], blocks, Coverage::Neighbors))
+        let nodes = vec![select(nodes, &order)];
+        Some(Self { nodes, blocks, coverage: Coverage::Neighbors, visibility: Visibility::All })
     }
 }

@@ -6,6 +6,7 @@ use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{Activation, Decoder, GraphModel, ops, tensor_from};
 use graphfeed_graph::{NodeId, NodeType, Storage};
 use graphfeed_job::scores::pick_best;
+use graphfeed_loader::InputSource;
 use graphfeed_sample::{Links, Matrix, Sampler};
 use rayon::prelude::*;
 
@@ -23,6 +24,7 @@ pub(crate) struct Destinations {
     /// Their pairs play no part.
     pub links: Links,
     pub time: Option<f64>,
+    pub input: InputSource,
     /// With a time, what draws the neighbourhoods, and its seed.
     pub sampler: Arc<dyn Sampler>,
     pub seed: u64,
@@ -43,12 +45,12 @@ impl Destinations {
     ) -> Result<Outputs> {
         let (dataset, layers) = (dataset_of(&self.links, of)?, model.depth());
         if self.time.is_none() {
-            return Ok(
-                Outputs::new(&dataset, model, layers, nodes, None)?.divided_among(&self.ranks)
-            );
+            return Ok(Outputs::new(&self.input, &dataset, model, layers, nodes, None)?
+                .divided_among(&self.ranks));
         }
         let (sampler, seed, time) = (self.sampler.clone(), self.seed, self.time);
-        Ok(Outputs::Timed(TimedInference { dataset, sampler, seed, layers, nodes, time }))
+        let input = self.input.clone();
+        Ok(Outputs::Timed(TimedInference { input, dataset, sampler, seed, layers, nodes, time }))
     }
 
     /// Whether the model sees this pair as an edge.

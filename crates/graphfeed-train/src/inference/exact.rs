@@ -4,13 +4,14 @@ use std::sync::{
 };
 
 use burn::{Tensor, tensor::Device};
-use graphfeed_burn::{GraphBatch, GraphModel, Noise};
-use graphfeed_graph::{Dataset, Features, Graph, INPUT_FEATURE, NodeId, NodeType, Storage};
+use graphfeed_burn::{GraphBatch, GraphModel, Noise, changes_input};
+use graphfeed_graph::{Dataset, Features, Graph, NodeId, NodeType, Storage};
 use graphfeed_job::has_times;
-use graphfeed_loader::LayerwiseLoader;
+use graphfeed_loader::{InputSource, LayerwiseLoader};
 use graphfeed_partition::community_order;
-use graphfeed_sample::{Matrix, View};
+use graphfeed_sample::{Matrix, Subgraph, View};
 
+use super::layers::check_forward;
 use crate::{Error, Ranks, Result, ensure, ranks::Visit};
 
 /// For each node type, its rows, if it has any.
@@ -19,6 +20,7 @@ type Tables = Vec<Option<Arc<dyn Features>>>;
 /// A layer that computes at least one node in this many goes community by community.
 const LEAST_SHARE: usize = 16;
 const ROWS_AT_ONCE: usize = 4096;
+const CHECKED_NODES: usize = 4;
 
 /// A model's exact outputs for some nodes, with every neighbour counted and no dropout.
 ///
@@ -27,8 +29,7 @@ const ROWS_AT_ONCE: usize = 4096;
 /// [on disk](graphfeed_loader::disk) and their budget is too small for them.
 pub struct Inference {
     sweep: LayerwiseLoader,
-    is_plain: bool,
-    target: NodeType,
+    dataset: Dataset,
     features: Tables,
     /// For each layer and type, the nodes that it computes.
     levels: Vec<Vec<Storage<NodeId>>>,
@@ -45,7 +46,21 @@ impl Inference {
     ///
     /// The plan serves any later weights of the model. Nodes with times are refused, as each has a
     /// past of its own: use a loader.
+    ///
+    /// It reads the data set's own features, and so fails if a loader of that data has handed out
+    /// others. Use [`reading`](Self::reading) then.
     pub fn new(
+        dataset: &Dataset,
+        model: &impl GraphModel,
+        layers: usize,
+        nodes: impl Into<Storage<NodeId>>,
+    ) -> Result<Self> {
+        Self::reading(&InputSource::default(), dataset, model, layers, nodes)
+    }
+
+    /// As [`new`](Self::new), with the features and the norm of the loader that `input` is from.
+    pub fn reading(
+        input: &InputSource,
         dataset: &Dataset,
         model: &impl GraphModel,
         layers: usize,
@@ -67,7 +82,8 @@ impl Inference {
         while levels.len() < layers {
             levels.insert(0, with_sources(graph, &levels[0]));
         }
-        let (sweep, mut reordered) = (LayerwiseLoader::new(graph, model.norm())?, None);
+        let norm = input.norm().unwrap_or_else(|| model.norm());
+        let (sweep, mut reordered) = (LayerwiseLoader::new(graph, norm)?, None);
         let is_large = |nodes: &[NodeId]| nodes.len() * LEAST_SHARE >= graph.nodes();
         if let Ok(edges) = graph.plain()
             && sweep.gains_from_locality()
@@ -81,13 +97,11 @@ impl Inference {
                 *nodes = order.iter().copied().filter(|node| is_wanted[node.index()]).collect();
             }
         }
-        let sets = graph.node_sets().iter();
         Ok(Self {
             sweep,
             reordered,
-            is_plain: graph.plain().is_ok(),
-            target,
-            features: sets.map(|set| set.features().find(INPUT_FEATURE).cloned()).collect(),
+            dataset: dataset.clone(),
+            features: input.tables(dataset)?,
             levels,
             has_run: false.into(),
             aggregates: OnceLock::new(),
@@ -101,6 +115,44 @@ impl Inference {
         Self { ranks: ranks.clone(), ..self }
     }
 
+    fn is_plain(&self) -> bool {
+        self.dataset.graph().plain().is_ok()
+    }
+
+    /// Before the first run of all layers, checks on a few nodes that they are the whole model.
+    pub(super) fn check_whole(&self, model: &impl GraphModel, device: &Device) -> Result<()> {
+        let (of, depth) = (self.dataset.target(), self.levels.len());
+        let nodes = &self.levels[depth - 1][of.0];
+        if depth != model.depth() || nodes.is_empty() || self.has_run.load(Relaxed) {
+            return Ok(());
+        }
+        let seeds = (of, &nodes[..nodes.len().min(CHECKED_NODES)]);
+        let (mut subgraph, input) = self.sweep.sample(seeds, depth, &self.features)?;
+        self.show_own_ids(&mut subgraph);
+        check_forward(model, &GraphBatch::without_targets(subgraph, input, device)?, of)
+    }
+
+    /// A model's `embed` gets the ids that a loader's batches have.
+    fn show_own_ids(&self, subgraph: &mut Subgraph) {
+        if let Some(origin) = self.dataset.origin() {
+            subgraph.rename(self.dataset.target(), origin);
+        }
+    }
+
+    /// Whether a layer's input may be aggregated before the model sees it.
+    fn may_aggregate(
+        &self,
+        model: &impl GraphModel,
+        layer: usize,
+        device: &Device,
+    ) -> Result<bool> {
+        Ok(match &self.features[..] {
+            _ if !self.is_plain() || !model.starts_by_aggregating(layer) => false,
+            [Some(x)] if layer == 0 => !changes_input(model, x.width(), device)?,
+            _ => true,
+        })
+    }
+
     /// Calls `visit` with runs of the nodes, in their order, and an output row for each.
     ///
     /// `model` must be on `device`, without autodiff: pass `model.valid()`. From its second run
@@ -111,12 +163,11 @@ impl Inference {
         device: &Device,
         mut visit: impl FnMut(&[NodeId], View) -> Result<()>,
     ) -> Result<()> {
-        if let [Some(x)] = &self.features[..]
-            && self.has_run.swap(true, Relaxed)
-            && self.is_plain
-            && model.starts_by_aggregating(0)
+        if self.has_run.swap(true, Relaxed)
+            && let [Some(x)] = &self.features[..]
             && self.aggregates.get().is_none()
             && self.sweep.gains_from_keeping(&**x)
+            && self.may_aggregate(model, 0, device)?
         {
             _ = self.aggregates.set(self.sweep.aggregate(self.levels[0][0].clone(), x.clone())?);
         }
@@ -140,7 +191,7 @@ impl Inference {
             (Some(nodes), [Some(output)]) => nodes.chunks(ROWS_AT_ONCE).try_for_each(|nodes| {
                 visit(nodes, Matrix::gather(&**output, NodeId::rows(nodes))?.view())
             }),
-            _ => self.layer(model, (last, self.target), &input, device, &mut visit),
+            _ => self.layer(model, (last, self.dataset.target()), &input, device, &mut visit),
         }
     }
 
@@ -152,23 +203,26 @@ impl Inference {
         device: &Device,
         visit: Visit,
     ) -> Result<()> {
+        let may_aggregate = self.may_aggregate(model, layer, device)?;
         let compute = |nodes, visit: Visit| {
             let pieces: Box<dyn Iterator<Item = _>> = match (&input[..], self.aggregates.get()) {
-                ([Some(x)], Some(aggregates)) if layer == 0 => {
+                ([Some(x)], Some(aggregates)) if layer == 0 && may_aggregate => {
                     Box::new(self.sweep.precomputed_pieces(nodes, [x.clone(), aggregates.clone()])?)
                 }
-                ([Some(x)], _) if self.is_plain => Box::new(self.sweep.pieces(
-                    nodes,
-                    x.clone(),
-                    model.starts_by_aggregating(layer),
-                )?),
+                ([Some(x)], _) if self.is_plain() => {
+                    Box::new(self.sweep.pieces(nodes, x.clone(), may_aggregate)?)
+                }
                 _ => Box::new(self.sweep.typed_pieces(of, nodes, input.clone())?),
             };
             for piece in pieces {
-                let (subgraph, input) = piece?;
+                let (mut subgraph, input) = piece?;
+                let nodes = subgraph.outputs(of).to_vec();
+                if layer == 0 {
+                    self.show_own_ids(&mut subgraph);
+                }
                 let batch = GraphBatch::without_targets(subgraph, input, device)?;
                 let xs = match layer {
-                    0 => model.inputs(&batch)?,
+                    0 => batch.embedded_by(model)?,
                     _ => batch.node_types().map(|of| batch.input_of(of)).collect(),
                 };
                 let adjacency = batch.typed_adjacency(0);
@@ -179,7 +233,7 @@ impl Inference {
                     rows == expected,
                     "layer {layer} gave {rows} rows for {expected} destinations"
                 );
-                visit_rows(&batch.nodes_of(of)[..rows], output, visit)?;
+                visit_rows(&nodes, output, visit)?;
             }
             Ok(())
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{Decoder, GraphBatch, GraphModel};
 use graphfeed_graph::{Dataset, NodeId, NodeType, Storage, memory, random};
-use graphfeed_loader::{LinkTargets, Loader};
+use graphfeed_loader::{InputSource, LinkTargets, Loader};
 use graphfeed_sample::{DrawnLinks, Links, Sampler};
 use rayon::prelude::*;
 
@@ -85,12 +85,24 @@ pub(crate) struct Scorer {
     /// Without times: for each distinct type of the ends, its plan and how many nodes that has.
     plans: Vec<(Outputs, [usize; 2])>,
     pub ranks: Ranks,
+    input: InputSource,
 }
 
 impl Scorer {
     /// `sampler` is used only if the links have times. Otherwise every neighbour counts.
     pub fn new(links: Links, sampler: Arc<dyn Sampler>, seed: u64) -> Self {
-        Self { links, seed, sampler, plans: Vec::new(), ranks: Ranks::default() }
+        Self {
+            links,
+            seed,
+            sampler,
+            plans: Vec::new(),
+            ranks: Ranks::default(),
+            input: InputSource::default(),
+        }
+    }
+
+    pub fn read_input(&mut self, input: &InputSource) {
+        (self.input, self.plans) = (input.clone(), Vec::new());
     }
 
     pub fn links(&self) -> &Links {
@@ -141,7 +153,7 @@ impl Scorer {
                 (dataset_of(&self.links, of)?, marked(&needed));
             let counts = [nodes.len(), needed.len()];
             Ok((
-                Outputs::new(&dataset, model, model.depth(), nodes, None)?
+                Outputs::new(&self.input, &dataset, model, model.depth(), nodes, None)?
                     .divided_among(&self.ranks),
                 counts,
             ))
@@ -187,7 +199,8 @@ impl Scorer {
             .seed(self.seed)
             .shuffle(false)
             .batch_size(BATCH_PAIRS.div_ceil(1 + links.negatives()));
-        for batch in model.configure(loader).transposes(false).build()?.epoch(0) {
+        let loader = self.input.configure(model.configure(loader))?;
+        for batch in loader.transposes(false).build()?.epoch(0) {
             let batch = batch?;
             let times =
                 batch.subgraph.visibility().times(links.ends()[0]).unwrap_or_default().to_vec();

@@ -2,6 +2,7 @@
 
 mod destinations;
 mod exact;
+mod layers;
 pub mod links;
 mod outputs;
 

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use burn::tensor::Device;
-use graphfeed_burn::{GraphBatch, GraphModel, Noise};
+use graphfeed_burn::{GraphBatch, GraphModel};
 use graphfeed_graph::{Dataset, NodeId, Storage};
 use graphfeed_job::has_times;
-use graphfeed_loader::Loader;
+use graphfeed_loader::{InputSource, Loader};
 use graphfeed_sample::{Fanout, NeighborSampler, Sampler, View};
 
-use super::exact::{Inference, finite, visit_rows};
+use super::{
+    exact::{Inference, finite, visit_rows},
+    layers::first_layers,
+};
 use crate::{Job, Ranks, Result};
 
 /// Each node has a neighbourhood of its own, so batches are smaller than in training.
@@ -22,6 +25,7 @@ pub(crate) enum Outputs {
 
 /// Rows at different times share no work, so this goes batch by batch and not layer by layer.
 pub(crate) struct TimedInference {
+    pub input: InputSource,
     pub dataset: Dataset,
     pub sampler: Arc<dyn Sampler>,
     pub seed: u64,
@@ -40,6 +44,7 @@ pub(crate) fn timed_sampler(job: &Job) -> Result<Option<(Arc<dyn Sampler>, u64)>
 impl Outputs {
     /// Nodes with times see what `sampler` draws with its seed or, without one, all that is earlier.
     pub fn new(
+        input: &InputSource,
         dataset: &Dataset,
         model: &impl GraphModel,
         layers: usize,
@@ -47,12 +52,12 @@ impl Outputs {
         sampler: Option<&(Arc<dyn Sampler>, u64)>,
     ) -> Result<Self> {
         if !has_times(dataset) {
-            return Ok(Self::Exact(Inference::new(dataset, model, layers, nodes)?));
+            return Ok(Self::Exact(Inference::reading(input, dataset, model, layers, nodes)?));
         }
         let everything = || Arc::new(NeighborSampler::new(vec![Fanout::All; model.depth()]));
         let (sampler, seed) = sampler.cloned().unwrap_or_else(|| (everything(), 0));
-        let dataset = dataset.clone();
-        Ok(Self::Timed(TimedInference { dataset, sampler, seed, layers, nodes, time: None }))
+        let (input, dataset) = (input.clone(), dataset.clone());
+        Ok(Self::Timed(TimedInference { input, dataset, sampler, seed, layers, nodes, time: None }))
     }
 
     /// See [`Inference::divided_among`]. With times, each rank does all the work.
@@ -68,7 +73,10 @@ impl Outputs {
         visit: impl FnMut(&[NodeId], View) -> Result<()>,
     ) -> Result<()> {
         match self {
-            Self::Exact(plan) => plan.run(model, device, visit),
+            Self::Exact(plan) => {
+                plan.check_whole(model, device)?;
+                plan.run(model, device, visit)
+            }
             Self::Timed(plan) if plan.nodes.is_empty() => Ok(()),
             Self::Timed(plan) => plan.run(model, device, visit),
         }
@@ -90,15 +98,15 @@ impl TimedInference {
         if let Some(time) = self.time {
             loader = loader.times(vec![time; self.nodes.len()]);
         }
-        let mut loader = model.configure(loader).transposes(false).build()?;
+        let mut loader =
+            self.input.configure(model.configure(loader))?.transposes(false).build()?;
         for (batch, nodes) in loader.epoch(0).zip(self.nodes.chunks(BATCH_NODES)) {
             let batch = GraphBatch::new(batch?, device)?;
-            batch.check_layers(model.depth())?;
-            let mut xs = model.inputs(&batch)?;
-            for layer in 0..self.layers {
-                xs = model.typed_layer(layer, xs, &batch.typed_adjacency(layer), Noise::NONE)?;
-            }
-            let output = xs.swap_remove(self.dataset.target().0).slice_dim(0, 0..nodes.len());
+            let output = match self.layers == model.depth() {
+                true => model.forward(&batch)?,
+                false => first_layers(model, &batch, (self.layers, self.dataset.target()))?,
+            };
+            let output = output.slice_dim(0, 0..nodes.len());
             visit_rows(nodes, output, &mut |nodes, rows| visit(nodes, finite(rows)?))?;
         }
         Ok(())

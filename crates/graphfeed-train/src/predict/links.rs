@@ -48,7 +48,8 @@ pub fn predict_links(
     run.check_timed(time.is_some())?;
     let sampler = job.sampler_for(&dataset_of(&links, links.ends()[0])?, time.is_some())?;
     let (model, seed) = (run.model(&device)?, job.config().seed);
-    let predictor = Destinations { links, time, sampler, seed, ranks: Ranks::default() };
+    let predictor =
+        Destinations { links, time, input: run.input()?, sampler, seed, ranks: Ranks::default() };
     ensure!(
         Some(Decoder::for_links(&predictor.links) == Decoder::Directed) == run.description.directed,
         "the data's links must be directed if the run's were, and else undirected"

@@ -51,8 +51,14 @@ pub fn predict(
     };
     ensure!(layers > 0, "a model of one layer has no hidden layer to take embeddings from");
     let all: Storage<_> = (0..nodes as u32).map(NodeId).collect();
-    let plan =
-        Outputs::new(&job.evaluation_set()?, &model, layers, all, timed_sampler(job)?.as_ref())?;
+    let plan = Outputs::new(
+        &run.input()?,
+        &job.evaluation_set()?,
+        &model,
+        layers,
+        all,
+        timed_sampler(job)?.as_ref(),
+    )?;
     let format = OutputFormat {
         output,
         width,

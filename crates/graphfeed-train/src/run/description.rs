@@ -1,8 +1,9 @@
 use std::io::{self, Write};
 
 use graphfeed_burn::Decoder;
-use graphfeed_graph::Labels;
+use graphfeed_graph::{Dataset, Labels};
 use graphfeed_job::Preprocessing;
+use graphfeed_loader::InputSource;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -23,13 +24,16 @@ pub(crate) struct Description {
     pub outputs: usize,
     pub multi_label: bool,
     pub class_names: Option<Vec<String>>,
-    pub(super) data: Digest,
+    data: Digest,
     #[serde(flatten)]
     pub preprocessing: Preprocessing,
     /// For links: whether a link and its reverse are scored apart.
     pub directed: Option<bool>,
     /// Whether the seeds had query times.
     pub timed: bool,
+    /// Whether the loader gave the model other features than the data has.
+    #[serde(default)]
+    pub has_other_input: bool,
     /// What the config held, so that an edit shows. Version 1 has none.
     pub(super) settings: Option<Settings>,
     /// The checksum of the best weights, and while they are replaced that of the last. Version 1 has none.
@@ -37,7 +41,7 @@ pub(crate) struct Description {
 }
 
 impl Description {
-    pub fn of(job: &Job, config: &Config) -> Result<Self> {
+    pub fn of(job: &Job, config: &Config, input: &InputSource) -> Result<Self> {
         let labels = job.dataset().labels();
         let names = labels.and_then(Labels::class_names);
         Ok(Self {
@@ -50,10 +54,21 @@ impl Description {
             settings: Some(Settings::of(config)?),
             weights: Some(Vec::new()),
             preprocessing: job.preprocessing().clone(),
+            has_other_input: !input.is_dataset_input(),
             timed: job.is_timed()?,
             directed: (job.training_links()?)
                 .map(|links| Decoder::for_links(links) == Decoder::Directed),
         })
+    }
+
+    /// Says how the data of `now`, which is `dataset`, differs from the run's.
+    pub fn change(&self, now: &Self, dataset: &Dataset) -> Result<Option<String>> {
+        if self.version > 1 && self.has_other_input != now.has_other_input {
+            return Ok(Some(
+                "its loader took the features from elsewhere than this one does".into(),
+            ));
+        }
+        self.data.change(&now.data, dataset)
     }
 
     /// The last key is a checksum of the others, as a changed mean would change every prediction.

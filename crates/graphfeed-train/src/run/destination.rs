@@ -6,6 +6,7 @@ use std::{
 };
 
 use graphfeed_graph::{Error as FileError, files::PARTIAL_PREFIX};
+use graphfeed_loader::InputSource;
 
 use super::{
     RunFolder, SavedRun,
@@ -48,13 +49,13 @@ impl Destination {
         if let Self::Resumed(run) = self { Some(run.config()) } else { None }
     }
 
-    /// Locks the folder for `job`, whose best epoch is chosen by `metric`.
-    pub fn claim(self, job: &Job, metric: &str) -> Result<RunFolder> {
+    /// Locks the folder for `job`, whose model reads `input` and whose best epoch `metric` chooses.
+    pub fn claim(self, job: &Job, metric: &str, input: &InputSource) -> Result<RunFolder> {
         let mut config = job.config().resolved();
         config.train.metric = Some(metric.into());
         // What scaling does shows in the features, which are compared.
         self.earlier().inspect(|earlier| config.dataset.normalize = earlier.dataset.normalize);
-        let description = Description::of(job, &config)?;
+        let description = Description::of(job, &config, input)?;
         match self {
             Self::Numbered(stem) => RunFolder::lock(create_next(&stem)?, config, description),
             Self::Fresh(path) => {
@@ -65,7 +66,7 @@ impl Destination {
             }
             Self::Resumed(run) => {
                 check_settings(&run, &config)?;
-                match run.description.data.change(&description.data, job.dataset())? {
+                match run.description.change(&description, job.dataset())? {
                     Some(change) => Err(Error::CannotResume { run: run.path, change }),
                     None => RunFolder::lock(run.path, config, description),
                 }

@@ -6,6 +6,7 @@ use std::{
 use burn::{module::Module, tensor::Device};
 use graphfeed_datasets::DatasetConfig;
 use graphfeed_graph::{Dataset, Error as FileError};
+use graphfeed_loader::InputSource;
 
 use super::{
     checkpoint::Checkpoint,
@@ -92,6 +93,15 @@ impl SavedRun {
             self.check_timed(job.is_timed()?)?;
         }
         Ok(job)
+    }
+
+    /// The data's own features, if those are what the run was trained on.
+    pub(crate) fn input(&self) -> Result<InputSource> {
+        ensure!(
+            !self.description.has_other_input,
+            "the run was trained on features that a loader's stages made, and not on its data's: predict with `SavedRun::model` and `Inference::reading`"
+        );
+        Ok(InputSource::dataset_features())
     }
 
     pub(crate) fn check_timed(&self, timed: bool) -> Result<()> {

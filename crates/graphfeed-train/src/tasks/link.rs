@@ -4,6 +4,7 @@ use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{Decoder, GraphBatch, GraphModel};
 use graphfeed_graph::{Dataset, random};
 use graphfeed_job::scores::{Assessment, Baseline, choose_metric};
+use graphfeed_loader::InputSource;
 use graphfeed_sample::{LinkSplit, Links, Sampler};
 
 use super::{
@@ -36,6 +37,7 @@ pub struct LinkTask {
     unknown: [usize; 2],
     sampler: Arc<dyn Sampler>,
     seed: u64,
+    input: InputSource,
     ranks: Ranks,
     hits: Vec<usize>,
     metric: &'static str,
@@ -70,6 +72,7 @@ impl LinkTask {
             unknown: [0; 2],
             sampler,
             seed,
+            input: InputSource::default(),
             ranks: Ranks::default(),
             hits: hits.to_vec(),
             metric: "roc_auc",
@@ -146,7 +149,8 @@ impl LinkTask {
         let links = self.whole[split as usize].clone();
         let time = links.times().map(|times| times.iter().copied().fold(f64::MAX, f64::min));
         let (sampler, seed, ranks) = (self.sampler.clone(), self.seed, self.ranks.clone());
-        let destinations = Destinations { links: links.clone(), time, sampler, seed, ranks };
+        let input = self.input.clone();
+        let destinations = Destinations { links: links.clone(), time, input, sampler, seed, ranks };
         let lists = Lists::new(destinations, headline_nodes(&links));
         self.details.extend(lists.of_model(model, &self.hits)?.scores());
         if split == Split::Test {
@@ -188,6 +192,11 @@ impl<M: GraphModel> Task<M> for LinkTask {
     fn divide_scoring(&mut self, ranks: &Ranks) {
         self.ranks = ranks.clone();
         self.scorers.iter_mut().for_each(|scorer| scorer.ranks = ranks.clone());
+    }
+
+    fn read_input(&mut self, input: &InputSource) {
+        self.input = input.clone();
+        self.scorers.iter_mut().for_each(|scorer| scorer.read_input(input));
     }
 
     fn details(&self) -> Vec<(String, f64)> {

@@ -4,6 +4,7 @@ use burn::{Tensor, tensor::Device};
 use graphfeed_burn::{GraphBatch, GraphModel};
 use graphfeed_graph::Dataset;
 use graphfeed_job::scores::{Assessment, Baseline, ClassPrior, choose_metric};
+use graphfeed_loader::InputSource;
 use graphfeed_sample::Sampler;
 
 use super::task::{Split, Task, named};
@@ -22,6 +23,7 @@ pub struct NodeTask {
     metric: &'static str,
     scores: Vec<(String, f64)>,
     assessment: Assessment,
+    input: InputSource,
     plans: [Option<Outputs>; 2],
     ranks: Ranks,
     /// If nodes have times: what draws their neighbourhoods, and its seed.
@@ -53,6 +55,7 @@ impl NodeTask {
             prior,
             scores: Vec::new(),
             assessment: Assessment::default(),
+            input: InputSource::default(),
             plans: [None, None],
             ranks: Ranks::default(),
             sampler: None,
@@ -81,7 +84,8 @@ impl<M: GraphModel> Task<M> for NodeTask {
                     return Ok(None);
                 }
                 let (layers, sampler) = (model.depth(), self.sampler.as_ref());
-                let plan = Outputs::new(&self.dataset, model, layers, nodes.into(), sampler)?;
+                let plan =
+                    Outputs::new(&self.input, &self.dataset, model, layers, nodes.into(), sampler)?;
                 unplanned.insert(plan.divided_among(&self.ranks))
             }
         };
@@ -110,6 +114,10 @@ impl<M: GraphModel> Task<M> for NodeTask {
 
     fn configure(&mut self, job: &Job) -> Result<()> {
         self.follow(job)
+    }
+
+    fn read_input(&mut self, input: &InputSource) {
+        (self.input, self.plans) = (input.clone(), [None, None]);
     }
 
     fn details(&self) -> Vec<(String, f64)> {

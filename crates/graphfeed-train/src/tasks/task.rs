@@ -1,6 +1,7 @@
 use burn::{Tensor, tensor::Device};
 use graphfeed_burn::GraphBatch;
 use graphfeed_graph::Dataset;
+use graphfeed_loader::InputSource;
 
 use crate::{Job, Ranks, Result, scores::Assessment};
 
@@ -30,6 +31,9 @@ pub trait Task<M>: Sync {
     fn configure(&mut self, _job: &Job) -> Result<()> {
         Ok(())
     }
+
+    /// Says where training's features come from, so that scoring can [read](crate::Inference::reading) the same.
+    fn read_input(&mut self, _input: &InputSource) {}
 
     /// The data that it scores on, so that a trainer can refuse a task made for other data.
     fn dataset(&self) -> Option<&Dataset> {
@@ -74,6 +78,10 @@ impl<M, T: Task<M> + ?Sized> Task<M> for Box<T> {
 
     fn details(&self) -> Vec<(String, f64)> {
         (**self).details()
+    }
+
+    fn read_input(&mut self, input: &InputSource) {
+        (**self).read_input(input)
     }
 
     fn assessment(&self) -> Assessment {

@@ -132,10 +132,14 @@ impl Trainer {
             job.require_fair_data()?;
             job.require_messages()?;
         }
+        let input = loader.input_source()?;
+        task.read_input(&input);
         task.divide_scoring(&ranks);
         let learner = Learner::new(model, config, ranks.clone())?;
-        let folder =
-            self.destination.map(|destination| destination.claim(job, metric)).transpose()?;
+        let folder = self
+            .destination
+            .map(|destination| destination.claim(job, metric, &input))
+            .transpose()?;
         let out = shared_path(folder.as_ref(), &ranks)?;
         Run::new(job, task, learner, (folder, out), ranks, self.stop).complete(loader)
     }

@@ -10,7 +10,8 @@ use crate::{Buffer, Result};
 impl LocalEdges {
     /// The same aggregation with the added loops written as edges; a node never gets a second loop.
     pub fn with_explicit_loops(&self) -> Self {
-        self.looped(|destination| self.loop_weights().map_or(0.0, |loops| loops[destination]))
+        let own = |destination: usize| self.loop_weights().map_or(0.0, |loops| loops[destination]);
+        Self { weighting: self.weighting, ..self.looped(own) }
     }
 
     /// The bare edges, plus a loop at each destination that has none. All weights are 1.
@@ -97,6 +98,7 @@ impl LocalEdges {
                     Weights::PerEdge(self.edge_values(weights, destinations, &offsets, identity))
                 }
             },
+            weighting: self.weighting,
             loop_weights: self.loop_weights().map(|loops| select(loops, destinations)),
             ids: self.ids().map(|ids| self.edge_values(ids, destinations, &offsets, identity)),
             times: self

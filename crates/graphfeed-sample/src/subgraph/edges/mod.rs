@@ -33,6 +33,19 @@ pub enum Weights {
     PerEdge(Buffer<f32>),
 }
 
+/// Where edges got their weights, which tells a layer whether they are the ones that it needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weighting {
+    /// No norm has been applied. Any weights are a sampler's, and count as copies of their edges.
+    Sampled,
+    /// From [`LocalEdges::with_weights`], to be used as they stand.
+    Given,
+    /// The mean, as no norm was asked for.
+    DefaultMean,
+    /// A [`Norm`](crate::Norm) that was asked for.
+    Chosen,
+}
+
 /// One relation's edges in one layer of a batch, grouped by destination.
 ///
 /// Destination `i` aggregates `weight * x[source]` over its edges, plus `loop_weights[i] * x[i]`:
@@ -43,6 +56,7 @@ pub struct LocalEdges {
     sources: Buffer<LocalId>,
     source_rows: usize,
     weights: Weights,
+    pub(crate) weighting: Weighting,
     loop_weights: Option<Buffer<f32>>,
     ids: Option<Buffer<u64>>,
     times: Option<Buffer<f64>>,
@@ -94,8 +108,18 @@ impl LocalEdges {
         source_rows: usize,
     ) -> Self {
         let (weights, by_source) = (Weights::Unit, OnceLock::new());
-        let (loop_weights, ids, times) = (None, None, None);
-        Self { offsets, sources, source_rows, weights, loop_weights, ids, times, by_source }
+        let (weighting, loop_weights, ids, times) = (Weighting::Sampled, None, None, None);
+        Self {
+            offsets,
+            sources,
+            source_rows,
+            weights,
+            weighting,
+            loop_weights,
+            ids,
+            times,
+            by_source,
+        }
     }
 
     /// Gives each edge a weight, in the order of [`sources`](Self::sources).
@@ -107,7 +131,7 @@ impl LocalEdges {
             self.edges()
         );
         self.set_weights(Weights::PerEdge(weights), None);
-        Ok(self)
+        Ok(Self { weighting: Weighting::Given, ..self })
     }
 
     /// Records each edge's id in the data set, in the order of [`sources`](Self::sources).
@@ -192,6 +216,11 @@ impl LocalEdges {
         &self.weights
     }
 
+    /// Where the weights come from.
+    pub fn weighting(&self) -> Weighting {
+        self.weighting
+    }
+
     /// Each edge's weight, spelt out.
     pub fn edge_weights(&self) -> Buffer<f32> {
         match &self.weights {
@@ -260,7 +289,7 @@ impl LocalEdges {
     }
 }
 
-/// Whether the edges have been grouped by source yet makes no difference.
+/// Neither the weights' origin nor a grouping by source makes a difference.
 impl PartialEq for LocalEdges {
     fn eq(&self, other: &Self) -> bool {
         (&self.offsets, &self.sources, self.source_rows)
