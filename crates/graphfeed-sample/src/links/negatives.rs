@@ -4,7 +4,7 @@ use graphfeed_graph::{Graph, NodeId, Relation, random::Rng};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    candidates::{Candidates, DEGREE_POWER},
+    candidates::{Candidates, DEGREE_POWER, Pool},
     seen::SeenNodes,
 };
 use crate::{NegativeSampler, Result};
@@ -60,16 +60,14 @@ impl Negatives {
             return Ok(Self { draw, source });
         }
         let of_end = |end: usize| {
-            let of_kind = |kind: Option<bool>| {
-                let is_listed = |node| seen.map(|seen| seen.has(end, node)) == kind;
-                let by_degree = draw == NegativeDraw::Degree;
-                Candidates::new(graph, &joined, end, is_listed, is_timed, by_degree)
-            };
-            match seen {
+            let pools = match seen {
                 _ if end == 0 && !changes_sources => Vec::new(),
-                Some(_) => vec![of_kind(Some(false)), of_kind(Some(true))],
-                None => vec![of_kind(None)],
-            }
+                Some(seen) => vec![Pool::Unseen(seen), Pool::Seen(seen)],
+                None => vec![Pool::All],
+            };
+            let by_degree = draw == NegativeDraw::Degree;
+            let candidates = |pool| Candidates::new(graph, &joined, end, pool, is_timed, by_degree);
+            pools.into_iter().map(candidates).collect()
         };
         Ok(Self { draw, source: Source::Listed { ends: [0, 1].map(of_end), seen: seen.cloned() } })
     }
@@ -77,9 +75,9 @@ impl Negatives {
     /// Whether `source` has any negative.
     pub fn is_open(&self, source: NodeId, time: Option<f64>) -> bool {
         match &self.source {
-            Source::Listed { ends, .. } => ends[1]
-                .iter()
-                .any(|all| all.free(source, time.unwrap_or(f64::MAX)).next().is_some()),
+            Source::Listed { ends, .. } => {
+                ends[1].iter().any(|all| all.has_free(source, time.unwrap_or(f64::MAX)))
+            }
             Source::Untimed { closed, .. } => closed.binary_search(&source).is_err(),
         }
     }
