@@ -25,7 +25,7 @@ fn config(settings: &[&str]) -> Config {
 }
 
 fn generated() -> Dataset {
-    config(&[]).dataset.generate.as_ref().unwrap().generate(0).unwrap()
+    load(&config(&[]).dataset, 0).unwrap().dataset
 }
 
 fn table(values: Vec<f32>) -> Arc<dyn Features> {

@@ -161,7 +161,7 @@ fn another_job_does_not_resume_a_run() {
     let before = weights(out.path());
     for (change, cause) in [
         ("model.hidden=8", "`model.hidden` was 16, and is now 8"),
-        ("dataset.generate.nodes=500", "other edges, features, labels or splits"),
+        ("dataset.generate.nodes=500", "other data: the edges, the features, the labels"),
     ] {
         let changed = config.with(&[change]).unwrap();
         let resumed =

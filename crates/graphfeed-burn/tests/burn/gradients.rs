@@ -119,10 +119,10 @@ fn layers() {
 #[test]
 fn rgcn() {
     let ends = [[0, 0], [0, 1], [1, 0]].map(|ends| ends.map(NodeType));
-    let relations = [random_block(0, 9, 8), random_block(1, 9, 6), random_block(3, 7, 8)];
+    let relations = [random_block(0, 9, 8), random_block(1, 9, 6), random_block(3, 8, 8)];
     let relations = relations.iter().map(|edges| edges.edges().clone()).collect();
     let block = &TypedAdjacency::new(Block { destinations: vec![8, 6], relations });
-    let shapes = [[9, 2], [7, 24], [2, 3], [24, 3], [2, 3], [2, 3], [24, 3], [1, 3], [1, 3]];
+    let shapes = [[9, 2], [8, 24], [2, 3], [24, 3], [2, 3], [2, 3], [24, 3], [1, 3], [1, 3]];
     check("Rgcn", &shapes, |x| {
         let mut layer = Rgcn::new(&[2, 24], &ends, 3, &mut Init::new(0, &device()));
         layer.own = x[2..4].iter().map(param).collect();

@@ -81,9 +81,10 @@ impl GraphModel for ThreeDropouts {
 #[test]
 fn a_forward_pass_has_independent_masks_and_the_same_ones_each_time() {
     let (key, batch) = (batch().key, GraphBatch::new(batch(), &device()).unwrap());
+    let first = mask_of_key(random::value_at(key, 0));
     let [output, again] = [(); 2].map(|()| array(ThreeDropouts.forward(&batch).unwrap()));
     assert_eq!(output, again);
     let masks = [0usize, 32, 64].map(|start| output.slice(s![.., start..start + 32]).to_owned());
     assert_independent(&masks);
-    assert_eq!(masks[0], mask_of_key(random::value_at(key, 0)));
+    assert_eq!(masks[0], first);
 }

@@ -16,8 +16,8 @@ fn whole() -> Dataset {
 }
 
 fn loader() -> LoaderBuilder {
-    let loader =
-        Loader::builder(&whole().training_subgraph().unwrap(), NeighborSampler::new([2, 2]));
+    let sampler = NeighborSampler::new([2, 2]).with_timeless("edge");
+    let loader = Loader::builder(&whole().training_subgraph().unwrap(), sampler);
     loader.batch_size(6).norm(Norm::Symmetric).prune_for(2).transposes(true)
 }
 

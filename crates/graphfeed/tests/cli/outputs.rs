@@ -43,7 +43,7 @@ fn no_input_is_replaced_under_any_name() {
     refuses("walk job.toml --out", "job.toml");
     refuses("walk store --out", "store/dataset.graphfeed");
     refuses("walk run --out", "run/best.bpk");
-    refuses("walk run/config.toml --out", "run/checkpoint.zip");
+    refuses("walk run/config.toml --out", "run/split.csv");
     refuses("partition ring --out", "ring/y.npy");
     refuses("predict --run run --out", "ring/x.npy");
     refuses("predict --run run --out", "run/metrics.csv");

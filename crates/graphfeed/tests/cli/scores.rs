@@ -69,7 +69,7 @@ fn a_rare_class_is_judged_by_roc_auc_and_can_be_weighted() {
         number(classes.find(|class| class["class"] == "fraud").unwrap(), "recall")
     };
     let weighted = desk.json("train job.toml --set train.class_weights=balanced");
-    assert!(recall(&report) < 0.4 && recall(&weighted) > 0.5, "{report}\n{weighted}");
+    assert!(recall(&weighted) > recall(&report) + 0.3, "{report}\n{weighted}");
 }
 
 #[test]
