@@ -1,6 +1,6 @@
 //! Evaluation reads the features that training read, wherever a loader takes them from.
 
-use std::sync::Arc;
+use std::{assert_matches, sync::Arc};
 
 use burn::tensor::Device;
 use graphfeed::{
@@ -135,6 +135,17 @@ fn inference_that_is_not_told_the_loader_refuses_data_whose_features_were_bypass
         assert_eq!(untold.is_ok(), !is_refused);
         outputs(&source(loader_of(dataset)).unwrap(), dataset).unwrap();
     }
+}
+
+#[test]
+fn inference_that_was_planned_before_the_first_batch_refuses_them_too() {
+    let (real, device) = (generated(), Device::flex());
+    let (decoy, model) = (decoy(&real), Gnn::new(&config(&[]), 12, 4, &device).unwrap());
+    let inference = Inference::new(&decoy, &model, 2, decoy.splits().val.clone()).unwrap();
+    let mut loader = replacing(loader_of(&decoy), service(&real)).build().unwrap();
+    loader.epoch(0).for_each(|batch| drop(batch.unwrap()));
+    let outcome = inference.run(&model, &device, |_, _| Ok(()));
+    assert_matches!(outcome, Err(Error::Loader(loader::Error::InputBypassed)));
 }
 
 #[test]

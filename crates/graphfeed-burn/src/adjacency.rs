@@ -71,7 +71,7 @@ impl Adjacency {
                 "no norm has weighted its edges: call `Normalization::apply` on the subgraph"
             }
             (Weighting::DefaultMean, _) => {
-                "its edges have the default mean: set `LoaderBuilder::norm`, or return the norm from `GraphModel::norm` and call `configure`"
+                "its edges have the default mean: return the norm from `GraphModel::norm` and call `configure`, or set `LoaderBuilder::norm` after any `configure`"
             }
         };
         Err(Error::Invalid(format!("a layer needs a norm such as `Norm::{norm:?}`, but {problem}")))

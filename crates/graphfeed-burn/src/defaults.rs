@@ -5,33 +5,28 @@
 
 use std::{any::type_name, cell::Cell};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Method {
     Embed,
     Inputs,
     Norm,
 }
 
-/// A method of one type of model.
-pub(crate) type MethodOf = (&'static str, Method);
-
 thread_local! {
-    static LAST_RUN: Cell<Option<MethodOf>> = const { Cell::new(None) };
+    static LAST_RUN: Cell<Option<(&'static str, Method)>> = const { Cell::new(None) };
 }
 
-impl Method {
-    pub fn of<M: ?Sized>(self) -> MethodOf {
-        (type_name::<M>(), self)
-    }
+pub(crate) fn note_default<M: ?Sized>(_model: &M, method: Method) {
+    LAST_RUN.set(Some((type_name::<M>(), method)));
 }
 
-pub(crate) fn note_default(method: MethodOf) {
-    LAST_RUN.set(Some(method));
-}
-
-/// The result of `call`, and whether that ended in the provided `method`.
-pub(crate) fn watch<T>(method: MethodOf, call: impl FnOnce() -> T) -> (T, bool) {
+/// The result of `call`, and whether that ended in the model's provided `method`.
+pub(crate) fn watch<M: ?Sized, T>(
+    model: &M,
+    method: Method,
+    call: impl FnOnce(&M) -> T,
+) -> (T, bool) {
     LAST_RUN.set(None);
-    let result = call();
-    (result, LAST_RUN.take() == Some(method))
+    let result = call(model);
+    (result, LAST_RUN.take() == Some((type_name::<M>(), method)))
 }

@@ -1,12 +1,18 @@
-use burn::Tensor;
+use std::{
+    any::type_name,
+    collections::BTreeSet,
+    sync::{Mutex, PoisonError},
+};
+
+use burn::{Tensor, tensor::Device};
 use graphfeed_graph::{NodeId, NodeType};
-use graphfeed_loader::{InputKind, LoaderBuilder};
-use graphfeed_sample::Norm;
+use graphfeed_loader::{Input, InputKind, LoaderBuilder};
+use graphfeed_sample::{LocalEdges, Matrix, Norm, Subgraph};
 
 use crate::{
     Adjacency, Error, GraphBatch, Noise, Result, TypedAdjacency,
     defaults::{Method, note_default, watch},
-    unchanged,
+    ops,
 };
 
 /// A model that is a stack of graph layers.
@@ -70,21 +76,22 @@ pub trait GraphModel {
 
     /// What [`embed`](Self::embed) makes of each node type of a batch, as its first layer takes it.
     fn inputs(&self, batch: &GraphBatch) -> Result<Vec<Tensor<2>>> {
-        let embed = |rows: &GraphBatch| -> Result<Vec<_>> {
-            let types = rows.node_types();
-            types.map(|of| self.embed(of, rows.nodes_of(of), rows.input_of(of))).collect()
-        };
-        let method = Method::Embed.of::<Self>();
-        let (inputs, is_unchanged) = watch(method, || batch.before_aggregation(method, &embed));
+        if batch.is_aggregated {
+            return batch.embedded_by(self);
+        }
+        let (inputs, is_unchanged) = watch(self, Method::Embed, |model| {
+            let types = batch.node_types();
+            types.map(|of| model.embed(of, batch.nodes_of(of), batch.input_of(of))).collect()
+        });
         if is_unchanged {
-            note_default(Method::Inputs.of::<Self>());
+            note_default(self, Method::Inputs);
         }
         inputs
     }
 
     /// The edge weights that the layers expect. GCN and Cluster-GCN layers refuse this default.
     fn norm(&self) -> Norm {
-        note_default(Method::Norm.of::<Self>());
+        note_default(self, Method::Norm);
         Norm::Mean
     }
 
@@ -122,14 +129,63 @@ pub trait GraphModel {
         })
     }
 
-    /// Sets a loader's norm for this model, and moves what work it can to the loader's workers.
+    /// Replaces a loader's norm by this model's, and moves what work it can to the loader's workers.
     fn configure(&self, loader: LoaderBuilder) -> LoaderBuilder {
-        let (norm, is_default) = watch(Method::Norm.of::<Self>(), || self.norm());
+        let (norm, is_default) = watch(self, Method::Norm, Self::norm);
         let loader = loader.norm((!is_default).then_some(norm));
         let loader = loader.prune_for(self.depth()).transposes(true);
         if self.precomputes() {
             return loader.input(InputKind::Precomputed);
         }
         if self.starts_by_aggregating(0) { loader.aggregate_if_faster() } else { loader }
+    }
+}
+
+/// What a [`GraphModel::embed`] of your own returns for a node type whose features it leaves alone.
+///
+/// `Ok(features)` gives the same outputs, but this also keeps the speed of an aggregating loader.
+pub fn unchanged<M: GraphModel + ?Sized>(model: &M, features: Tensor<2>) -> Result<Tensor<2>> {
+    note_default(model, Method::Embed);
+    Ok(features)
+}
+
+/// Whether `model` makes something else of a plain graph's features, which have `width` columns,
+/// before its first layer. They can then not be aggregated ahead of it. One row of zeros shows that.
+pub fn changes_input<M>(model: &M, width: usize, device: &Device) -> Result<bool>
+where
+    M: GraphModel + ?Sized,
+{
+    let subgraph = Subgraph::induced(vec![NodeId(0)], LocalEdges::from_pairs(&[], 1, 1)?);
+    let zeros = Input::Rows(vec![Matrix::zeros(1, width)]);
+    let row = GraphBatch::without_targets(subgraph, zeros, device)?;
+    let (embedded, is_unchanged) = watch(model, Method::Inputs, |model| model.inputs(&row));
+    embedded.map(|_| !is_unchanged)
+}
+
+impl GraphBatch {
+    /// For each node type, what `model`'s first layer reads with this batch's edges.
+    ///
+    /// If the loader has aggregated features that the model changes, the batch's rows are fetched
+    /// again, embedded, and aggregated here.
+    pub fn embedded_by<M: GraphModel + ?Sized>(&self, model: &M) -> Result<Vec<Tensor<2>>> {
+        /// Models known to change their input are not tried again, as they may keep statistics of it.
+        static CHANGING: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        if !self.is_aggregated {
+            return model.inputs(self);
+        }
+        let changing = || CHANGING.lock().unwrap_or_else(PoisonError::into_inner);
+        let (joined, name) = (self.input(), type_name::<M>());
+        let is_known = changing().contains(name);
+        if !is_known && !changes_input(model, joined.dims()[1] / 2, &joined.device())? {
+            return Ok(vec![joined]);
+        }
+        let rows = self.unaggregated()?;
+        let (embedded, is_unchanged) = watch(model, Method::Inputs, |model| model.inputs(&rows));
+        if is_unchanged {
+            changing().remove(name);
+            return Ok(vec![joined]);
+        }
+        changing().insert(name);
+        Ok(embedded?.into_iter().map(|x| ops::join(x, &rows.adjacency(0))).collect())
     }
 }

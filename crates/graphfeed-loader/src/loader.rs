@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tracing::Span;
 
 use crate::{
-    Batch, CacheUse, Error, InputSource, Position, Prefetcher, Result, Shard, Statistics, Window,
+    Batch, CacheUse, Error, Position, Prefetcher, Result, Shard, Statistics, Window,
     error::lock,
     input::record::InputRecord,
     prefetch::Ticket,
@@ -25,12 +25,12 @@ use crate::{
 pub struct Loader {
     dataset: Dataset,
     prefetcher: Prefetcher<Batch>,
-    engine: Arc<Engine>,
+    pub(crate) engine: Arc<Engine>,
     steps: u64,
     shard: Shard,
     fingerprint: u64,
     throughput: Throughput,
-    input: InputRecord,
+    pub(crate) input: InputRecord,
     /// If the feature to gather is on disk, its counts at the last reset.
     paged: Option<Paging>,
 }
@@ -77,14 +77,6 @@ impl Loader {
     /// labels or splits.
     pub fn dataset(&self) -> &Dataset {
         &self.dataset
-    }
-
-    /// Where the batches' features come from, for evaluation to read the same.
-    ///
-    /// If stages of your own have a part in the input, they are tried on the first batch. It is an
-    /// error if they give it another input each time.
-    pub fn input_source(&self) -> Result<InputSource> {
-        self.input.source(&self.dataset, &self.engine)
     }
 
     /// The number of batches in every epoch.
@@ -154,7 +146,7 @@ impl Loader {
         let times = self.engine.times.iter().zip(self.topology().stages());
         let stages = times.map(|(times, stage)| lock(times).summary(stage)).collect();
         let cache = self.paged.as_ref().and_then(|earlier| {
-            let now = self.dataset.graph().paging(&self.input.feature)?;
+            let now = self.dataset.graph().paging(&self.input.options.feature)?;
             let (hits, misses) = (now.hits - earlier.hits, now.misses - earlier.misses);
             Some(CacheUse { hits, misses, hit_share: hits as f64 / (hits + misses).max(1) as f64 })
         });
@@ -170,7 +162,7 @@ impl Loader {
     pub fn reset_statistics(&mut self) {
         self.throughput = Throughput::default();
         if let Some(earlier) = &mut self.paged {
-            *earlier = self.dataset.graph().paging(&self.input.feature).unwrap_or_default();
+            *earlier = self.dataset.graph().paging(&self.input.options.feature).unwrap_or_default();
         }
         self.engine.times.iter().for_each(|times| *lock(times) = Default::default());
     }

@@ -114,7 +114,7 @@ impl Names {
         }
         let mut sorted = Vec::from_iter(self.iter());
         sorted.par_sort_unstable();
-        sorted.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0])
+        sorted.array_windows().find_map(|&[one, next]| (one == next).then_some(one))
     }
 
     pub(crate) fn selected(&self, rows: impl Iterator<Item = usize>) -> Self {

@@ -99,8 +99,8 @@ impl GraphBuilder {
         self.distinct_node_names(node_type, names)
     }
 
-    /// As [`node_names`](Self::node_names), for names that need no search for repeats.
-    #[doc(hidden)]
+    /// As [`node_names`](Self::node_names), but searches for no repeats: the caller vouches that
+    /// there are none.
     pub fn distinct_node_names(mut self, node_type: &str, names: Names) -> Result<Self> {
         let node_type = find_node_type(&self.node_sets, node_type)?;
         let set = &mut self.node_sets[node_type.0];

@@ -33,18 +33,15 @@ enum Counted {
 /// A sequence of independent dropout masks, which all its copies draw from in turn.
 ///
 /// The key decides the sequence, so a run repeats exactly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Noise(Option<Sequence>);
-
 #[derive(Clone, Copy, Debug, Eq)]
-struct Sequence {
-    key: u64,
+pub struct Noise {
+    key: Option<u64>,
     /// Tells it from other sequences of the same key.
     serial: u64,
     is_of_layer: bool,
 }
 
-impl PartialEq for Sequence {
+impl PartialEq for Noise {
     fn eq(&self, other: &Self) -> bool {
         self.key == other.key
     }
@@ -52,42 +49,37 @@ impl PartialEq for Sequence {
 
 impl Noise {
     /// No dropout, as in evaluation.
-    pub const NONE: Self = Self(None);
+    pub const NONE: Self = Self { key: None, serial: 0, is_of_layer: false };
 
     /// The masks of a key, from the first. `GraphBatch::noise` is the usual source.
     ///
     /// An activation made from this has one mask however often it is applied, as a gradient check needs.
     pub fn new(key: u64) -> Self {
-        Self(Some(Sequence { key, serial: SERIAL.fetch_add(1, Relaxed), is_of_layer: false }))
+        Self { key: Some(key), ..Self::NONE }.restarted()
     }
 
     /// One layer's masks. An activation made from them has a new mask each time that it is applied.
     pub fn for_layer(self, layer: usize) -> Self {
-        let of_layer = |all: Sequence| Sequence {
-            key: value_at(all.key, layer as u64),
-            is_of_layer: true,
-            ..all
-        };
-        Self(self.0.map(of_layer))
+        Self { key: self.key.map(|key| value_at(key, layer as u64)), is_of_layer: true, ..self }
     }
 
     /// The same masks, from the first again.
     pub fn restarted(self) -> Self {
-        Self(self.0.map(|sequence| Sequence { serial: SERIAL.fetch_add(1, Relaxed), ..sequence }))
+        Self { serial: SERIAL.fetch_add(1, Relaxed), ..self }
     }
 
     /// A dropout that `drops` nothing uses up no mask.
     pub(super) fn next_key(self, drops: bool) -> Option<u64> {
-        let Sequence { key, serial, is_of_layer } = self.0?;
+        let key = self.key?;
         if !drops {
             return Some(key);
         }
-        let masks = Counted::Masks { serial, key };
+        let masks = Counted::Masks { serial: self.serial, key };
         let earlier = take_count(masks).unwrap_or(0);
         set_count(masks, earlier + 1);
         let key = nth(key, earlier, LATER_MASKS);
         take_count(Counted::Uses { key });
-        if is_of_layer {
+        if self.is_of_layer {
             set_count(Counted::Uses { key }, 0);
         }
         Some(key)

@@ -8,6 +8,13 @@ use graphfeed_sample::{Buffer, LocalEdges, Matrix, Subgraph, View};
 
 use crate::{Error, Input, Result};
 
+/// For each node type, its rows, if it has any.
+pub(crate) type Tables = Vec<Option<Arc<dyn Features>>>;
+
+pub(crate) fn tables_of(graph: &Graph, feature: &str) -> Tables {
+    graph.node_features(feature).map(Option::<&_>::cloned).collect()
+}
+
 /// A row per node of each type, from that type's table. A type without one has no columns.
 pub(crate) fn rows(tables: &[Option<Arc<dyn Features>>], subgraph: &Subgraph) -> Result<Input> {
     let of_type = |(index, table): (usize, &Option<Arc<dyn Features>>)| {

@@ -3,10 +3,7 @@ use std::{fmt, sync::Arc};
 use graphfeed_graph::{Dataset, NodeId, NodeType};
 use graphfeed_sample::Matrix;
 
-use crate::{Batch, Error, Input, Result};
-
-/// Rows of other sizes may be computed in another order, and so round otherwise.
-const TOLERANCE: f32 = 1e-4;
+use crate::{Error, Result};
 
 /// A node feature of a loader's data, looked up by the ids that batches show. Cloning is cheap.
 #[derive(Clone)]
@@ -27,24 +24,6 @@ impl InputTable {
             Some(features) => Ok(Matrix::gather(&**features, NodeId::rows(&rows))?),
             None => Ok(Matrix::stale(nodes.len(), 0)),
         }
-    }
-
-    /// Whether `batch` has these rows, judged by up to `count` evenly spaced nodes of each type.
-    pub(crate) fn is_input_of(&self, batch: &Batch, count: usize) -> bool {
-        let halves = if matches!(batch.input, Input::Aggregated(_)) { 2 } else { 1 };
-        let types = (0..self.dataset.graph().node_sets().len()).map(NodeType);
-        types.zip(batch.input.matrices()).all(|(of, input)| {
-            let ([rows, width], nodes) = (input.shape(), batch.subgraph.nodes_of(of));
-            let places = (0..rows.min(nodes.len())).step_by(rows.div_ceil(count).max(1));
-            let Ok(own) = self.rows(of, &Vec::from_iter(places.clone().map(|row| nodes[row])))
-            else {
-                return false;
-            };
-            let is_own = |(at, row): (usize, usize)| {
-                are_close(&input.view().row(row)[..width / halves], own.view().row(at))
-            };
-            places.enumerate().all(is_own)
-        })
     }
 }
 
@@ -71,10 +50,4 @@ pub(crate) fn rows_in(dataset: &Dataset, of: NodeType, nodes: &[NodeId]) -> Resu
         Err(_) => Err(Error::Invalid(format!("node {node} is no training node"))),
     };
     nodes.iter().map(row).collect()
-}
-
-/// Whether two rows are the same but for rounding.
-pub(crate) fn are_close(row: &[f32], other: &[f32]) -> bool {
-    let bound = TOLERANCE * row.iter().fold(0.0, |most, value| value.abs().max(most));
-    row.len() == other.len() && !row.iter().zip(other).any(|(a, b)| (a - b).abs() > bound)
 }

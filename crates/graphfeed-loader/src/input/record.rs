@@ -1,40 +1,22 @@
 //! What a loader keeps about its own input.
 
-use std::sync::Arc;
+use graphfeed_graph::{Dataset, INPUT_FEATURE, NodeType};
 
-use graphfeed_graph::{Dataset, INPUT_FEATURE};
-use graphfeed_kernels::BufferPool;
-use graphfeed_sample::Norm;
-
-use super::{
-    InputSource, Source,
-    staged::{Staged, has_same_rows},
-};
 use crate::{
-    Batch, Error, Input, InputKind, InputTable, Result,
-    stages::{
-        Topology,
-        engine::Engine,
-        evaluation::EvaluatedStages,
-        standard::{GATHER, NORMALIZE, Options},
-    },
+    Batch, Input, InputTable,
+    stages::{Topology, evaluation::EvaluatedStages, standard::Options},
 };
 
 /// If the input may not be the data set's own, this many rows of this many batches are compared.
 const COMPARED_ROWS: usize = 16;
 const COMPARED_BATCHES: usize = 64;
-
-const RANDOM: &str = "it is random, or changed after `collate`. Mark an augmentation `training_only()`, and put a stage that evaluation needs after `gather`";
-const AGGREGATED: &str =
-    "it is already aggregated. Have them give `Input::Rows`, and do not precompute";
+/// Rows of other sizes may be computed in another order, and so round otherwise.
+const TOLERANCE: f32 = 1e-4;
 
 pub(crate) struct InputRecord {
-    pub feature: String,
-    kind: InputKind,
-    norm: Norm,
+    pub options: Options,
     /// What the standard `gather` reads, if that alone makes the input.
     table: Option<InputTable>,
-    own: InputTable,
     batches_to_compare: usize,
 }
 
@@ -45,16 +27,12 @@ impl InputRecord {
         topology: &Topology,
         is_standard: bool,
     ) -> Self {
-        let Options { feature, input: kind, norm, .. } = options;
-        let is_own =
-            feature == INPUT_FEATURE && EvaluatedStages::of(topology).touching_input().is_empty();
+        let is_own = options.feature == INPUT_FEATURE
+            && EvaluatedStages::of(topology).touching_input().is_empty();
         Self {
-            table: is_standard.then(|| InputTable::new(dataset, &feature)),
-            own: InputTable::new(dataset, INPUT_FEATURE),
+            table: is_standard.then(|| InputTable::new(dataset, &options.feature)),
             batches_to_compare: if is_own { 0 } else { COMPARED_BATCHES },
-            feature,
-            kind,
-            norm: norm.unwrap_or_default(),
+            options,
         }
     }
 
@@ -65,43 +43,34 @@ impl InputRecord {
         }
         if self.batches_to_compare > 0 {
             self.batches_to_compare -= 1;
-            if !self.own.is_input_of(batch, COMPARED_ROWS) {
+            if !has_rows_of(dataset, batch, COMPARED_ROWS) {
                 let sets = dataset.graph().node_sets().iter();
                 sets.for_each(|set| set.features().mark_input_bypassed());
                 self.batches_to_compare = 0;
             }
         }
     }
+}
 
-    pub fn source(&self, dataset: &Dataset, engine: &Engine) -> Result<InputSource> {
-        let stages = EvaluatedStages::of(&engine.topology);
-        let mut source = Source {
-            feature: self.feature.clone(),
-            norm: stages.has_standard(NORMALIZE).then_some(self.norm),
-            staged: None,
-            is_own: self.feature == INPUT_FEATURE,
-        };
-        let names = stages.touching_input();
-        if !names.is_empty() {
-            let first = |topology| {
-                Engine::new(dataset, topology, engine.seed, BufferPool::new()).first_batch()
+/// Whether `batch` has the data set's own rows, judged by up to `count` evenly spaced nodes of each type.
+pub(super) fn has_rows_of(dataset: &Dataset, batch: &Batch, count: usize) -> bool {
+    let halves = if matches!(batch.input, Input::Aggregated(_)) { 2 } else { 1 };
+    let table = InputTable::new(dataset, INPUT_FEATURE);
+    let types = (0..dataset.graph().node_sets().len()).map(NodeType);
+    types.zip(batch.input.matrices()).all(|(of, input)| {
+        let ([rows, width], nodes) = (input.shape(), batch.subgraph.nodes_of(of));
+        let places = (0..rows.min(nodes.len())).step_by(rows.div_ceil(count).max(1));
+        table.rows(of, &Vec::from_iter(places.clone().map(|row| nodes[row]))).is_ok_and(|own| {
+            let is_own = |(at, row): (usize, usize)| {
+                are_close(&input.view().row(row)[..width / halves], own.view().row(at))
             };
-            let (handed_out, sample) = (first(stages.whole()?)?, first(stages.reseeded()?)?);
-            let refuse = |reason| Err(Error::InputNotRepeatable { stages: names, reason });
-            if !has_same_rows(&handed_out.input, &sample.input) {
-                return refuse(RANDOM);
-            }
-            match (stages.input_stages(), &sample.input) {
-                (Some(_), Input::Aggregated(_)) => return refuse(AGGREGATED),
-                (Some(own), Input::Rows(_)) => {
-                    let kind =
-                        if stages.has_standard(GATHER) { self.kind } else { InputKind::None };
-                    source.is_own = self.own.is_input_of(&sample, usize::MAX);
-                    source.staged = Some(Staged::new(own, kind, dataset, sample));
-                }
-                _ => {}
-            }
-        }
-        Ok(InputSource(Some(Arc::new(source))))
-    }
+            places.enumerate().all(is_own)
+        })
+    })
+}
+
+/// Whether two rows are the same but for rounding.
+pub(super) fn are_close(row: &[f32], other: &[f32]) -> bool {
+    let bound = TOLERANCE * row.iter().fold(0.0, |most, value| value.abs().max(most));
+    row.len() == other.len() && !row.iter().zip(other).any(|(a, b)| (a - b).abs() > bound)
 }

@@ -6,13 +6,15 @@ use graphfeed_graph::{Dataset, NodeId, NodeType, disk::RowWriter};
 use graphfeed_sample::{Matrix, Norm};
 
 use super::{
-    Tables,
     isolated::{IsolatedNodes, NODES_AT_ONCE},
-    tables_of,
+    record::are_close,
 };
 use crate::{
     Batch, Error, Input, InputKind, Loader, LoaderBuilder, Result,
-    batch::table::{are_close, rows_in},
+    batch::{
+        gather::{Tables, tables_of},
+        table::rows_in,
+    },
     error::lock,
     stages::evaluation::InputStages,
 };
@@ -114,7 +116,7 @@ pub(super) fn has_same_rows(input: &Input, other: &Input) -> bool {
 /// Whether stages would be shown the same nodes and features in both.
 fn has_same_nodes(dataset: &Dataset, other: &Dataset, feature: &str) -> bool {
     let identity = |dataset: &Dataset| -> Vec<_> {
-        let sets = dataset.graph().node_sets().iter().zip(tables_of(dataset, feature));
+        let sets = dataset.graph().node_sets().iter().zip(tables_of(dataset.graph(), feature));
         sets.map(|(set, table)| (set.count(), table.map(|x| Arc::as_ptr(&x).addr()))).collect()
     };
     identity(dataset) == identity(other) && dataset.origin() == other.origin()

@@ -159,7 +159,7 @@ fn gather_nodes(dataset: &Dataset, options: &Options) -> Result<Stage> {
     let input: MakeInput = match options.input {
         InputKind::None => Arc::new(|_| Ok(Input::None)),
         InputKind::Rows => {
-            let tables = Vec::from_iter(graph.node_features(name).map(Option::<&_>::cloned));
+            let tables = gather::tables_of(graph, name);
             if tables.iter().all(Option::is_none) {
                 features?;
             }

@@ -25,7 +25,7 @@ pub(crate) struct Numbering {
 
 impl Numbering {
     pub fn restart(&mut self, graph_nodes: usize) {
-        // CsrView stay below 2^31, so a base below that cannot overflow.
+        // Rows stay below 2^31, so a base below that cannot overflow.
         let base = self.base as usize + self.count + 1;
         if graph_nodes == self.graph_nodes && base < 1 << 31 {
             (self.base, self.count) = (base as u32, 0);

@@ -30,6 +30,7 @@ const CHECKED_NODES: usize = 4;
 pub struct Inference {
     sweep: LayerwiseLoader,
     dataset: Dataset,
+    source: InputSource,
     features: Tables,
     /// For each layer and type, the nodes that it computes.
     levels: Vec<Vec<Storage<NodeId>>>,
@@ -47,8 +48,8 @@ impl Inference {
     /// The plan serves any later weights of the model. Nodes with times are refused, as each has a
     /// past of its own: use a loader.
     ///
-    /// It reads the data set's own features, and so fails if a loader of that data has handed out
-    /// others. Use [`reading`](Self::reading) then.
+    /// It reads the data set's own features, and so fails, here or when it runs, if a loader of that
+    /// data has handed out others. Use [`reading`](Self::reading) then.
     pub fn new(
         dataset: &Dataset,
         model: &impl GraphModel,
@@ -101,6 +102,7 @@ impl Inference {
             sweep,
             reordered,
             dataset: dataset.clone(),
+            source: input.clone(),
             features: input.tables(dataset)?,
             levels,
             has_run: false.into(),
@@ -163,6 +165,8 @@ impl Inference {
         device: &Device,
         mut visit: impl FnMut(&[NodeId], View) -> Result<()>,
     ) -> Result<()> {
+        // The plan may be older than the first batch of training.
+        self.source.check(&self.dataset)?;
         if self.has_run.swap(true, Relaxed)
             && let [Some(x)] = &self.features[..]
             && self.aggregates.get().is_none()
