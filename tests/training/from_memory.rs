@@ -1,4 +1,4 @@
-use std::{fs, path::Path};
+use std::{assert_matches, fs, path::Path};
 
 use burn::tensor::Device;
 use graphfeed::{
@@ -96,6 +96,20 @@ fn a_loader_or_a_task_of_other_data_is_refused() {
             assert_eq!(refusal(&job, task(&foreign), &job), ["task", differing], "{sampler}");
         }
     }
+}
+
+#[test]
+fn a_loader_of_the_data_before_the_job_split_it_is_refused() {
+    let (folder, mut config) = (tempdir().unwrap(), small(&["sampler.fanouts=[3,3]"]));
+    config.train.out = Some(folder.path().join("run"));
+    let unsplit = generated(&config, 0).with_splits(Splits::default()).unwrap();
+    let trainer = Trainer::new(&config).unwrap();
+    let job = trainer.job_from_dataset(config, unsplit.clone()).unwrap();
+    let model = Gnn::for_job(&job, &Device::flex().autodiff()).unwrap();
+    let loader = model.configure(Loader::builder(&unsplit, NeighborSampler::new([3, 3])));
+    let task = NodeTask::for_job(&job).unwrap();
+    let outcome = trainer.fit(&job, task, model, loader.build().unwrap()).map(|(_, report)| report);
+    assert_matches!(outcome, Err(Error::OtherData { user: "loader", differing: "splits" }));
 }
 
 #[test]

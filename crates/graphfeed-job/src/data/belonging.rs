@@ -66,5 +66,7 @@ pub(crate) fn difference(part: &Dataset, whole: &Dataset) -> Result<Option<&'sta
         known.iter().for_each(|node| is_known[node.index()] = true);
         nodes.iter().all(|&node| is_known[id(part.target(), node).index()])
     });
-    Ok((!has_split).then_some("splits"))
+    // Without splits, a loader takes its loss on every node, the held-out ones too.
+    let lacks_split = part.splits().is_empty() && !whole.splits().is_empty();
+    Ok((!has_split || lacks_split).then_some("splits"))
 }
