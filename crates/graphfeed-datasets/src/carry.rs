@@ -14,6 +14,7 @@ impl DatasetConfig {
     pub fn prepared_like(self, earlier: &Self) -> Self {
         Self {
             undirected: self.undirected.or(earlier.undirected),
+            as_stored: self.as_stored || earlier.as_stored,
             normalize: earlier.normalize,
             split: self.split.or(earlier.split),
             split_seed: self.split_seed.or(earlier.split_seed),
@@ -65,6 +66,7 @@ impl DatasetConfig {
         to.carry("train", &mut new.train, &earlier.train, |_, _| {});
         to.carry("val", &mut new.val, &earlier.val, |_, _| {});
         to.carry("test", &mut new.test, &earlier.test, |_, _| {});
+        new.carry_arrays(earlier);
         new
     }
 }

@@ -1,44 +1,138 @@
 //! Labels from arrays, and from names that files assign to rows.
 
-use std::path::Path;
+use std::{collections::HashSet, fmt::Display, path::Path};
 
-use graphfeed_graph::{LabelValues, Labels, Name, UNLABELLED, memory};
+use foldhash::fast::RandomState;
+use graphfeed_graph::{LabelValues, Labels, Name, Names, UNLABELLED, memory};
 use ndarray::ArrayView2;
 
 use crate::{
-    Error, Result,
+    Error, LabelTable, Result,
     ids::{Ids, Numbering, Token, lookalikes},
     limits,
     npy::Array,
     text::cells,
 };
 
+/// How people write "no label", besides the ways in which programs write "no value".
+const PLACEHOLDERS: [&str; 9] =
+    ["unknown", "unk", "unlabeled", "unlabelled", "\\N", ".", "-100", "-999", "-9999"];
+
+/// Whether a label means "no label" unless `dataset.labels.missing` says otherwise.
+pub(crate) fn is_placeholder(label: &str) -> bool {
+    cells::is_missing(label) || PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(label))
+}
+
+/// Those of the distinct, rising `labels` that mean "no label", or the question of which do.
+///
+/// -1 does beside classes that count from 0 or 1. Beside one class it is the other, and beside 0
+/// and 1 it may be the lowest of three.
+pub(crate) fn numbers_for_no_label(labels: &[i64]) -> Result<Vec<i64>> {
+    let is_marker = |label: &i64| *label < 0 && is_placeholder(&label.to_string());
+    let (mut markers, rest): (Vec<i64>, Vec<i64>) = labels.iter().copied().partition(is_marker);
+    match rest[..] {
+        [] | [(0..), ..] | [-1, _] => {}
+        [-1] => markers.push(-1),
+        [-1, ref classes @ ..] if classes != [0, 1] => markers.push(-1),
+        [lowest, ..] => {
+            let shown = Vec::from_iter(rest.iter().take(8).map(i64::to_string)).join(", ");
+            let more = if rest.len() > 8 { " and more" } else { "" };
+            let option = |labels: &[i64]| {
+                let words = Vec::from_iter(labels.iter().map(i64::to_string));
+                format!("--set 'dataset.labels.missing={words:?}'")
+            };
+            return Err(Error::Invalid(format!(
+                "the labels are {shown}{more}; add `{}` if {lowest} means no label, or `{}` if it \
+                 is a class",
+                option(&[&markers[..], &[lowest]].concat()),
+                option(&markers)
+            )));
+        }
+    }
+    Ok(markers)
+}
+
 /// Labels from a list of classes, or from a row of 0 and 1 for each node.
+///
+/// `as_stored`, a number is its class's index, and `keys.missing` does not count.
 pub(crate) fn from_array(
     array: &Array,
-    multi: Option<bool>,
+    keys: &LabelTable,
+    as_stored: bool,
     notes: &mut Vec<String>,
 ) -> Result<Labels> {
+    let missing = keys.missing.as_deref();
     let labels = if array.is_text() {
-        let mut assigned = Assigned::default();
-        for (row, text) in array.texts()?.iter().enumerate() {
-            if !cells::is_missing(text) {
-                assigned.add(row, text.as_bytes(), Path::new("")).map_err(|e| array.error(e))?;
-            }
-        }
-        assigned.finish(array.len(), multi, notes)
-    } else {
-        let width = match array.shape[..] {
-            [_] => 1,
-            [_, width] if width > 0 => width,
-            _ => return Err(array.wrong_shape("[nodes] or [nodes, classes]")),
+        let is_missing = |text: &String| match missing {
+            _ if as_stored => cells::is_missing(text),
+            Some(words) => text.is_empty() || words.contains(text),
+            None => is_placeholder(text),
         };
-        from_numbers(&array.values()?, width, multi, notes)
+        let (texts, mut assigned) = (array.texts()?, Assigned::default());
+        for (row, text) in texts.iter().enumerate().filter(|(_, text)| !is_missing(text)) {
+            assigned.add(row, text.as_bytes(), Path::new("")).map_err(|e| array.error(e))?;
+        }
+        note_unlabelled(texts.iter().filter(|text| is_missing(text)), notes);
+        assigned.finish(array.len(), keys.multi, notes)
+    } else {
+        match array.shape[..] {
+            [_] | [_, 1] if !as_stored => from_classes(&array.values()?, missing, notes),
+            [_] => from_numbers(&array.values()?, 1, keys.multi, notes),
+            [_, width @ (1..)] => from_numbers(&array.values()?, width, keys.multi, notes),
+            _ => return Err(array.wrong_shape("[nodes] or [nodes, classes]")),
+        }
     };
     labels.map_err(|error| array.blame(error))
 }
 
-/// Rows of one number are classes; wider rows are flags. NaN or a negative number is no label.
+/// A class for each distinct number, other than NaN and those that are `missing`.
+fn from_classes(
+    values: &[f64],
+    missing: Option<&[String]>,
+    notes: &mut Vec<String>,
+) -> Result<Labels> {
+    check_whole(values)?;
+    let known = values.iter().filter(|value| !value.is_nan()).map(|&value| value as i64);
+    let mut classes = Vec::from_iter(HashSet::<i64, RandomState>::from_iter(known.clone()));
+    classes.sort_unstable();
+    let markers = match missing {
+        Some(words) => {
+            let is_named = |label: &i64| words.iter().any(|word| word.parse() == Ok(*label as f64));
+            classes.iter().copied().filter(is_named).collect()
+        }
+        None => numbers_for_no_label(&classes)?,
+    };
+    classes.retain(|class| !markers.contains(class));
+    note_unlabelled(known.filter(|label| markers.contains(label)), notes);
+    let class = |value: &f64| match classes.binary_search(&(*value as i64)) {
+        Ok(class) if !value.is_nan() => class as u32,
+        _ => UNLABELLED,
+    };
+    let labels =
+        Labels::new(LabelValues::Single(values.iter().map(class).collect()), classes.len())?;
+    if classes.iter().copied().eq(0..classes.len() as i64) {
+        return Ok(labels);
+    }
+    labels.with_class_names(Names::integers(classes))
+}
+
+fn note_unlabelled(mut labels: impl Iterator<Item = impl Display>, notes: &mut Vec<String>) {
+    if let Some(first) = labels.next() {
+        notes.push(format!(
+            "{} labels such as `{first}` count as missing; `dataset.labels.missing` decides which do",
+            labels.count() + 1
+        ));
+    }
+}
+
+fn check_whole(values: &[f64]) -> Result<()> {
+    match values.iter().position(|value| !value.is_nan() && value.fract() != 0.0) {
+        Some(row) => Err(not_a_class(&format!("{} in row {row}", values[row]))),
+        None => Ok(()),
+    }
+}
+
+/// Rows of one number are indices of classes; wider rows are flags. NaN or a negative number is no label.
 pub(crate) fn from_numbers(
     values: &[f64],
     width: usize,
@@ -46,13 +140,11 @@ pub(crate) fn from_numbers(
     notes: &mut Vec<String>,
 ) -> Result<Labels> {
     if width == 1 {
-        if let Some(row) = values.iter().position(|value| !value.is_nan() && value.fract() != 0.0) {
-            return Err(not_a_class(&format!("{} in row {row}", values[row])));
-        }
+        check_whole(values)?;
         // With no 0 and no other class, -1 is the second of two classes.
         if values.contains(&-1.0) && values.iter().all(|value| value.abs() == 1.0) {
             let classes = Labels::single(values.iter().map(|&value| value > 0.0))?;
-            return classes.with_class_names(graphfeed_graph::Names::integers([-1, 1]));
+            return classes.with_class_names(Names::integers([-1, 1]));
         }
         return Labels::single(values.iter().map(|&x| if x.is_nan() { -1 } else { x as i64 }));
     }

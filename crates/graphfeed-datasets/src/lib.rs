@@ -32,8 +32,8 @@ mod tables;
 mod text;
 
 pub use config::{
-    Column, DEFAULT_SPLIT, DatasetConfig, EdgeTable, FeatureTable, IdList, LabelTable, NodeTable,
-    Parts, TimeTable,
+    ArrayNames, Column, DEFAULT_SPLIT, DatasetConfig, EdgeTable, FeatureTable, IdList, LabelTable,
+    NodeTable, Parts, TimeTable,
 };
 pub use generate::Generator;
 pub use graphfeed_graph::{Error, Result};

@@ -245,7 +245,7 @@ pub fn verify(config: &DatasetConfig) -> Result<bool> {
 fn read(config: &DatasetConfig, seed: u64, reading: &mut Reading) -> Result<(Dataset, String)> {
     // Bad shares are refused before the data is read, even if it then has no use for them.
     config.split.map(|shares| Splits::random(Vec::new(), shares, seed)).transpose()?;
-    reading.wants_undirected = config.undirected;
+    reading.begin(config);
     let has_edges = config.edges.0.iter().any(|part| part.path.is_some());
     let mut given = [
         ("path", config.path.is_some()),
@@ -285,6 +285,7 @@ fn read(config: &DatasetConfig, seed: u64, reading: &mut Reading) -> Result<(Dat
     if config.undirected == Some(true) && !reading.is_undirected {
         (dataset, reading.is_undirected) = (dataset.undirected()?, true);
     }
+    let dataset = formats::splits::attach(dataset, config, reading)?;
     let dataset = tables::times::attach(dataset, config, reading)?;
     reading.direction_is_open &= config.undirected.is_none();
     reading.shares = config.split.or(reading.shares);

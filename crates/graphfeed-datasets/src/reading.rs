@@ -1,15 +1,20 @@
 use std::path::Path;
 
-use graphfeed_graph::{Dataset, Edges, GraphBuilder};
+use graphfeed_graph::{Dataset, Edges, GraphBuilder, NodeId};
 use indexmap::IndexMap;
+use rayon::prelude::*;
 
-use crate::{DatasetConfig, Result, features::FeatureColumns, tables::Scale};
+use crate::{DatasetConfig, Result, features::FeatureColumns, npy::Fold, tables::Scale};
 
 /// What the readers of one data set are told, and what they report besides the data.
 #[derive(Default)]
 pub(crate) struct Reading<'a> {
     /// The key `dataset.undirected`.
     pub wants_undirected: Option<bool>,
+    /// The config. The reader of a whole graph takes out the `arrays` and `labels` that it heeds.
+    pub keys: DatasetConfig,
+    /// The key `dataset.fold`.
+    pub fold: Fold,
     /// If features may be larger than memory, the folder that dense features pass through instead of memory.
     pub scratch: Option<&'a Path>,
     /// What was assumed, filled in or left out.
@@ -35,6 +40,11 @@ pub(crate) struct Reading<'a> {
 }
 
 impl Reading<'_> {
+    pub fn begin(&mut self, config: &DatasetConfig) {
+        (self.wants_undirected, self.keys) = (config.undirected, config.clone());
+        self.fold.index = config.fold.unwrap_or(0);
+    }
+
     /// Whether a reader is to make its edges undirected, which its format may do `by_default`.
     pub fn undirected(&mut self, by_default: bool) -> bool {
         self.is_undirected = self.wants_undirected.unwrap_or(by_default);
@@ -49,6 +59,22 @@ impl Reading<'_> {
         undirected_by_default: bool,
     ) -> Result<GraphBuilder> {
         GraphBuilder::plain(nodes, edges.undirected(self.undirected(undirected_by_default)))
+    }
+
+    /// Leaves the direction of arrays open if no edge has its reverse, and none has a time.
+    ///
+    /// That is how undirected graphs are published. A directed one nearly always has a mutual pair.
+    pub fn ask_direction_if_listed_once(&mut self, dataset: &Dataset) {
+        let Ok(edges) = dataset.graph().plain() else { return };
+        let csr = edges.incoming();
+        let has_mutual = |node: NodeId| {
+            let mut below = csr.neighbors(node).iter().take_while(|&&other| other < node);
+            below.any(|&other| !csr.find(other, node).is_empty())
+        };
+        self.direction_is_open = self.wants_undirected.is_none()
+            && !self.keys.as_stored
+            && edges.times().is_none()
+            && !(0..csr.rows() as u32).into_par_iter().map(NodeId).any(has_mutual);
     }
 
     /// Points out edges that were left directed, for data that is mostly used the other way.

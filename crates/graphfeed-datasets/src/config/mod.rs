@@ -1,7 +1,9 @@
+mod arrays;
 mod parts;
 
 use std::path::PathBuf;
 
+pub use arrays::ArrayNames;
 use graphfeed_graph::Normalize;
 pub(crate) use parts::Part;
 pub use parts::{Column, EdgeTable, FeatureTable, IdList, LabelTable, NodeTable, Parts, TimeTable};
@@ -63,6 +65,19 @@ pub struct DatasetConfig {
     /// The test nodes.
     #[serde(skip_serializing_if = "Parts::is_empty")]
     pub test: Parts<IdList>,
+    /// One `.npz` or JSON file with the training, validation and test nodes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split_file: Option<PathBuf>,
+    /// Which of several published splits, as in masks of `[10, N]` or `[N, 10]`; unset, 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fold: Option<usize>,
+    /// The names of the arrays in an `.npz` file or a folder, where they are not the usual ones.
+    #[serde(skip_serializing_if = "ArrayNames::is_empty")]
+    pub arrays: ArrayNames,
+    /// Takes arrays as PyTorch Geometric would: only its names count, a label is its class's
+    /// index, and every stored entry is a directed edge.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub as_stored: bool,
     /// Generates a graph instead of reading one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generate: Option<Generator>,
@@ -81,7 +96,7 @@ impl DatasetConfig {
 
     /// Every path in the table, so that relative ones can be resolved.
     pub fn paths_mut(&mut self) -> Vec<&mut PathBuf> {
-        let mut paths = vec![&mut self.path];
+        let mut paths = vec![&mut self.path, &mut self.split_file];
         paths.extend(self.edges.0.iter_mut().map(|part| &mut part.path));
         paths.extend(self.nodes.0.iter_mut().map(|part| &mut part.path));
         paths.extend(self.features.0.iter_mut().flat_map(|part| [&mut part.path, &mut part.ids]));

@@ -21,8 +21,9 @@ struct Network {
     #[serde(default)]
     directed: bool,
     nodes: Vec<Node>,
-    #[serde(alias = "edges")]
-    links: Vec<Link>,
+    links: Option<Vec<Link>>,
+    /// What networkx calls the links from version 3.4 on.
+    edges: Option<Vec<Link>>,
 }
 
 #[derive(Deserialize)]
@@ -62,13 +63,17 @@ pub(super) fn read(path: &Path, reading: &mut Reading) -> Result<Dataset> {
         }
     }
     // networkx 1 names an edge's ends by their place in the list of nodes, later versions by id.
-    let by_place = |place: &Value| listed.get(place.as_u64()? as usize).copied();
+    let by_place = |place: &Value| {
+        listed.get(place.as_u64()? as usize).copied().filter(|_| network.links.is_some())
+    };
+    let links = network.links.as_ref().or(network.edges.as_ref());
+    let links = links.ok_or_else(|| Error::content(path, "it has neither `links` nor `edges`"))?;
     let ends = |find: &dyn Fn(&Value) -> Option<NodeId>| -> Option<(Vec<_>, Vec<_>)> {
-        network.links.iter().map(|link| find(&link.source).zip(find(&link.target))).collect()
+        links.iter().map(|link| find(&link.source).zip(find(&link.target))).collect()
     };
     let ends = match (ends(&by_place), ends(&by_id)) {
         (Some(one), Some(other)) if one != other => {
-            Err("links may name nodes by id or by place; list the nodes in the order of their ids")
+            Err("`links` may name nodes by id or by place; if by id, rename that key to `edges`")
         }
         (one, other) => one.or(other).ok_or("a link names a node that is not listed"),
     };

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use graphfeed_graph::{Dataset, Edges, GraphBuilder, Names, NodeId};
 
+use super::note_zeros;
 use crate::{
     Error, Result, limits,
     reading::Reading,
@@ -44,7 +45,7 @@ impl Banner {
         }
         let has_values = match field {
             "pattern" => false,
-            "real" | "double" | "integer" => true,
+            "real" | "double" | "integer" | "unsigned-integer" => true,
             _ => return Err(refuse(field, "pattern, real or integer")),
         };
         let mirror = match symmetry {
@@ -60,6 +61,7 @@ impl Banner {
 pub(super) fn read(path: &Path, reading: &mut Reading) -> Result<Dataset> {
     let (mut lines, mut banner, mut size) = (Lines::open(path)?, None, None::<[u64; 3]>);
     let (mut ends, mut weights, mut listed) = ((Vec::new(), Vec::new()), Vec::new(), 0);
+    let (keeps_zeros, mut zeros) = (reading.keys.as_stored, 0);
     lines.for_each(|line| {
         let first = words(line).next();
         let Some(Banner { has_values, mirror }) = banner else {
@@ -81,6 +83,10 @@ pub(super) fn read(path: &Path, reading: &mut Reading) -> Result<Dataset> {
             return Err("the entry has more values than the header allows".into());
         }
         listed += 1;
+        if value == Some(0.0) && !keeps_zeros {
+            zeros += 1;
+            return Ok(());
+        }
         let reverse = mirror.filter(|_| row != column).map(|factor| (column, row, factor));
         for (source, target, factor) in [(row, column, 1.0)].into_iter().chain(reverse) {
             ends.extend([(NodeId(source), NodeId(target))]);
@@ -103,6 +109,7 @@ pub(super) fn read(path: &Path, reading: &mut Reading) -> Result<Dataset> {
             format!("a symmetric matrix is square, not {rows} by {columns}"),
         ));
     }
+    note_zeros(path, zeros, reading);
     let edges = Edges::new(ends);
     let edges = if banner.has_values { edges.with_weights(weights) } else { edges };
     let count = |claimed| limits::nodes(claimed, listed as usize);

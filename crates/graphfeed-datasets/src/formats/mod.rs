@@ -2,6 +2,7 @@
 
 mod arrays;
 mod folder;
+mod foreign;
 mod graphsage;
 mod matrix_market;
 mod metis;
@@ -9,7 +10,9 @@ mod ogb;
 mod pickle;
 mod planetoid;
 mod predicted;
+mod shelf;
 mod sparse;
+pub(crate) mod splits;
 pub(crate) mod stored;
 
 use std::path::{Path, PathBuf};
@@ -77,7 +80,7 @@ pub(crate) fn layout(config: &DatasetConfig) -> Option<Layout> {
     }
     path.metadata().ok()?;
     let only = Folder::open(path).ok().and_then(|folder| folder.only_file());
-    let format = recognise(only.as_deref().unwrap_or(path)).ok()?;
+    let format = recognise(only.as_deref().unwrap_or(path), config).ok()?;
     Some(format.map_or(Layout::Tables, |_| Layout::Whole))
 }
 
@@ -110,14 +113,29 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<(Dat
                     "it is a whole graph, so `dataset.edges` and `dataset.nodes` must be unset";
                 return Err(Error::content(path, problem));
             }
+            if reading.keys.labels.is_empty() {
+                config.labels.0.retain(|keys| *keys != arrays::keys_of_values(keys));
+            }
             return Ok((tables::extend(base, &config, reading)?, source));
         }
         folder::name_tables(&path, &mut config, reading)?;
     }
+    let edges = Vec::from_iter(config.edges.0.iter().filter_map(|part| part.path.as_deref()));
+    edges.iter().try_for_each(|file| foreign::refuse(file))?;
     let dataset = tables::read(&config, reading)?;
+    if matches!(edges[..], [only] if is_numpy(only)) {
+        reading.ask_direction_if_listed_once(&dataset);
+    }
     let first =
         config.path.as_deref().map_or_else(|| config.edges.0[0].file().map(|f| f.path), Ok)?;
     Ok((dataset, format!("tables from {}", first.display())))
+}
+
+/// A sparse matrix may store a zero, which is no edge.
+fn note_zeros(path: &Path, zeros: usize, reading: &mut Reading) {
+    if zeros > 0 {
+        reading.notes.push(format!("{}: {zeros} stored zeros are no edges", path.display()));
+    }
 }
 
 /// Whether a file's name says that it is a graph with its own nodes, rather than a list of edges.
@@ -130,7 +148,9 @@ pub(crate) fn read_whole(path: &Path, reading: &mut Reading) -> Result<Option<(D
     if store::find(path).is_some() {
         return stored::read(path, reading).map(Some);
     }
-    let Some(Format { name, place, file, read }) = recognise(path)? else { return Ok(None) };
+    let Some(Format { name, place, file, read }) = recognise(path, &reading.keys)? else {
+        return Ok(None);
+    };
     Ok(Some((read(&file, reading)?, format!("{name} in {}", place.display()))))
 }
 
@@ -144,7 +164,7 @@ struct Format {
 
 type Reader = fn(&Path, &mut Reading) -> Result<Dataset>;
 
-fn recognise(path: &Path) -> Result<Option<Format>> {
+fn recognise(path: &Path, keys: &DatasetConfig) -> Result<Option<Format>> {
     let found = |name, file: &Path, read: Reader| {
         Ok(Some(Format { name, place: path.into(), file: file.into(), read }))
     };
@@ -187,13 +207,14 @@ fn recognise(path: &Path) -> Result<Option<Format>> {
         found("DGL's Reddit files", path, |path, reading| {
             sparse::read_reddit(&Folder::open(path)?, reading)
         })
-    } else if folder.has("edge_index.npy") || folder.has("edge_index.npz") {
-        found("NumPy arrays", path, |path, reading| {
-            arrays::read_folder(&Folder::open(path)?, reading)
-        })
+    } else if folder.has("edge_index.npy")
+        || folder.has("edge_index.npz")
+        || (keys.arrays.edge_index.is_some() && folder.files.iter().any(|file| is_numpy(file)))
+    {
+        found("NumPy arrays", path, arrays::read_folder)
     } else if folder.files.is_empty() && path.join("raw").is_dir() {
         // PyTorch Geometric keeps its downloads there.
-        recognise(&path.join("raw"))
+        recognise(&path.join("raw"), keys)
     } else {
         Ok(None)
     }

@@ -2,13 +2,13 @@
 
 use std::{path::Path, sync::Arc};
 
-use graphfeed_graph::{Dataset, Edges, GraphBuilder, Names, NodeId, Splits};
+use graphfeed_graph::{Dataset, Edges, GraphBuilder, Labels, Names, NodeId, Splits};
 use serde::Deserialize;
 
-use super::{Folder, arrays, stem};
+use super::{Folder, arrays, note_zeros, shelf::Shelf, stem};
 use crate::{
-    DatasetConfig, Error, FeatureTable, LabelTable, Result, features, json,
-    npy::{Archive, SparseMatrix},
+    DatasetConfig, Error, FeatureTable, LabelTable, Result, features, json, labels,
+    npy::{Archive, Array, SparseMatrix},
     reading::Reading,
     tables,
 };
@@ -19,12 +19,14 @@ pub(super) fn read_archive(path: &Path, reading: &mut Reading) -> Result<Dataset
     let prefix = |options: &[&'static str]| {
         options.iter().copied().find(|p| SparseMatrix::is_in(&archive, p))
     };
-    let Some(adjacency) = prefix(&["", "adj_", "adj_matrix."]) else {
-        return arrays::read_archive(&archive, reading);
+    let adjacency = prefix(&["", "adj_", "adj_matrix."]);
+    let Some(adjacency) = adjacency.filter(|_| reading.keys.arrays.edge_index.is_none()) else {
+        return arrays::read(Shelf::of_archive(archive), reading);
     };
     let matrix = SparseMatrix::open(&archive, adjacency)?;
-    let mut graph =
-        reading.plain(matrix.nodes()?, matrix.edges()?, false).map_err(Error::in_file(path))?;
+    let (nodes, (edges, zeros)) = (matrix.nodes()?, matrix.edges(reading.keys.as_stored)?);
+    note_zeros(path, zeros, reading);
+    let mut graph = reading.plain(nodes, edges, false).map_err(Error::in_file(path))?;
     let tell_apart = |names: &Names| match names.repeated() {
         Some(name) => {
             Err(format!("{}: not read: `node_names`, as `{name}` repeats", path.display()))
@@ -49,17 +51,20 @@ pub(super) fn read_archive(path: &Path, reading: &mut Reading) -> Result<Dataset
     if let Some(features) = features {
         dataset = dataset.with_features(features).map_err(Error::in_file(path))?;
     }
-    if archive.has("labels") {
-        dataset = arrays::with_labels(dataset, &archive.array("labels")?, reading)?;
-    }
-    if let Some((labels, names)) =
-        dataset.labels().cloned().zip(names(&archive, "class_names", reading))
-    {
-        dataset =
-            dataset.with_labels(labels.with_class_names(names).map_err(Error::in_file(path))?)?;
+    let labels = archive.has("labels").then(|| archive.array("labels")).transpose()?;
+    if let Some((array, names)) = labels.as_ref().zip(names(&archive, "class_names", reading)) {
+        let named = class_indices(array, reading)?.with_class_names(names);
+        dataset = named.and_then(|named| dataset.with_labels(named)).map_err(|e| array.blame(e))?;
+    } else {
+        dataset = arrays::with_labels(dataset, labels.as_ref(), reading)?;
     }
     reading.note_if_directed(&dataset);
     Ok(dataset)
+}
+
+/// Labels that a layout defines as the indices of their classes.
+fn class_indices(array: &Array, reading: &mut Reading) -> Result<Labels> {
+    labels::from_array(array, &LabelTable::default(), true, &mut reading.notes)
 }
 
 /// Names are an extra, and some files pickle them.
@@ -108,6 +113,8 @@ pub(super) fn read_reddit(folder: &Folder, reading: &mut Reading) -> Result<Data
     let [train, val, test] = [1, 2, 3].map(|role| {
         (0..).zip(&roles).filter(|(_, own)| **own == role).map(|(row, _)| NodeId(row)).collect()
     });
-    let dataset = arrays::with_labels(dataset, &data.array("label")?, reading)?;
-    dataset.with_splits(Splits { train, val, test }).map_err(Error::in_file(&data.path))
+    let labelled = dataset.with_labels(class_indices(&data.array("label")?, reading)?);
+    labelled
+        .and_then(|all| all.with_splits(Splits { train, val, test }))
+        .map_err(Error::in_file(&data.path))
 }

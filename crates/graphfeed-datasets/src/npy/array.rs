@@ -304,7 +304,10 @@ fn read_header(mut from: impl Read) -> io::Result<(NpyHeader, u64)> {
     }
     bytes.resize(start + len, 0);
     from.read_exact(&mut bytes[12..])?;
-    if bytes[start..].iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
+    // A time's unit stands in brackets too, as in `<M8[ns]`.
+    let has_unit = bytes.windows(3).any(|code| code.eq_ignore_ascii_case(b"m8["));
+    let brackets = bytes[start..].iter().filter(|byte| b"([{".contains(byte)).count();
+    if brackets > 2 + usize::from(has_unit) {
         return Err(io::Error::other("its header describes records or is damaged"));
     }
     Ok((NpyHeader::from_reader(&bytes[..])?, bytes.len() as u64))

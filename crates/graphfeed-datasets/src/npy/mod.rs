@@ -3,7 +3,9 @@
 mod array;
 mod dtype;
 mod edges;
+mod folds;
 mod sparse;
+mod times;
 mod write;
 
 use std::path::Path;
@@ -11,6 +13,7 @@ use std::path::Path;
 pub(crate) use array::{Archive, Array};
 pub(crate) use dtype::{Number, decode};
 pub(crate) use edges::EdgeArray;
+pub(crate) use folds::Fold;
 pub(crate) use sparse::{SparseMatrix, row_offsets};
 pub use write::{Element, NpzWriter, write, write_header, write_values};
 

@@ -1,6 +1,6 @@
 //! scipy's sparse matrices, as `save_npz` and gnn-benchmark write them.
 
-use graphfeed_graph::{EdgeSource, Edges, NodeId};
+use graphfeed_graph::{EdgeSource, EdgeVisitor, Edges, NodeId};
 
 use super::{Archive, Array, EdgeArray};
 use crate::{Error, Result, features::SparseRows, limits};
@@ -63,23 +63,34 @@ impl SparseMatrix {
         }
     }
 
-    /// The values, unless they are all 1.
-    pub fn weights(&self) -> Result<Option<Vec<f32>>> {
-        let mut all_one = true;
-        self.values.pieces(|piece: &[f32]| {
-            all_one &= piece.iter().all(|&value| value == 1.0);
+    /// An edge from row to column for each entry, and how many zeros were left out.
+    ///
+    /// The values are the weights, unless they are all 1.
+    pub fn edges(&self, keeps_zeros: bool) -> Result<(Edges<'static>, usize)> {
+        let (mut zeros, mut all_one, mut index) = (Vec::new(), true, 0);
+        self.values.pieces(|piece: &[f64]| {
+            for &value in piece {
+                if value == 0.0 && !keeps_zeros {
+                    zeros.push(index);
+                } else {
+                    all_one &= value as f32 == 1.0;
+                }
+                index += 1;
+            }
             Ok(())
         })?;
-        (!all_one).then(|| self.values.vector()).transpose()
-    }
-
-    /// An edge from row to column for each entry, with its value as the weight.
-    pub fn edges(&self) -> Result<Edges<'static>> {
-        let edges = Edges::new(self.places.clone());
-        Ok(match self.weights()? {
-            Some(weights) => edges.with_weights(weights),
-            None => edges,
-        })
+        let weights = (!all_one).then(|| self.values.vector::<f32>()).transpose()?;
+        let (count, places) = (zeros.len(), self.places.clone());
+        let weights = weights.map(|mut all| {
+            let mut keep = all_but(&zeros);
+            all.retain(|_| keep());
+            all
+        });
+        let edges = match count {
+            0 => Edges::new(places),
+            _ => Edges::new(Without { places, left_out: zeros }),
+        };
+        Ok((weights.into_iter().fold(edges, Edges::with_weights), count))
     }
 
     pub fn features(&self) -> Result<SparseRows> {
@@ -91,6 +102,32 @@ impl SparseMatrix {
             Ok(())
         })?;
         SparseRows::new(self.shape, entries).map_err(|error| self.values.blame(error))
+    }
+}
+
+/// A matrix's places, but for those at some rising indices.
+struct Without {
+    places: EdgeArray,
+    left_out: Vec<usize>,
+}
+
+impl EdgeSource for Without {
+    fn read(&self, visit: &mut EdgeVisitor) -> Result<()> {
+        let mut keep = all_but(&self.left_out);
+        self.places.read(&mut |from, to| {
+            let kept = from.iter().copied().zip(to.iter().copied()).filter(|_| keep());
+            let (from, to): (Vec<_>, Vec<_>) = kept.unzip();
+            visit(&from, &to)
+        })
+    }
+}
+
+/// Tells for the indices 0, 1, 2 and so on whether they are not `left_out`.
+fn all_but(left_out: &[usize]) -> impl FnMut() -> bool {
+    let (mut left_out, mut indices) = (left_out.iter().peekable(), 0..);
+    move || {
+        let index = indices.next();
+        left_out.next_if(|&&at| Some(at) == index).is_none()
     }
 }
 

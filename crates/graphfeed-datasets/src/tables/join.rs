@@ -38,7 +38,7 @@ impl NodeFiles {
             [part] => {
                 let of = types.find(&part.node_type, "dataset.labels")?;
                 let (rows, labels, columns) =
-                    labels::read(part, of, &mut types.0[of], &mut reading.notes)?;
+                    labels::read(part, config.as_stored, of, &mut types.0[of], &mut reading.notes)?;
                 (files.labels, label_columns) = (Some((rows, labels)), Some(columns));
             }
             _ => return Err(Error::Invalid("`dataset.labels` must be one file".into())),

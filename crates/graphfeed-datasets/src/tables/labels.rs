@@ -55,6 +55,7 @@ impl LabelColumns {
 
 pub(super) fn read(
     part: &LabelTable,
+    as_stored: bool,
     node_type: usize,
     ids: &mut Ids,
     notes: &mut Vec<String>,
@@ -63,7 +64,7 @@ pub(super) fn read(
     let mut collector =
         Collector { part, path: file.path, assigned: Assigned::default(), missing: 0 };
     let (tokens, labels) = if is_numpy(file.path) {
-        (None, labels::from_array(&Array::open_either(file.path, "y")?, part.multi, notes)?)
+        (None, labels::from_array(&Array::open_either(file.path, "y")?, part, as_stored, notes)?)
     } else if extension(file.path) == "json" {
         let PerNode { ids: keys, values } = json::read(file.path)?;
         let tokens = rows::keys(keys, file.path, ids)?;

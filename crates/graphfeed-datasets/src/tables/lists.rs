@@ -11,7 +11,7 @@ use crate::{
     formats::{extension, is_numpy},
     ids::{Ids, Lookup, Token},
     json,
-    npy::{Array, EdgeArray},
+    npy::{Array, EdgeArray, Fold},
     text::{
         Hints, Row, Table, TableFile,
         cells::{self, Problem},
@@ -100,12 +100,13 @@ pub(super) fn split(
     column: &Option<Column>,
     nodes: &NodeSet,
     lookup: &Lookup,
+    fold: &mut Fold,
     notes: &mut Vec<String>,
 ) -> Result<Vec<NodeId>> {
     if is_numpy(file.path) {
         let array = Array::open_either(file.path, "ids")?;
         if !array.is_text() {
-            return array_nodes(&array, nodes);
+            return array_nodes(&array, nodes, fold);
         }
     }
     let mut members = Vec::new();
@@ -118,12 +119,19 @@ pub(super) fn split(
 
 /// The nodes in a headerless table of ids.
 pub(crate) fn table_nodes(path: &Path, nodes: &NodeSet) -> Result<Vec<NodeId>> {
-    split(TableFile::bare(path), &None, nodes, &Lookup::new(nodes), &mut Vec::new())
+    split(
+        TableFile::bare(path),
+        &None,
+        nodes,
+        &Lookup::new(nodes),
+        &mut Fold::default(),
+        &mut Vec::new(),
+    )
 }
 
 /// The nodes in an array of their ids, or in a mask.
-pub(crate) fn array_nodes(array: &Array, nodes: &NodeSet) -> Result<Vec<NodeId>> {
-    let values = array.vector::<i64>()?;
+pub(crate) fn array_nodes(array: &Array, nodes: &NodeSet, fold: &mut Fold) -> Result<Vec<NodeId>> {
+    let values = fold.values(array, nodes.count())?;
     // A list of more than two ids has more than two values.
     if !array.is_bool() && (values.len() <= 2 || values.iter().any(|&value| value >> 1 != 0)) {
         let lookup = Lookup::new(nodes);

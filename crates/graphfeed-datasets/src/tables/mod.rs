@@ -158,7 +158,14 @@ fn with_splits(dataset: Dataset, config: &DatasetConfig, reading: &mut Reading) 
     for ((split, parts), key) in splits.iter_mut().zip(config.splits()).zip(keys) {
         for part in &parts.0 {
             let file = crate::text::TableFile { key, ..part.file()? };
-            split.extend(lists::split(file, &part.id, nodes, &lookup, &mut reading.notes)?);
+            split.extend(lists::split(
+                file,
+                &part.id,
+                nodes,
+                &lookup,
+                &mut reading.fold,
+                &mut reading.notes,
+            )?);
         }
     }
     let [train, val, test] = splits.map(Into::into);

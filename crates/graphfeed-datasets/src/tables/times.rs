@@ -48,8 +48,9 @@ fn read<'a>(
         if nodes.names().is_some() {
             return Err(file.error("an array has no ids, and the nodes' ids are not their rows"));
         }
-        let clock = Clock::of_array(file, format)?;
-        let numbers = Array::open_either(file.path, "times")?.vector()?;
+        let array = Array::open_either(file.path, "times")?;
+        let clock = Clock::of_array(file, if array.holds_dates() { Some("%s") } else { format })?;
+        let numbers = array.times()?;
         return Ok((numbers.into_iter().map(|number| clock.convert(number)).collect(), clock));
     }
     let is_id = |cell: &str| lookup.find(cell).is_some();

@@ -67,7 +67,6 @@ fn absurd_sizes_are_refused() {
         (files([("g.graph", "2 1 10 9000000000000\n1 2\n1 1\n")]), "missing"),
         (files([("edge_index.npy", npy_header("<i8", &[2, 1 << 60], false))]), "cut short"),
         (files([("edge_index.npy", pair(4e9))]), "too many"),
-        (files([("edge_index.npy", pair(1.)), ("y.npy", list(&[0., 4e9]))]), "must be below"),
         (files([("edges.csv", "0,1"), ("x.json", r#"{"0": [4000000000], "1": []}"#)]), "too many"),
         (files([("e.csv", "1,2\n".repeat(9) + &",".repeat(1 << 21))]), "line 10: the row has more"),
         (sparse, "too many"),
@@ -77,6 +76,16 @@ fn absurd_sizes_are_refused() {
         let error = try_files(&files, &json!({"path": "."})).expect_err(&files[0].0);
         assert_says(&error.to_string(), &[cause]);
     }
+}
+
+#[test]
+fn one_huge_label_is_one_class_unless_it_is_an_index() {
+    let arrays =
+        files([("edge_index.npy", npy("<i8", &[2, 1], &[0., 1.])), ("y.npy", list(&[0., 4e9]))]);
+    let dataset = try_files(&arrays, &json!({"path": "."})).unwrap().dataset;
+    assert_eq!(dataset.labels().unwrap().classes(), 2);
+    let error = try_files(&arrays, &json!({"path": ".", "as_stored": true})).unwrap_err();
+    assert_says(&error.to_string(), &["must be below"]);
 }
 
 #[test]

@@ -19,6 +19,8 @@ impl Config {
         let (dataset, then) = (&mut self.dataset, &run.dataset);
         dataset.split = dataset.split.or(then.split);
         dataset.split_seed = dataset.split_seed.or(then.split_seed);
+        dataset.fold = dataset.fold.or(then.fold);
+        dataset.as_stored |= then.as_stored;
         if dataset.normalize == Normalize::Auto {
             dataset.normalize = then.normalize;
         }
@@ -49,5 +51,6 @@ pub(super) fn migrate(config: &mut Config, file: &Path) {
     let named = metrics.split(',').find_map(|heading| heading.strip_prefix("val_"));
     config.train.metric.get_or_insert(named.unwrap_or(usual).into());
     config.dataset.split_seed.get_or_insert(config.seed);
+    config.dataset.as_stored = true;
     config.links.unseen_apart.get_or_insert(!is_link);
 }

@@ -130,7 +130,16 @@ fn set(table: Table, setting: &str) -> Result<Config, String> {
         let flag = text.to_lowercase().parse().map(Value::Boolean).ok();
         flag.or(text.parse().map(Value::Float).ok())
     };
-    match text.parse().ok().or_else(as_in_python) {
+    let parsed = text.parse::<Value>();
+    if let Err(error) = &parsed
+        && text.trim_start_matches(['[', ' ']).starts_with('{')
+        && text.contains('=')
+    {
+        let (cause, example) = (error.message().trim(), r#"{path="edges.csv", weight=2}"#);
+        return Err(format!("this is no table as TOML writes one, such as {example}: {cause}"));
+    }
+    match parsed.ok().or_else(as_in_python) {
+        Some(value @ (Value::Table(_) | Value::Array(_))) => with_value(value),
         // A path or a name may look like a number or a date.
         Some(value) => with_value(value).or_else(|problem| as_word().map_err(|_| problem)),
         None => as_word(),

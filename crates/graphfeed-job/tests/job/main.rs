@@ -3,3 +3,4 @@
 mod data;
 mod samplers;
 mod scores;
+mod settings;

@@ -8,7 +8,7 @@ fn info_counts_the_data() {
     desk.ring("ring", [0.0; 6]);
     let info = desk.json("info ring");
     for (key, count) in
-        [("nodes", 6), ("edges", 6), ("feature_dim", 1), ("classes", 2), ("train", 0)]
+        [("nodes", 6), ("edges", 7), ("feature_dim", 1), ("classes", 2), ("train", 0)]
     {
         assert_eq!(info[key], count, "{key}");
     }

@@ -1,5 +1,6 @@
 //! The `graphfeed` program, run as a user runs it.
 
+mod arrays;
 mod bad_input;
 mod commands;
 mod data;

@@ -44,12 +44,13 @@ impl Desk {
         self.text(&format!("{run}/metrics.csv")).lines().skip(1).map(loss).collect()
     }
 
-    /// A ring of 6 nodes as arrays in the folder `name`, with the features `x`.
+    /// A ring of 6 nodes as arrays in the folder `name`, with the features `x`. Only the edge from
+    /// 0 to 1 has its reverse, which shows that the graph is directed.
     pub fn ring(&self, name: &str, x: [f32; 6]) {
         self.integers(
             &format!("{name}/edge_index.npy"),
-            &[2, 6],
-            &[0, 1, 2, 3, 4, 5, 1, 2, 3, 4, 5, 0],
+            &[2, 7],
+            &[0, 1, 2, 3, 4, 5, 1, 1, 2, 3, 4, 5, 0, 0],
         );
         self.integers(&format!("{name}/y.npy"), &[6], &[0, 1, 0, 1, 0, 1]);
         let mut file = File::create(self.path(&format!("{name}/x.npy"))).unwrap();

@@ -10,7 +10,7 @@ use std::{
 use graphfeed_graph::{Edges, Features, GraphBuilder, Labels, MAX_NODES, NodeId};
 
 use crate::{
-    Error, Result,
+    Error, LabelTable, Result,
     features::{self, DenseWriter},
     formats::{GRAPH_LEVEL, stem},
     labels,
@@ -177,7 +177,8 @@ impl<'a> Raw<'a> {
     pub fn labels(&self, node_type: &str, notes: &mut Vec<String>) -> Result<Option<Labels>> {
         if self.is_binary {
             let array = self.array(["node-label", "node_label"], ["node-label", node_type])?;
-            return array.map(|array| labels::from_array(&array, None, notes)).transpose();
+            let indices = |array| labels::from_array(&array, &LabelTable::default(), true, notes);
+            return array.map(indices).transpose();
         }
         let path = self.text(&format!("node-label/{node_type}"), "node-label");
         if !path.exists() {

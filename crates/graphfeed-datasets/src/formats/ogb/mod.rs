@@ -37,6 +37,9 @@ pub(super) fn read(folder: &Path, reading: &mut Reading) -> Result<Dataset> {
         return Err(Error::content(folder, GRAPH_LEVEL));
     }
     let (raw, split) = (Raw::new(folder), split_folder(folder)?);
+    if !reading.keys.as_stored {
+        refuse_link_set(folder, split.as_deref())?;
+    }
     let (node_counts, triplets) = (raw.node_counts()?, raw.triplets()?);
     let by_default = split
         .as_ref()
@@ -83,10 +86,34 @@ pub(super) fn read(folder: &Path, reading: &mut Reading) -> Result<Dataset> {
     }
     note_unread(folder, &raw.unread()?, reading);
     reading.note_if_directed(&dataset);
+    if dataset.labels().is_none() && !undirected {
+        reading.ask_direction_if_listed_once(&dataset);
+    }
     match split.filter(|_| dataset.labels().is_some()) {
         Some(split) => with_splits(dataset, &split, raw.is_typed),
         None => Ok(dataset),
     }
+}
+
+/// A link set's split is saved by PyTorch, and only the package knows whether its edges are directed.
+/// Without those, a score would look like the benchmark's and be another.
+fn refuse_link_set(raw: &Path, split: Option<&Path>) -> Result<()> {
+    let has_labels = files::table(raw, "node-label").exists()
+        || ["node-label", "node-label.npz"].iter().any(|name| raw.join(name).exists());
+    let is_pickled =
+        |split: &Path| ["train.pt", "split_dict.pt"].iter().any(|name| split.join(name).exists());
+    if !has_labels && (split.is_some_and(is_pickled) || files::table(raw, "edge_reltype").exists())
+    {
+        return Err(Error::content(
+            raw,
+            "this is one of OGB's link sets, whose split (.pt files) and types of edge are not \
+             read. Save the three parts of the package's `get_edge_split()` as tables or .npy \
+             arrays, and give them as `dataset.edges`, `links.val` and `links.test`, with \
+             `dataset.undirected = true` for ppa, collab and ddi. For the raw edges alone, \
+             without OGB's split, add `--set dataset.as_stored=true`",
+        ));
+    }
+    Ok(())
 }
 
 /// The one folder in `split`, which lies beside `raw`.
