@@ -1,6 +1,6 @@
 //! With nothing to learn, every task and sampler scores what chance does.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeSet, fs, ops::Range, path::Path};
 
 use graphfeed::{
     graph::random::{self, Rng},
@@ -40,9 +40,20 @@ fn tables() -> TempDir {
     write(folder, "sparse.csv", edges, 6000, |at| {
         format!("{},{},{at}", any(rng, 9000), any(rng, 9000))
     });
+    let mut parts = BTreeSet::new();
     write(folder, "shops.csv", edges, 5000, |at| {
-        format!("{},{},{at}", any(rng, 1500), any(rng, 9000))
+        let (shop, part) = (any(rng, 1500), any(rng, 9000));
+        parts.insert(part);
+        format!("{shop},{part},{at}")
     });
+    // These list only the parts that have a link, as an export of orders does.
+    let parts = Vec::from_iter(parts);
+    let of_each_part = |name, header, rng: &mut Rng, values: Range<i32>| {
+        let row = |at: u32| format!("{},{}", parts[at as usize], rng.random_range(values.clone()));
+        write(folder, name, header, parts.len() as u32, row);
+    };
+    of_each_part("kinds.csv", "source,target", rng, 0..20);
+    of_each_part("made.csv", "id,time", rng, -5000..0);
     write(folder, "busy.csv", edges, 5000, |at| format!("{},{},{at}", skewed(rng), any(rng, 9000)));
     write(folder, "y.csv", "id,label", NODES, |node| format!("{node},{}", any(rng, 2)));
     write(folder, "times.csv", "id,time", NODES, |node| format!("{node},{}", any(rng, 4 * NODES)));
@@ -101,6 +112,8 @@ fn random_labels() {
 fn random_links() {
     let folder = tables();
     let between = "source_type = 'shop', target_type = 'part'";
+    let kinds = "{path = 'kinds.csv', source_type = 'part', target_type = 'kind'}";
+    let made = "times = {path = 'made.csv', node_type = 'part'}";
     let beside_hubs = "edges = [{path = 'even.csv', source_type = 'user', target_type = 'user'}, \
         {path = 'hubs.csv', source_type = 'user', target_type = 'item'}]";
     for (dataset, setting) in [
@@ -114,6 +127,11 @@ fn random_links() {
         ("edges = 'sparse.csv'".into(), "dataset.undirected=true"),
         ("edges = {path = 'sparse.csv', time = 'time'}".into(), "dataset.undirected=true"),
         (beside_hubs.into(), "links.relation=even"),
+        (format!("edges = [{{path = 'shops.csv', {between}}}, {kinds}]"), "links.relation=shops"),
+        (
+            format!("edges = {{path = 'shops.csv', time = 'time', {between}}}\n{made}"),
+            "sampler.reverse=true",
+        ),
     ] {
         for kind in ["sampler.kind=neighbor", "sampler.kind=labor"] {
             let report = run(&folder, &dataset, &["train.task=link", setting, kind]);

@@ -1,6 +1,6 @@
 //! Finds feature columns that repeat the labels, whatever their headings and their codes.
 //!
-//! A column *marks* a class if one exact value in it is held by the class's nodes and few others.
+//! A column *marks* a class if one exact value in it, or any but 0, is held by the class's nodes and few others.
 //! The labels are repeated if the marks give nearly every node its class; where a node has one
 //! class, one class may be known as the rest. That covers a copy, a flag for each class and either
 //! with a few values changed. It leaves alone a measurement, however well it separates the classes,
@@ -17,9 +17,11 @@ use crate::{Error, FeatureTable, Result, features::FeatureColumns};
 
 /// The share of the labels that marks may get wrong, and still repeat them.
 const TOLERANCE: f64 = 0.03;
-/// With fewer labelled nodes, or fewer outside the largest class, marks could be chance.
+/// With fewer labelled nodes, marks could be chance.
 const LEAST_NODES: usize = 50;
+/// With fewer outside the largest class, marks must have no error, nor be as likely as this by chance.
 const LEAST_RARE: f64 = 20.0;
+const MOST_CHANCE: f64 = 1e-4;
 /// A sample of this many nodes holds enough of a class of one in 5,000.
 const MOST_NODES: usize = 1 << 17;
 const MOST_FLAGS: usize = 1 << 24;
@@ -73,7 +75,8 @@ struct Sample<'a> {
 /// A value in a column, with the number of the sample's nodes that it is wrong about.
 struct Mark {
     column: usize,
-    value: f32,
+    /// `None` stands for any value but 0, as a flag has once its row is scaled.
+    value: Option<f32>,
     /// Nodes of the class that lack it.
     missed: f64,
     /// Other nodes that hold it.
@@ -81,6 +84,10 @@ struct Mark {
 }
 
 impl Mark {
+    fn is_in(&self, row: &[f32]) -> bool {
+        self.value.map_or(row[self.column] != 0.0, |value| row[self.column] == value)
+    }
+
     fn errors(&self) -> f64 {
         self.missed + self.strays
     }
@@ -134,10 +141,15 @@ impl<'a> Sample<'a> {
         // Guessing the largest class takes no feature, so being right about it proves nothing.
         let first_rare = usize::from(!is_multi);
         let rare: f64 = classes.iter().skip(first_rare).map(|&(_, size)| size as f64).sum();
-        if nodes < LEAST_NODES || rare < LEAST_RARE {
+        let ways: f64 = (0..rare.min(LEAST_RARE) as usize)
+            .map(|at| (nodes - at) as f64 / (at + 1) as f64)
+            .product();
+        if nodes < LEAST_NODES || self.features.width() as f64 > ways * MOST_CHANCE {
             return Ok(BTreeSet::new());
         }
-        let is_tolerable = |errors: f64, among: f64| errors <= 1.0 + TOLERANCE * among;
+        let is_tolerable = |errors: f64, among: f64| {
+            errors <= if rare < LEAST_RARE { 0.0 } else { 1.0 + TOLERANCE * among }
+        };
         let (mut columns, mut missed, mut strays, mut the_rest) = (BTreeSet::new(), 0.0, 0.0, None);
         for (rank, &(class, size)) in classes.iter().enumerate() {
             let marks = self.marks(class, size)?;
@@ -196,16 +208,15 @@ impl<'a> Sample<'a> {
             }
         })?;
         let open = votes.into_iter().enumerate().filter(|(at, _)| !self.allowed.contains(at));
-        Ok(open
-            .map(|(column, (value, _))| Mark { column, value, missed: 0.0, strays: 0.0 })
-            .collect())
+        let values = open.flat_map(|(column, (value, _))| [(column, Some(value)), (column, None)]);
+        Ok(values.map(|(column, value)| Mark { column, value, missed: 0.0, strays: 0.0 }).collect())
     }
 
     /// The share of `nodes` that holds each mark.
     fn shares(&self, marks: &[Mark], nodes: &[u32]) -> Result<Vec<f64>> {
         let mut counts = vec![0u32; marks.len()];
         self.for_each_row(nodes, |row| {
-            let holds = marks.iter().map(|mark| row[mark.column] == mark.value);
+            let holds = marks.iter().map(|mark| mark.is_in(row));
             counts.iter_mut().zip(holds).for_each(|(count, holds)| *count += u32::from(holds));
         })?;
         Ok(counts.into_iter().map(|count| f64::from(count) / nodes.len() as f64).collect())

@@ -106,11 +106,15 @@ impl Scale {
         }
         let ([least, most], [known_least, known_most]) = (self.usual, known.usual);
         let size = least.abs().max(most.abs());
+        // Digits such as 20240301 have a narrow range, outside which nothing is such a date.
+        let is_narrow =
+            |(name, sizes): &Unit| Some(*name) == known.unit() && sizes.end < 2.0 * sizes.start;
+        let other_size = if UNITS.iter().any(is_narrow) { 1.0 } else { OTHER_SIZE };
         // One time for all, such as 0, stands for "before" or "after" in any unit.
         least < most
             && known_least < known_most
             && known_least >= SURELY_A_DATE
-            && (size * OTHER_SIZE <= known_least || least >= known_most * OTHER_SIZE)
+            && (size * other_size <= known_least || least >= known_most * other_size)
     }
 
     fn describe(&self) -> String {

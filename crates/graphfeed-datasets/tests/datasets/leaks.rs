@@ -70,6 +70,21 @@ fn flags(class: u32, among: std::ops::Range<u32>) -> Vec<f32> {
 }
 
 #[test]
+fn scaled_flags_and_the_exact_copy_of_a_tiny_class_are_refused() {
+    let scaled = |class, rng: &mut Rng| {
+        let scale = rng.random_range(0.1..1.0);
+        flags(class, 0..3).into_iter().map(|flag| flag * scale).collect()
+    };
+    assert_eq!(verdict(&[0.6, 0.3, 0.1], scaled).unwrap(), "1, 2, 3");
+    let labels = Vec::from_iter((0..600).map(|node| u32::from(node % 100 == 0)));
+    let rows = labels.iter().enumerate().map(|(node, &class)| vec![node as f32, class as f32]);
+    assert_eq!(
+        named(dataset(&Vec::from_iter(rows), Labels::single(labels).unwrap())).unwrap(),
+        "1"
+    );
+}
+
+#[test]
 fn copies_and_flags_are_refused_though_a_few_values_differ() {
     for shares in [&[0.5, 0.5][..], &[0.96, 0.04], &[0.6, 0.3, 0.1], &[0.025; 40]] {
         for share in [0.0, 0.01] {

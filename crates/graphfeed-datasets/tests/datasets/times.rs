@@ -139,6 +139,7 @@ fn any_two_units_are_refused_with_both_ranges() {
         let ranges = [&*format!("e.csv run from {edges}"), &format!("t.csv run from {nodes}")];
         assert_says(&outcome.unwrap_err().to_string(), &ranges);
     }
+    counting([240_301, 20_240_301], [1, 1], Value::Null).unwrap_err();
     // Days since the start, and since 1970.
     for start in [1, 19_783] {
         let error = counting([start, 1_709_251_200], [1, 60], Value::Null).unwrap_err();

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use graphfeed_datasets::{EdgeTable, Parts};
 use graphfeed_sample::NegativeDraw;
 use serde::{Deserialize, Serialize};
@@ -56,6 +58,11 @@ impl Default for LinksConfig {
 }
 
 impl LinksConfig {
+    /// The files of `val` and `test`.
+    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        self.val.0.iter_mut().chain(&mut self.test.0).filter_map(|table| table.path.as_mut())
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         within("links.negatives", self.negatives, 0..=MOST_NEGATIVES)?;
         within("links.eval_negatives", self.eval_negatives, 1..=MOST_NEGATIVES)?;

@@ -91,10 +91,11 @@ impl Config {
     }
 
     fn anchor(&mut self, folder: &Path) -> Result<()> {
-        let held_out = self.links.val.0.iter_mut().chain(&mut self.links.test.0);
-        let others = held_out.map(|table| &mut table.path);
-        let others = others.chain([&mut self.partition.file, &mut self.train.out]).flatten();
-        for path in self.dataset.paths_mut().into_iter().chain(others) {
+        let mut paths = self.dataset.paths_mut();
+        paths.extend(
+            self.links.paths_mut().chain(&mut self.partition.file).chain(&mut self.train.out),
+        );
+        for path in paths {
             ensure!(!path.as_os_str().is_empty(), "a path in the config is empty");
             // A shell does not expand the `~` in `--set train.out=~/run`.
             let in_home =

@@ -37,17 +37,23 @@ pub struct Baseline {
     /// What it answers, such as "the commonest class".
     #[serde(rename = "baseline_name")]
     pub name: &'static str,
+    /// What a random order scores, if that is higher.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chance: Option<f64>,
 }
 
 impl Baseline {
+    /// Whether a model's score is above both the trivial answer and chance.
+    pub fn is_beaten_by(&self, score: f64) -> bool {
+        score > self.chance.unwrap_or(self.score)
+    }
+
     /// A line for people, which says so if a model's `score` is no higher.
     pub fn verdict(&self, metric: &str, score: Option<f64>) -> String {
-        let line =
-            format!("Baseline {metric}: {:.4}, by always answering {}", self.score, self.name);
-        match score {
-            Some(score) if score <= self.score => line + ". The model does not beat it.",
-            _ => line,
-        }
+        let mut line = format!("Baseline {metric}: {:.4} ({})", self.score, self.name);
+        line.extend(self.chance.map(|chance| format!(", and {chance:.4} by chance")));
+        let is_unbeaten = score.is_some_and(|score| !self.is_beaten_by(score));
+        if is_unbeaten { line + ". The model does not beat it." } else { line }
     }
 }
 
@@ -94,8 +100,9 @@ pub fn choose_metric(asked: Option<&str>, offered: &[String]) -> Result<&'static
     // A run has one metric, and its name is needed until the process ends.
     chosen.map(|name| &*name.clone().leak()).ok_or_else(|| {
         let (asked, offered) = (asked.unwrap_or_default(), offered.join(", "));
+        let hint = if offered.contains("_at_") { "; `links.hits` lists each K" } else { "" };
         Error::Invalid(format!(
-            "`train.metric` is \"{asked}\", but this data is scored by: {offered}"
+            "`train.metric` is \"{asked}\", but this data is scored by: {offered}{hint}"
         ))
     })
 }

@@ -40,6 +40,8 @@ pub struct ClassPrior {
     /// The labelled training nodes, and those of each class.
     nodes: u64,
     counts: Vec<u64>,
+    /// The classes, the commonest first. Validation decides between those that training has equally often.
+    order: Vec<usize>,
     /// If training has just two classes: the negative and the positive one.
     pair: Option<[usize; 2]>,
     validates_both: bool,
@@ -62,7 +64,9 @@ impl ClassPrior {
         });
         let has_both = |pair: [usize; 2]| pair.iter().all(|&class| val_counts[class] > 0);
         let validates_both = val.is_empty() || pair.is_some_and(has_both);
-        Some(Self { labels, nodes: train.len() as u64, counts, pair, validates_both })
+        let mut order = Vec::from_iter(0..counts.len());
+        order.sort_by_key(|&class| std::cmp::Reverse((counts[class], val_counts[class])));
+        Some(Self { labels, nodes: train.len() as u64, counts, order, pair, validates_both })
     }
 
     /// The scores that apply, the default first: ROC-AUC for two classes if validation has both.
@@ -84,13 +88,38 @@ impl ClassPrior {
         self.pair.map(|[_, class]| Names::or_row(self.labels.class_names(), class).to_string())
     }
 
-    /// The logits of a model that knows only how common each class is.
+    /// What the labels leave a model unable to show, if anything.
+    pub fn caveat(&self) -> Option<&'static str> {
+        match self.counts.iter().filter(|&&count| count > 0).count() {
+            _ if self.labels.is_multi() => None,
+            1 => Some("all training nodes have one class, so the model can learn no other"),
+            2 if !self.validates_both => Some(
+                "the validation nodes lack one of the two classes, so ROC-AUC cannot choose the best epoch: give them a larger share with `dataset.split`",
+            ),
+            _ => None,
+        }
+    }
+
+    /// Logits that answer the commonest class or, if a node can have several, as many of the
+    /// commonest as give the best micro-F1 on the training nodes.
     pub fn logits(&self) -> Vec<f32> {
-        let against =
-            |count: u64| if self.labels.is_multi() { self.nodes - count } else { self.nodes };
-        let logit =
-            |&count: &u64| ((count as f64 + 0.5) / (against(count) as f64 + 0.5)).ln() as f32;
-        self.counts.iter().map(logit).collect()
+        let (all, mut right) = (self.counts.iter().sum::<u64>() as f64, 0.0);
+        let f1 = (1..).zip(&self.order).map(|(answers, &class): (usize, _)| {
+            right += self.counts[class] as f64;
+            (right / (all + answers as f64 * self.nodes as f64), answers)
+        });
+        let best = f1.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|_| self.labels.is_multi());
+        let mut logits = vec![-1.0; self.counts.len()];
+        self.order
+            .iter()
+            .take(best.map_or(1, |best| best.1))
+            .for_each(|&class| logits[class] = 1.0);
+        logits
+    }
+
+    /// What those logits answer.
+    pub fn baseline_name(&self) -> &'static str {
+        if self.labels.is_multi() { "the commonest classes" } else { "the commonest class" }
     }
 
     /// Weights under which each class counts the same, and whose mean over the training nodes is 1.

@@ -8,6 +8,7 @@ use crate::{
     Config, Result,
     config::SamplerKind,
     data::{Prepared, has_times},
+    ensure,
 };
 
 /// What a task needs from the data. The provided methods are those of a task about nodes.
@@ -25,7 +26,11 @@ pub(crate) trait TaskData {
     }
 
     /// Fails if another table does not suit the task.
-    fn check(&self, _config: &Config) -> Result<()> {
+    fn check(&self, Config { links, .. }: &Config) -> Result<()> {
+        ensure!(
+            links.val.is_empty() && links.test.is_empty(),
+            "`links.val` and `links.test` need `train.task = \"link\"`; nodes are held out with `dataset.val` and `dataset.test`"
+        );
         Ok(())
     }
 

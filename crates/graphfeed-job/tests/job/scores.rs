@@ -117,3 +117,12 @@ fn lists_of_destinations() {
     ];
     assert_scores(tally.scores(), &expected);
 }
+
+#[test]
+fn the_trivial_answer_is_the_best_that_ignores_the_node() {
+    assert_eq!(prior(single(|node| (node % 7).min(2))).logits(), [-1.0, -1.0, 1.0]);
+    // Shares of 0.5, 0.05 and 0.4: the first and the last give a micro-F1 of 0.61, and no others more.
+    let flags = (0..NODES).flat_map(|node| [10, 1, 8].map(|share| u8::from(node % 20 < share)));
+    let values = LabelValues::Multi { flags: flags.collect(), known: vec![1; NODES].into() };
+    assert_eq!(prior(Labels::new(values, 3).unwrap()).logits(), [1.0, -1.0, 1.0]);
+}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use graphfeed_graph::{Graph, NodeId, Relation, random::Rng};
+use graphfeed_graph::{Graph, NodeId, NodeSet, Relation, random::Rng};
 use rand::RngExt;
 
 use super::{mirrors::oriented, seen::SeenNodes};
@@ -30,6 +30,7 @@ pub(super) struct Candidates {
     /// The end that is drawn: 0 for the source, and 1 for the destination.
     changed: usize,
     is_timed: bool,
+    set: NodeSet,
     /// For unseen nodes, the time of each one's first edge.
     first_edges: Option<Arc<[f64]>>,
     /// Each node with the time of that edge, or else from which it exists, ascending.
@@ -78,7 +79,16 @@ impl Candidates {
             times_of.resize(set.count(), Vec::new());
             edges.iter().for_each(|&(time, node)| times_of[node.index()].push(time));
         }
-        Self { links: relation.clone(), changed, is_timed, first_edges, arrivals, edges, times_of }
+        Self {
+            links: relation.clone(),
+            changed,
+            is_timed,
+            set: set.clone(),
+            first_edges,
+            arrivals,
+            edges,
+            times_of,
+        }
     }
 
     /// Whether this is an unseen node without an edge before `time`.
@@ -97,6 +107,9 @@ impl Candidates {
 
     fn is_free(&self, kept: NodeId, other: NodeId, time: f64) -> bool {
         let (links, [from, to]) = (&self.links, oriented([kept, other], self.changed == 0));
+        if self.set.times().is_some_and(|arrivals| arrivals[other.index()] > time) {
+            return false;
+        }
         let is_unjoined = match links.times().filter(|_| self.is_timed) {
             Some(times) => times[links.incoming().find(to, from)].iter().all(|&sent| sent > time),
             // The source is the end that stays, so its row is in the cache.

@@ -1,39 +1,33 @@
 use std::sync::Arc;
 
-use graphfeed_graph::{Graph, NodeId, NodeSet, NodeType};
+use graphfeed_graph::{NodeId, Relation};
 
-/// For each end of a relation's links, the nodes that training sees.
+/// For each end of a relation's links, the nodes that have a training link.
 ///
-/// A node without any edge in training may exist only because of a held-out link. Ranked against
-/// other nodes, it would give that link away.
+/// Any other node may be in the data, with its features and its other edges, only because of a
+/// held-out link. Ranked against these nodes, it would give that link away.
 #[derive(Clone, Debug)]
 pub struct SeenNodes {
-    /// For each end, the time of each node's first edge: the least if it has no time, and infinity if there is none.
+    /// For each end, the time of each node's first link: the least if it has no time, and infinity if there is none.
     first_edges: [Arc<[f64]>; 2],
     until: f64,
 }
 
 impl SeenNodes {
-    /// The nodes with an edge of any relation up to the time `until`, and all that have a time of
-    /// their own, since that says when they exist.
-    pub(super) fn new(graph: &Graph, ends: [NodeType; 2], until: Option<f64>) -> Self {
-        let start = |set: &NodeSet| if set.times().is_some() { f64::MIN } else { f64::INFINITY };
-        let sets = graph.node_sets().iter();
-        let mut first: Vec<_> = sets.map(|set| vec![start(set); set.count()]).collect();
-        for relation in graph.relations() {
-            let (rows, times) = (relation.incoming().iter(), until.and(relation.times()));
-            let edges = rows.flat_map(|(to, row)| row.iter().map(move |&from| (from, to)));
-            for (at, (from, to)) in edges.enumerate() {
-                for (of, node) in [(relation.source(), from), (relation.destination(), to)] {
-                    let first = &mut first[of.0][node.index()];
-                    *first = first.min(times.map_or(f64::MIN, |times| times[at]));
-                }
+    /// The ends of the edges of `links`, up to the time `until`. Loops are no links.
+    pub(super) fn new(links: &Relation, until: Option<f64>) -> Self {
+        let (csr, times) = (links.incoming(), until.and(links.times()));
+        let is_one_type = links.source() == links.destination();
+        let mut first = [csr.columns(), csr.rows()].map(|count| vec![f64::INFINITY; count]);
+        let edges = csr.iter().flat_map(|(to, row)| row.iter().map(move |&from| [from, to]));
+        for (at, pair) in edges.enumerate().filter(|(_, [u, v])| !is_one_type || u != v) {
+            for (end, node) in pair.into_iter().enumerate() {
+                let first = &mut first[if is_one_type { 0 } else { end }][node.index()];
+                *first = first.min(times.map_or(f64::MIN, |times| times[at]));
             }
         }
-        Self {
-            first_edges: ends.map(|of| first[of.0][..].into()),
-            until: until.unwrap_or(f64::MAX),
-        }
+        let first_edges = [0, usize::from(!is_one_type)].map(|end| first[end][..].into());
+        Self { first_edges, until: until.unwrap_or(f64::MAX) }
     }
 
     pub(super) fn first_edges(&self, end: usize) -> &Arc<[f64]> {

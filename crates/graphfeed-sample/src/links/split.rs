@@ -14,6 +14,9 @@ use super::{
 };
 use crate::{Result, error::ensure};
 
+/// Given links may start this many times the edges' own span of time after the last edge.
+const MOST_SPANS_AHEAD: f64 = 100.0;
+
 /// The links of one relation, split so that no held-out link can reach a model. Loops are no links.
 ///
 /// Without times, the unit is the unordered pair: all its copies and reverses go to one side, and
@@ -76,18 +79,27 @@ impl LinkSplit {
             all.with_pairs(links.pairs.clone())?;
             shares[0] += std::mem::take(&mut shares[side]);
         }
+        let [has_val, has_test] = given.each_ref().map(Option::is_some);
         let [train, mut val, mut test] = if is_timed {
             by_time(&all, shares, given)?
         } else {
             by_pair(&all, shares, seed, given)?
         };
         ensure!(
+            !train.is_empty() || !has_val && !has_test,
+            "the given links leave relation `{name}` no link to train on: they cover all its edges"
+        );
+        ensure!(
+            !has_val || !val.is_empty(),
+            "each of the given validation links is a test link too, or a loop"
+        );
+        ensure!(
             !train.is_empty(),
             "the split {shares:?} leaves relation `{name}` no link to train on{}",
             if is_timed { ": links of one time stay together" } else { "" }
         );
         let until = train.times().and_then(<[f64]>::last).copied();
-        val.seen = Some(SeenNodes::new(&train.graph, all.ends(), until));
+        val.seen = Some(SeenNodes::new(train.relation(), until));
         test.seen.clone_from(&val.seen);
         Ok(Self { train, val, test })
     }
@@ -218,6 +230,34 @@ fn dated(all: &Links, GivenLinks { pairs, times }: GivenLinks) -> Result<Vec<Eve
     Ok(in_order(links.map(event).collect()))
 }
 
+/// Given links in another unit, or strewn through the edges, would leave little to learn from, and
+/// say nothing of it. `earlier` of the `edges` come before all of them.
+fn check_given_times(
+    edges: &[Event],
+    earlier: usize,
+    given: [&Option<Vec<Event>>; 2],
+) -> Result<()> {
+    let times = given.into_iter().flatten().flatten().map(|event| event.0);
+    let (Some(first), Some(last), [(start, _), .., (end, _)]) =
+        (times.clone().reduce(f64::min), times.clone().reduce(f64::max), edges)
+    else {
+        return Ok(());
+    };
+    let ranges =
+        format!("the given links run from {first} to {last}, and the edges from {start} to {end}");
+    ensure!(
+        start == end || first - end <= MOST_SPANS_AHEAD * (end - start),
+        "{ranges}: save both in one unit"
+    );
+    let unused = (edges.len() - earlier).saturating_sub(times.count());
+    ensure!(
+        given[1].is_none() || unused <= earlier,
+        "{ranges}, so only {earlier} of {} edges are early enough to train on: with times, hold out the latest links",
+        edges.len()
+    );
+    Ok(())
+}
+
 fn by_time(all: &Links, shares: [f64; 3], given: [Option<GivenLinks>; 2]) -> Result<[Links; 3]> {
     all.mirrors.check_times(&all.graph)?;
     let times = all.known.times().unwrap_or_default();
@@ -234,6 +274,7 @@ fn by_time(all: &Links, shares: [f64; 3], given: [Option<GivenLinks>; 2]) -> Res
     );
     let before = |time: f64| events.partition_point(|event| event.0 < time);
     let (earlier, mut start) = (before(first_of(&val).min(first_test)), 0);
+    check_given_times(&events, earlier, [&val, &test])?;
     // What follows the given validation links is all that is left to test on.
     let shares = if val.is_some() { [1.0, 0.0, 0.0] } else { shares };
     let later = last_val.map(|last| &events[before(last.next_up())..]);

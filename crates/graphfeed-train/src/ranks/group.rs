@@ -162,8 +162,8 @@ impl Ranks {
     }
 
     /// Waits for the others, and leaves. Without this, the launcher takes an exit for a crash.
-    pub(crate) fn part(&self) {
-        self.world.iter().for_each(|world| world.part());
+    pub(crate) fn leave(&self) {
+        self.world.iter().for_each(|world| world.leave());
     }
 }
 

@@ -68,7 +68,7 @@ impl World for Mpi {
         })
     }
 
-    fn part(&self) {
+    fn leave(&self) {
         if let Some(universe) = self.0.lock().unwrap_or_else(PoisonError::into_inner).take() {
             universe.world().barrier();
         }

@@ -6,5 +6,5 @@ pub(super) trait World: Send + Sync {
     fn sum_f32(&self, values: &mut [f32]) -> Result<()>;
     fn sum_f64(&self, values: &mut [f64]) -> Result<()>;
     fn broadcast(&self, from: usize, bytes: &mut [u8]) -> Result<()>;
-    fn part(&self);
+    fn leave(&self);
 }

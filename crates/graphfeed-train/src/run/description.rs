@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::{
     digest::Digest,
     files::{FORMAT_VERSION, checksum, parse_versioned},
-    settings::Settings,
+    settings::{DataKeys, Settings},
 };
 use crate::{Config, Job, Result, Schema};
 
@@ -51,7 +51,7 @@ impl Description {
             multi_label: labels.is_some_and(Labels::is_multi),
             class_names: names.map(|names| names.iter().map(|name| name.to_string()).collect()),
             data: Digest::of(job)?,
-            settings: Some(Settings::of(config)?),
+            settings: Some(Settings::of(config, DataKeys::All)?),
             weights: Some(Vec::new()),
             preprocessing: job.preprocessing().clone(),
             has_other_input: !input.is_dataset_input(),

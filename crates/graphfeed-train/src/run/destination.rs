@@ -12,7 +12,7 @@ use super::{
     RunFolder, SavedRun,
     description::Description,
     files::{CONFIG, DESCRIPTION, LOCK, SPLIT},
-    settings::Settings,
+    settings::{DataKeys, Settings},
 };
 use crate::{Config, Error, Job, Result, ensure};
 
@@ -76,7 +76,8 @@ impl Destination {
 }
 
 fn check_settings(run: &SavedRun, now: &Config) -> Result<()> {
-    let change = Settings::of(run.config())?.first_change(now)?;
+    let change =
+        Settings::of(run.config(), DataKeys::Preparing)?.first_change(now, DataKeys::Preparing)?;
     change.map_or(Ok(()), |change| Err(Error::CannotResume { run: run.path.clone(), change }))
 }
 

@@ -22,7 +22,7 @@ pub struct Report {
     /// The baseline, the classes and the counts of the test split.
     #[serde(flatten)]
     pub assessment: Assessment,
-    /// Whether the test score is above the baseline, if there is one.
+    /// Whether the test score is above the baseline and chance, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub beats_baseline: Option<bool>,
     /// That epoch, counted from 1; without a validation split, the last.
@@ -58,7 +58,7 @@ impl fmt::Display for Report {
                 Some(score) => writeln!(f, "{split} {metric}: {score:.4} (epoch {best_epoch})")?,
                 None => writeln!(
                     f,
-                    "{split} {metric}: none, as that split is empty or too small for it"
+                    "{split} {metric}: none, as that split is empty, or lacks a class or negatives"
                 )?,
             }
         }

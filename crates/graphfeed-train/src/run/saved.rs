@@ -12,6 +12,7 @@ use super::{
     checkpoint::Checkpoint,
     description::Description,
     files::{CHECKPOINT, CONFIG, DESCRIPTION, METRICS, WEIGHTS, checksum},
+    settings::DataKeys,
     weights::with_weights,
 };
 use crate::{Config, Gnn, Job, Result, ensure};
@@ -27,12 +28,21 @@ impl SavedRun {
     /// Reads the config and the description, but not yet the weights.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let (path, file) = (path.as_ref(), path.as_ref().join(DESCRIPTION));
-        ensure!(file.exists(), "{} is not a run's folder: it has no {DESCRIPTION}", path.display());
+        let hint = if path.join("seed-0").is_dir() {
+            "; each seed has its own, such as seed-0"
+        } else {
+            ""
+        };
+        ensure!(
+            file.exists(),
+            "{} is not a run's folder: it has no {DESCRIPTION}{hint}",
+            path.display()
+        );
         let description = fs::read(&file).and_then(|json| Description::read(&json));
         let (description, file) = (description.map_err(FileError::io(file))?, path.join(CONFIG));
         let config = Config::at(&file)?;
         if let Some(settings) = &description.settings
-            && let Some(change) = settings.first_change(&config)?
+            && let Some(change) = settings.first_change(&config, DataKeys::All)?
         {
             let problem = format!(
                 "it was edited after the run began: {change}; undo that, and edit a copy for a new run"
@@ -64,6 +74,10 @@ impl SavedRun {
 
     /// Loads the data that `config` names, with its features rescaled as the run's were.
     pub fn job(&self, config: Config) -> Result<Job> {
+        ensure!(
+            config.dataset != config.dataset.for_memory(),
+            "the run was trained on data in memory: name data for it, or call `SavedRun::job_from_dataset`"
+        );
         self.job_on(config, None)
     }
 

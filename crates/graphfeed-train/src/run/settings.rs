@@ -15,14 +15,26 @@ const FREE: &[(&str, &[&str])] = &[
     ("train", &["epochs", "patience", "checkpoint_seconds", "device", "resident_features", "out"]),
 ];
 
+/// Which keys of `[dataset]` count.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum DataKeys {
+    /// All but the paths. Predictions trust them, as nothing shows what the data should be.
+    All,
+    /// Those that split and scale. A resumed run compares the data itself, which may now be a store.
+    Preparing,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Settings(Table);
 
 impl Settings {
-    pub fn of(config: &Config) -> Result<Self> {
+    pub fn of(config: &Config, keys: DataKeys) -> Result<Self> {
         let mut config = config.resolved();
-        let DatasetConfig { split, split_seed, normalize, .. } = config.dataset;
-        config.dataset = DatasetConfig { split, split_seed, normalize, ..Default::default() };
+        config.dataset.paths_mut().into_iter().for_each(|path| *path = "a file".into());
+        if keys == DataKeys::Preparing {
+            let DatasetConfig { split, split_seed, normalize, .. } = config.dataset;
+            config.dataset = DatasetConfig { split, split_seed, normalize, ..Default::default() };
+        }
         config.train.metric = config.train.metric.as_deref().map(usual_name);
         let mut tables = config.to_table()?;
         for &(table, keys) in FREE {
@@ -33,11 +45,11 @@ impl Settings {
     }
 
     /// Says which key `now` has another value for, if any.
-    pub fn first_change(&self, now: &Config) -> Result<Option<String>> {
+    pub fn first_change(&self, now: &Config, keys: DataKeys) -> Result<Option<String>> {
         // Read as a config again, they get the defaults of keys that are newer than the run.
         let unreadable = |cause| Error::Invalid(format!("the run's settings: {cause}"));
-        let then = Self::of(&self.0.clone().try_into().map_err(unreadable)?)?;
-        Ok(first_change("", Some(&then.0.into()), Some(&Self::of(now)?.0.into())))
+        let then = Self::of(&self.0.clone().try_into().map_err(unreadable)?, keys)?;
+        Ok(first_change("", Some(&then.0.into()), Some(&Self::of(now, keys)?.0.into())))
     }
 }
 

@@ -13,5 +13,7 @@ pub(crate) fn with_weights<M: Module>(model: M, weights: Vec<u8>) -> Result<M> {
 }
 
 pub(crate) fn unreadable(cause: impl std::fmt::Display) -> Error {
-    Error::Invalid(format!("the weights are damaged, or another model's: {cause}"))
+    Error::Invalid(format!(
+        "the weights do not fit the model ({cause}); for a model of your own, use `SavedRun::load_into`"
+    ))
 }

@@ -107,7 +107,7 @@ impl LinkTask {
     fn offer_baseline(&mut self, name: &'static str, score: Option<f64>) {
         let best = self.assessment.baseline.as_ref().map(|baseline| baseline.score);
         if let Some(score) = score.filter(|_| score > best) {
-            self.assessment.baseline = Some(Baseline { score, name });
+            self.assessment.baseline = Some(Baseline { score, name, chance: None });
         }
     }
 
@@ -119,8 +119,7 @@ impl LinkTask {
         let (scorer, is_test) = (&mut self.scorers[split as usize], split == Split::Test);
         let (links, popularity) =
             (scorer.links().clone(), is_test.then(|| popularity(&self.train)));
-        let (scope, mut ranked) =
-            ((links.relation(), headline_nodes(&links)), PairRankings::default());
+        let (scope, mut ranked) = ((&links, headline_nodes(&links)), PairRankings::default());
         scorer.run(model, device, |drawn, scores| {
             ranked.add(scope, popularity.as_ref(), drawn, scores);
             Ok(())
@@ -138,8 +137,12 @@ impl LinkTask {
         self.assessment.loss = Some(ranked.seen.loss());
         self.offer_baseline(RECENT, ranked.recent.score(self.metric));
         self.offer_baseline(POPULAR, ranked.popular.score(self.metric));
+        if let Some(baseline) = &mut self.assessment.baseline {
+            baseline.chance =
+                ranked.chance.score(self.metric).filter(|&chance| chance > baseline.score + 1e-9);
+        }
         self.count("scored_links", ranked.seen.links());
-        self.count("unseen_links", ranked.unseen.links());
+        self.count("unseen_links", ranked.unseen_links);
         self.count("unknown_links", self.unknown[split as usize]);
         Ok(())
     }

@@ -25,6 +25,8 @@ pub(super) struct PairRankings {
     /// The model's, on the links of the headline, and on the others.
     pub seen: Ranking,
     pub unseen: Ranking,
+    pub unseen_links: usize,
+    pub chance: Ranking,
     pub popular: Ranking,
     /// With times: by the last earlier edge between the two nodes.
     pub recent: Ranking,
@@ -37,7 +39,7 @@ impl PairRankings {
     /// The trivial answers are ranked only if `popularity` is given.
     pub fn add(
         &mut self,
-        (relation, seen): (&Relation, Option<&SeenNodes>),
+        (links, seen): (&Links, Option<&SeenNodes>),
         popularity: Option<&[Vec<u32>; 2]>,
         drawn: &DrawnLinks,
         scores: &[f32],
@@ -48,18 +50,25 @@ impl PairRankings {
             end += group.len();
             let (pairs, scores) = (&drawn.pairs[start..end], scores[start..end].iter());
             let scores = scores.map(|&score| f64::from(score));
-            if seen.is_some_and(|seen| !seen.has_ends(pairs[0])) {
+            let is_unseen = seen.is_some_and(|seen| !seen.has_ends(pairs[0]));
+            self.unseen_links += usize::from(is_unseen);
+            // Pooled with other links' negatives, it would be ranked against another kind of node.
+            if pairs.len() == 1 && links.seen().is_some() {
+                continue;
+            }
+            if is_unseen {
                 self.unseen.add(scores);
                 continue;
             }
             self.seen.add(scores.clone());
             let Some(popularity) = popularity else { continue };
+            self.chance.add(pairs.iter().map(|_| 0.0));
             let changed = usize::from(pairs.iter().all(|pair| pair[0] == pairs[0][0]));
             self.popular
                 .add(pairs.iter().map(|pair| popularity[changed][pair[changed].index()].into()));
             if let Some(&time) = drawn.times.get(start) {
                 let contacts: Vec<_> =
-                    pairs.iter().map(|&pair| last_contact(relation, pair, time)).collect();
+                    pairs.iter().map(|&pair| last_contact(links.relation(), pair, time)).collect();
                 if contacts[0] == f64::NEG_INFINITY {
                     self.new.add(scores);
                     self.new_recent.add(contacts.clone());

@@ -103,8 +103,11 @@ impl<M: GraphModel> Task<M> for NodeTask {
             Ok(())
         })?;
         let baseline = named(&trivial.scores(), self.metric).filter(|_| is_test);
-        self.assessment.baseline =
-            baseline.map(|score| Baseline { score, name: "the commonest class" });
+        self.assessment.baseline = baseline.map(|score| Baseline {
+            score,
+            name: self.prior.baseline_name(),
+            chance: None,
+        });
         self.assessment.loss = Some(tally.loss());
         self.assessment.positive_class = self.prior.positive_class();
         self.assessment.per_class = tally.per_class();
@@ -113,6 +116,7 @@ impl<M: GraphModel> Task<M> for NodeTask {
     }
 
     fn configure(&mut self, job: &Job) -> Result<()> {
+        self.prior.caveat().inspect(|caveat| tracing::warn!("{caveat}"));
         self.follow(job)
     }
 

@@ -82,7 +82,7 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
         let outcome = outcome.and_then(|()| self.report(wait_seconds));
         // All ranks reach these ends together. Any other is one rank's, and must end the job.
         if let Ok(_) | Err(Error::Diverged { .. } | Error::Interrupted(_)) = outcome {
-            self.ranks.part();
+            self.ranks.leave();
         }
         Ok((self.best, outcome?))
     }
@@ -224,14 +224,14 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
         let test = self.score(&self.best.clone(), Split::Test)?;
         let (best_epoch, val) = self.history.best().unwrap_or_default();
         let assessment = self.task.assessment();
-        let baseline = assessment.baseline.as_ref().map(|baseline| baseline.score);
+        let baseline = assessment.baseline.clone();
         let report = Report {
             data: self.job.source().into(),
             metric: self.task.metric(),
             val,
             test,
             details: self.task.details().into_iter().collect(),
-            beats_baseline: test.zip(baseline).map(|(test, baseline)| test > baseline),
+            beats_baseline: test.zip(baseline).map(|(test, baseline)| baseline.is_beaten_by(test)),
             assessment,
             best_epoch,
             epochs: self.history.epochs(),

@@ -15,7 +15,7 @@ use clap::{Args, Parser};
 use graphfeed_train::{Config, Stopper, Trainer};
 use serde::Serialize;
 
-use super::output::{note_run, print_summary};
+use super::output::{note_data, note_run, print_summary};
 
 /// What a shell reports for a program that Ctrl-C ended.
 pub(super) const INTERRUPTED: u8 = 130;
@@ -67,7 +67,7 @@ pub(super) struct Source {
 impl Source {
     pub fn config(&self) -> Result<Config> {
         note_run(&self.source);
-        Ok(Config::read(&self.source, &self.options.set)?)
+        Ok(Config::read(&self.source, &self.options.set).inspect(note_data)?)
     }
 }
 

@@ -12,7 +12,7 @@ use graphfeed_graph::{
     Error as FileError,
     files::{self, Existing},
 };
-use graphfeed_train::{Error, RUN_FILES, config::RUN_DESCRIPTION};
+use graphfeed_train::{Config, Error, RUN_FILES, config::RUN_DESCRIPTION};
 
 /// Whether the command's file goes to standard output, where a summary would spoil it.
 static STDOUT_IS_TAKEN: AtomicBool = AtomicBool::new(false);
@@ -48,6 +48,13 @@ pub(super) fn note_run(source: &Path) {
     if folder.join(RUN_DESCRIPTION).is_file() {
         RUN_FILES.iter().for_each(|name| files::note_input(&folder.join(name)));
     }
+}
+
+/// The files that a config names as its data are inputs, even to a command that does not read them.
+pub(super) fn note_data(config: &Config) {
+    let Config { mut dataset, mut links, .. } = config.clone();
+    let paths = dataset.paths_mut().into_iter().chain(links.paths_mut());
+    paths.filter(|path| path.is_file()).for_each(|path| files::note_input(path));
 }
 
 /// The work is done by now, so it is no failure if nobody listens.

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{
     args::{Options, counted},
-    output::{Overwrite, note_run},
+    output::{Overwrite, note_data, note_run},
 };
 
 #[derive(Args)]
@@ -65,6 +65,7 @@ impl Predict {
         output_format(&self.out, PREDICTION_FORMATS)?;
         let run = SavedRun::open(&self.run)?;
         let mut config = run.config().clone();
+        note_data(&config);
         if let Some(source) = &self.source {
             // A file that `--set` adds is read as the run's was, too.
             let data = Config::at(source)?;

@@ -2,7 +2,7 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
-use graphfeed_train::{Config, Error, Report, config::RUN_DESCRIPTION, scores::Baseline, train};
+use graphfeed_train::{Config, Report, config::RUN_DESCRIPTION, scores::Baseline, train};
 use serde::Serialize;
 
 use super::args::{Resume, Source};
@@ -56,9 +56,10 @@ impl Train {
             out.is_some() || !self.resume.resume,
             "to resume `--seeds`, set `train.out` to the folder that holds the runs"
         );
-        if let Some(out) = out.clone().filter(|out| out.join(RUN_DESCRIPTION).exists()) {
-            return Err(Error::RunExists(out).into());
-        }
+        ensure!(
+            !out.as_ref().is_some_and(|out| out.join(RUN_DESCRIPTION).exists()),
+            "`train.out` holds a single run, but `--seeds` needs a folder to put its runs in"
+        );
         config
             .dataset
             .generate

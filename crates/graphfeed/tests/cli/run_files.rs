@@ -33,6 +33,8 @@ fn an_edited_config_is_refused_with_its_key() {
     for line in ["train run --resume", &format!("{TRAIN} --resume")] {
         desk.fails(line, "`train.learning_rate` was 0.003, and is now 0.5");
     }
+    desk.write("run/config.toml", config.replace("[dataset]\n", "[dataset]\nundirected = true\n"));
+    desk.fails("predict --run run --out y.csv", "`dataset.undirected` was unset, and is now true");
     desk.write("run/config.toml", config.replace("epochs = 3", "epochs = 4"));
     assert_eq!(desk.json("train run --resume")["epochs"], 4);
 }

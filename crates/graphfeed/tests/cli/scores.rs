@@ -77,7 +77,7 @@ fn a_tie_goes_to_the_lower_loss_and_a_model_no_better_than_the_baseline_is_calle
     let desk = frauds(0.0);
     let line = "train job.toml --set train.metric=Accuracy --set train.out=run";
     let summary = String::from_utf8(desk.command(line).output().unwrap().stdout).unwrap();
-    assert!(summary.contains("the commonest class. The model does not beat it."), "{summary}");
+    assert!(summary.contains("(the commonest class). The model does not beat it."), "{summary}");
     let report: Value = serde_json::from_slice(&desk.read("run/result.json")).unwrap();
     assert!(report["baseline"] == report["accuracy"] && report["beats_baseline"] == false);
     let scores: Vec<_> =
@@ -214,6 +214,8 @@ fn the_users_own_links_are_ranked_among_all_destinations() {
     desk.json("train job.toml --set train.out=whole --set dataset.edges.path=all.csv --set dataset.edges.relation=train");
     assert!(desk.read("whole/best.bpk") == desk.read("run/best.bpk"));
 
+    desk.fails("predict --run run --top 5 --out test.csv --overwrite", "input");
+    desk.fails("train job.toml --set links.val=test.csv", "is a test link too");
     desk.write("other.csv", "what,who\nu1,i1\n");
     desk.fails("train job.toml --set links.test=other.csv", "`links.test` holds no link");
 }
@@ -229,4 +231,8 @@ fn the_users_own_timed_links_must_be_the_latest() {
         &format!("{timed} --set links.val=test.csv --set links.test=val.csv"),
         "test on the latest",
     );
+    for (day, cause) in [(99_000, "save both in one unit"), (3, "hold out the latest links")] {
+        desk.write("odd.csv", format!("what,who,day\ni0,u0,{day}\ni4,u0,{day}\n"));
+        desk.fails(&format!("{timed} --set links.val=[] --set links.test=odd.csv"), cause);
+    }
 }
