@@ -245,6 +245,7 @@ pub fn verify(config: &DatasetConfig) -> Result<bool> {
 fn read(config: &DatasetConfig, seed: u64, reading: &mut Reading) -> Result<(Dataset, String)> {
     // Bad shares are refused before the data is read, even if it then has no use for them.
     config.split.map(|shares| Splits::random(Vec::new(), shares, seed)).transpose()?;
+    let config = &formats::with_indexes(config)?;
     reading.begin(config);
     let has_edges = config.edges.0.iter().any(|part| part.path.is_some());
     let mut given = [

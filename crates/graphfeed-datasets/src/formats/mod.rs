@@ -7,6 +7,8 @@ mod graphsage;
 mod matrix_market;
 mod metis;
 mod ogb;
+#[cfg(feature = "parquet")]
+mod pandas;
 mod pickle;
 mod planetoid;
 mod predicted;
@@ -15,7 +17,11 @@ mod sparse;
 pub(crate) mod splits;
 pub(crate) mod stored;
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
+};
 
 pub(crate) use folder::Folder;
 use graphfeed_graph::{Dataset, store};
@@ -52,6 +58,21 @@ fn says(file: &Path, words: &[&str]) -> bool {
 
 pub(crate) fn is_numpy(path: &Path) -> bool {
     matches!(&*extension(path), "npy" | "npz")
+}
+
+/// Whether a file is Parquet by its extension, or by how it starts and ends.
+pub(crate) fn is_parquet(path: &Path) -> bool {
+    let has_marks = || -> io::Result<bool> {
+        let (mut file, mut start, mut end) = (File::open(path)?, [0; 4], [0; 5]);
+        file.read_exact(&mut start)?;
+        file.seek(SeekFrom::End(-5))?;
+        file.read_exact(&mut end)?;
+        // The zero ends the length of the footer. Text has none.
+        Ok(start == *b"PAR1" && end == *b"\0PAR1")
+    };
+    // A pipe can be read only once.
+    matches!(&*extension(path), "parquet" | "pq")
+        || (path.is_file() && has_marks().unwrap_or(false))
 }
 
 /// Whether a file has rows and columns that keys can name.
@@ -119,6 +140,7 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<(Dat
             return Ok((tables::extend(base, &config, reading)?, source));
         }
         folder::name_tables(&path, &mut config, reading)?;
+        config = with_indexes(&config)?;
     }
     let edges = Vec::from_iter(config.edges.0.iter().filter_map(|part| part.path.as_deref()));
     edges.iter().try_for_each(|file| foreign::refuse(file))?;
@@ -129,6 +151,14 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<(Dat
     let first =
         config.path.as_deref().map_or_else(|| config.edges.0[0].file().map(|f| f.path), Ok)?;
     Ok((dataset, format!("tables from {}", first.display())))
+}
+
+/// `config`, with the keys that say where pandas put the ids of its Parquet files.
+pub(crate) fn with_indexes(config: &DatasetConfig) -> Result<DatasetConfig> {
+    #[cfg(feature = "parquet")]
+    return pandas::name_ids(config.clone());
+    #[cfg(not(feature = "parquet"))]
+    Ok(config.clone())
 }
 
 /// A sparse matrix may store a zero, which is no edge.

@@ -8,7 +8,7 @@ pub(crate) mod headings;
 mod layout;
 mod lines;
 #[cfg(feature = "parquet")]
-mod parquet;
+pub(crate) mod parquet;
 mod rows;
 mod totals;
 
@@ -23,7 +23,7 @@ use rayon::prelude::*;
 pub(crate) use rows::Row;
 use rows::Rows;
 
-use crate::{Error, Result, formats::extension};
+use crate::{Error, Result, formats::is_parquet};
 
 /// A block is parsed in pieces of about this many bytes, one to a thread.
 const PIECE_BYTES: usize = 64 << 10;
@@ -70,7 +70,7 @@ enum Source {
 
 impl Table {
     pub fn open(file: TableFile, hints: &Hints, notes: &mut Vec<String>) -> Result<Self> {
-        if extension(file.path) == "parquet" {
+        if is_parquet(file.path) {
             #[cfg(feature = "parquet")]
             return parquet::open(file.path);
             #[cfg(not(feature = "parquet"))]

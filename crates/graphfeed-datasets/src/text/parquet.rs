@@ -15,6 +15,7 @@ use parquet::{
     record::Field,
     schema::types::Type,
 };
+use serde::Deserialize;
 
 use super::{Columns, Row, Source, Table};
 use crate::{Error, Result};
@@ -22,24 +23,42 @@ use crate::{Error, Result};
 pub(super) const PIECE_ROWS: u64 = 1 << 12;
 const SAMPLE_ROWS: usize = 100;
 
-pub(super) struct ParquetRows {
+pub(crate) struct ParquetRows {
     path: PathBuf,
     file: SerializedFileReader<File>,
+    /// The levels of pandas' index; none if another program wrote the file.
+    pub index: Vec<IndexLevel>,
+}
+
+/// One of `index_columns` in pandas' metadata.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub(crate) enum IndexLevel {
+    /// The name of a column, which follows the frame's own.
+    Stored(String),
+    /// Evenly spaced numbers, which are not stored. With a name, they are read as a last column.
+    Range { name: Option<String>, start: i64, step: i64 },
 }
 
 pub(super) fn open(path: &Path) -> Result<Table> {
-    let file = open_input(path)?;
-    let file = guarded(path, || SerializedFileReader::new(file))?;
-    let rows = ParquetRows { path: path.into(), file };
-    let header = rows.fields().iter().map(|field| field.name());
-    // pandas saves an unnamed index under this name.
-    let header = header.map(|name| name.replace("__index_level_0__", "")).collect();
-    let mut sample = Vec::new();
-    rows.read(SAMPLE_ROWS, |row| {
-        sample.push(row.to_strings());
-        Ok(())
-    })?;
-    Ok(Table { columns: Columns::new(path, Some(header), sample), source: Source::Parquet(rows) })
+    let rows = ParquetRows::open(path)?;
+    let columns = Columns::new(path, Some(rows.header()), rows.sample()?);
+    Ok(Table { columns, source: Source::Parquet(rows) })
+}
+
+/// A column's name, unless pandas or Dask made it up for an index without one.
+pub(crate) fn heading(name: &str) -> &str {
+    if name.starts_with("__index_level_") || name == "__null_dask_index__" { "" } else { name }
+}
+
+fn pandas_index(file: &SerializedFileReader<File>) -> Option<Vec<IndexLevel>> {
+    #[derive(Deserialize)]
+    struct Pandas {
+        index_columns: Vec<IndexLevel>,
+    }
+    let metadata = file.metadata().file_metadata().key_value_metadata()?;
+    let text = metadata.iter().find(|entry| entry.key == "pandas")?.value.as_ref()?;
+    Some(serde_json::from_str::<Pandas>(text).ok()?.index_columns)
 }
 
 /// The `parquet` crate panics on some damaged files.
@@ -50,6 +69,42 @@ fn guarded<T>(path: &Path, read: impl FnOnce() -> parquet::errors::Result<T>) ->
 }
 
 impl ParquetRows {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = open_input(path)?;
+        let file = guarded(path, || SerializedFileReader::new(file))?;
+        let index = pandas_index(&file).unwrap_or_default();
+        let mut rows = Self { path: path.into(), file, index };
+        // An index that is a copy of a column adds nothing.
+        if let Some((name, ..)) = rows.named_range()
+            && rows.fields().iter().any(|field| field.name() == name)
+        {
+            rows.index = vec![IndexLevel::Stored(name.into())];
+        }
+        Ok(rows)
+    }
+
+    pub fn header(&self) -> Vec<String> {
+        let stored = self.fields().iter().map(|field| heading(field.name()));
+        stored.chain(self.named_range().map(|(name, ..)| name)).map(String::from).collect()
+    }
+
+    /// The first rows.
+    pub fn sample(&self) -> Result<Vec<Vec<String>>> {
+        let mut sample = Vec::new();
+        self.read(SAMPLE_ROWS, |row| {
+            sample.push(row.to_strings());
+            Ok(())
+        })?;
+        Ok(sample)
+    }
+
+    fn named_range(&self) -> Option<(&str, i64, i64)> {
+        match &self.index[..] {
+            [IndexLevel::Range { name: Some(name), start, step }] => Some((name, *start, *step)),
+            _ => None,
+        }
+    }
+
     /// A row's number, from 1, stands in for its line.
     pub fn for_each(&self, visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
         self.read(usize::MAX, visit)
@@ -60,16 +115,21 @@ impl ParquetRows {
     }
 
     fn read(&self, limit: usize, mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
-        let in_nanoseconds: Vec<_> =
-            self.fields().iter().map(|field| is_nanoseconds(field)).collect();
+        let types = self.fields().iter().map(|field| field.get_basic_info().logical_type_ref());
+        let (types, range) = (Vec::from_iter(types), self.named_range());
         let mut records = guarded(&self.path, || self.file.get_row_iter(None))?.take(limit);
-        let (mut text, mut cells, mut line) = (Vec::new(), Vec::new(), 0);
+        let (mut text, mut cells, mut line) = (Vec::new(), Vec::new(), 0_u64);
         while let Some(record) = guarded(&self.path, || records.next().transpose())? {
             text.clear();
             cells.clear();
-            for ((_, value), &nanoseconds) in record.get_column_iter().zip(&in_nanoseconds) {
+            let index = range.map(|(_, start, step)| {
+                Field::Long(start.wrapping_add(step.wrapping_mul(line as i64)))
+            });
+            let values = record.get_column_iter().map(|(_, value)| value).chain(&index);
+            for (at, value) in values.enumerate() {
                 let start = text.len();
-                spell(value, nanoseconds, &mut text).map_err(Error::io(&self.path))?;
+                spell(value, types.get(at).copied().flatten(), &mut text)
+                    .map_err(Error::io(&self.path))?;
                 cells.push(start..text.len());
             }
             line += 1;
@@ -79,13 +139,11 @@ impl ParquetRows {
     }
 }
 
-/// The record reader gives such times as plain integers.
-fn is_nanoseconds(field: &Type) -> bool {
-    let logical = field.get_basic_info().logical_type_ref();
-    matches!(logical, Some(LogicalType::Timestamp(time)) if time.unit == TimeUnit::NANOS)
-}
-
-fn spell(value: &Field, in_nanoseconds: bool, out: &mut Vec<u8>) -> std::io::Result<()> {
+/// The record reader gives nanoseconds as plain integers and UUIDs as bytes, so it takes the
+/// column's `logical` type too.
+fn spell(value: &Field, logical: Option<&LogicalType>, out: &mut Vec<u8>) -> std::io::Result<()> {
+    let in_nanoseconds =
+        matches!(logical, Some(LogicalType::Timestamp(time)) if time.unit == TimeUnit::NANOS);
     let mut instant = |count: i64, nanoseconds_each: i128| {
         let time = Timestamp::from_nanosecond(i128::from(count) * nanoseconds_each);
         write!(out, "{}", time.map_err(std::io::Error::other)?)
@@ -97,7 +155,17 @@ fn spell(value: &Field, in_nanoseconds: bool, out: &mut Vec<u8>) -> std::io::Res
         &Field::Long(count) if in_nanoseconds => instant(count, 1),
         Field::Null => Ok(()),
         Field::Str(text) => out.write_all(text.as_bytes()),
-        Field::Bytes(bytes) => out.write_all(bytes.data()),
+        Field::Bytes(bytes) => match (bytes.data(), logical == Some(&LogicalType::Uuid)) {
+            (text, false) if str::from_utf8(text).is_ok() => out.write_all(text),
+            (bytes, is_uuid) => bytes.iter().enumerate().try_for_each(|(at, byte)| {
+                let hyphen = if is_uuid && [4, 6, 8, 10].contains(&at) { "-" } else { "" };
+                write!(out, "{hyphen}{byte:02x}")
+            }),
+        },
+        // Its own spelling always has a point, as in `7.` or `12.500`.
+        Field::Decimal(_) => {
+            out.write_all(value.to_string().trim_end_matches('0').trim_end_matches('.').as_bytes())
+        }
         Field::Float(number) => write!(out, "{number}"),
         Field::Double(number) => write!(out, "{number}"),
         other => write!(out, "{other}"),
