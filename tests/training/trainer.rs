@@ -208,6 +208,7 @@ fn triangles(folder: &Path, count: i64, labelled: i64) -> Config {
         "dataset.undirected=true",
         "dataset.split=[1,0,0]",
         "dataset.labels.missing=['-1']",
+        "dataset.labels.missing=['-1']",
         &parts,
         "sampler.parts_per_batch=1",
         "train.epochs=1",
