@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     Column, DatasetConfig, EdgeTable, FeatureTable, LabelTable, Parts,
-    config::Part,
-    formats::{self, Folder, Layout, is_numpy, is_table, stem},
-    text::{Columns, Hints, Table, TableFile, headings},
+    config::{Part, TableFile},
+    file_names::{holds_parts, is_numpy, is_table, stem},
+    formats::{self, Folder, Layout},
+    text::{Columns, Hints, Table, headings},
 };
 
 impl DatasetConfig {
@@ -15,6 +16,7 @@ impl DatasetConfig {
         Self {
             undirected: self.undirected.or(earlier.undirected),
             as_stored: self.as_stored || earlier.as_stored,
+            first_release: self.first_release || earlier.first_release,
             normalize: earlier.normalize,
             split: self.split.or(earlier.split),
             split_seed: self.split_seed.or(earlier.split_seed),
@@ -41,7 +43,7 @@ impl DatasetConfig {
         new.text_ids |= earlier.text_ids;
         let namesake = new.path.as_ref().zip(earlier.path.as_ref());
         let namesake = namesake.and_then(|(folder, old)| beside(folder, old));
-        new.path = namesake.filter(|file| file.is_file()).or(new.path);
+        new.path = namesake.filter(|file| file.is_file() || holds_parts(file)).or(new.path);
         let (from, to) = (Place::of(earlier), Place::of(&new));
 
         let is_typed = earlier.edges.0.iter().any(|part| part.source_type.is_some());
@@ -55,7 +57,8 @@ impl DatasetConfig {
         });
         to.carry("features", &mut new.features, &earlier.features, |old, new| {
             let labels = earlier.labels.0.iter().filter(|labels| labels.path == old.path);
-            let named = labels.flat_map(label_columns).filter(|c| is_name(c));
+            let named = labels.flat_map(|labels| label_columns(labels).chain(&labels.split));
+            let named = named.filter(|c| matches!(c, Column::Name(name) if !name.is_empty()));
             let named = Vec::from_iter(named.filter(|_| old.path.is_some()).cloned());
             if !named.is_empty() {
                 old.skip.get_or_insert_default().extend(named);
@@ -92,8 +95,7 @@ impl Place {
     /// The file that is named like `old`, or else like its role.
     fn file(&self, role: &str, old: &Option<PathBuf>) -> Option<PathBuf> {
         let tables = self.folder.as_ref().filter(|_| self.layout == Some(Layout::Tables));
-        (self.namesake(old).filter(|file| file.is_file()))
-            .or_else(|| tables?.for_role(role).ok()?)
+        (self.namesake(old).filter(|file| file.exists())).or_else(|| tables?.for_role(role).ok()?)
     }
 
     /// `trim` takes from a copy of the old keys those that do not suit the new file.
@@ -142,6 +144,8 @@ impl Place {
 
     fn trim_labels(&self, old: &mut LabelTable, new: &mut LabelTable, shares_file: bool) {
         old.ids = self.namesake(&old.ids);
+        // New data is only predicted for, so it needs no split.
+        old.split = old.split.take().map(|_| Column::Name(String::new()));
         if new.id.is_some() || new.first_id.is_some() || new.ids.is_some() {
             (old.id, old.first_id, old.ids) = (None, None, None);
         }
@@ -150,7 +154,7 @@ impl Place {
         }
         // Tomorrow's table has yet to get its column of labels.
         let is_namesake = new.path.is_some() && new.path == self.namesake(&old.path);
-        let has_none = |table: Columns| {
+        let has_none = |table: &Columns| {
             let mut named = label_columns(old).filter(|column| is_name(column));
             let is_empty = |at: usize| table.cells(at).next().is_none();
             match label_columns(old).next() {
@@ -158,7 +162,7 @@ impl Place {
                 None => shares_file && table.headed(headings::LABEL).is_none_or(is_empty),
             }
         };
-        if is_namesake && header(new, old).is_some_and(has_none) {
+        if is_namesake && with_header(new, old, has_none) == Some(true) {
             new.path = None;
         }
     }
@@ -176,15 +180,17 @@ impl Place {
         if !means_the_same || new.columns.is_some() || new.skip.is_some() {
             (old.columns, old.skip) = (None, None);
         }
-        if let (Some(table), Some(skip)) = (header(new, old), &mut old.skip) {
-            skip.retain(|column| !is_name(column) || table.find(column).is_ok());
-        }
+        let mut skip = old.skip.take();
+        with_header(new, old, |table| {
+            skip.iter_mut().for_each(|skip| skip.retain(|c| !is_name(c) || table.find(c).is_ok()));
+        });
+        old.skip = skip;
         old.ids = self.namesake(&old.ids);
         if new.id.is_some() || new.first_id.is_some() || new.ids.is_some() || new.path.is_none() {
             (old.id, old.first_id, old.ids) = (None, None, None);
         }
         if kinds[1] != Some(Layout::Tables) {
-            old.id = None;
+            (old.id, old.categorical) = (None, None);
         }
         if new.path.is_none() {
             let (columns, skip) = (old.columns.take(), old.skip.take());
@@ -230,12 +236,15 @@ fn is_name(column: &Column) -> bool {
     matches!(column, Column::Name(_))
 }
 
-/// The columns of `new` under its first row, if it is a table. Reading it reports any fault.
-fn header<T: Part>(new: &T, old: &T) -> Option<Columns> {
+/// What `look` makes of the columns of `new` under its first row, if it is a table. Reading it reports any fault.
+fn with_header<T: Part, R>(new: &T, old: &T, look: impl FnOnce(&Columns) -> R) -> Option<R> {
     let mut keys = new.clone();
     keys.inherit(old.clone());
     // A pipe can be read only once.
-    let file = keys.file().ok().filter(|file| is_table(file.path) && file.path.is_file())?;
+    let file = keys
+        .file()
+        .ok()
+        .filter(|file| is_table(file.path) && (file.path.is_file() || file.path.is_dir()))?;
     let file = TableFile { header: Some(true), ..file };
-    Some(Table::open(file, &Hints::NONE, &mut Vec::new()).ok()?.columns)
+    Some(look(&Table::open(file, &Hints::NONE).ok()?.columns))
 }

@@ -14,13 +14,12 @@ use crate::{
     text::cells,
 };
 
-/// How people write "no label", besides the ways in which programs write "no value".
-const PLACEHOLDERS: [&str; 9] =
-    ["unknown", "unk", "unlabeled", "unlabelled", "\\N", ".", "-100", "-999", "-9999"];
+/// The numbers that people write for "no label".
+const PLACEHOLDERS: [&str; 3] = ["-100", "-999", "-9999"];
 
 /// Whether a label means "no label" unless `dataset.labels.missing` says otherwise.
 pub(crate) fn is_placeholder(label: &str) -> bool {
-    cells::is_missing(label) || PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(label))
+    cells::is_placeholder(label) || PLACEHOLDERS.contains(&label)
 }
 
 /// Those of the distinct, rising `labels` that mean "no label", or the question of which do.
@@ -196,17 +195,29 @@ impl Assigned {
         Ok(())
     }
 
-    /// Takes -1 for "no label" if it stands beside two or more classes that count from 0 or 1.
-    pub fn drop_minus_one(&mut self, path: &Path) -> Result<usize> {
-        let names = || self.classes.tokens().iter().map(|token| self.classes.name(token));
-        let is_marker = self.classes.has(Name::Integer(-1))
-            && names().count() > 2
-            && names().all(|name| name >= Name::Integer(-1));
-        if !is_marker {
+    /// The classes in rising order, if all are whole numbers.
+    pub fn numbers(&self) -> Option<Vec<i64>> {
+        let number =
+            |token| if let Name::Integer(n) = self.classes.name(token) { Some(n) } else { None };
+        let mut numbers = self.classes.tokens().iter().map(number).collect::<Option<Vec<_>>>()?;
+        numbers.sort_unstable();
+        Some(numbers)
+    }
+
+    /// Each class, with the number of its rows.
+    pub fn sizes(&self) -> Vec<(Name<'_>, usize)> {
+        let mut tokens = Vec::from_iter(self.pairs.iter().map(|&(_, token)| token));
+        tokens.sort_unstable();
+        tokens.chunk_by(Token::eq).map(|run| (self.classes.name(run[0]), run.len())).collect()
+    }
+
+    /// Takes away each class that `is_marker` of no label, and counts their rows.
+    pub fn remove(&mut self, is_marker: impl Fn(Name) -> bool, path: &Path) -> Result<usize> {
+        if !self.classes.tokens().iter().any(|token| is_marker(self.classes.name(token))) {
             return Ok(0);
         }
         let (old, before) = (std::mem::take(&mut self.classes), self.pairs.len());
-        self.pairs.retain(|&(_, token)| old.name(token) != Name::Integer(-1));
+        self.pairs.retain(|&(_, token)| !is_marker(old.name(token)));
         for (_, token) in &mut self.pairs {
             *token = self.classes.add(old.name(*token), path, 0)?;
         }

@@ -15,6 +15,7 @@
 mod carry;
 mod config;
 mod features;
+mod file_names;
 mod formats;
 mod generate;
 mod ids;
@@ -27,16 +28,21 @@ mod mindrecord;
 mod named;
 pub mod npy;
 mod reading;
+mod report;
 pub mod sheet;
 mod tables;
 mod text;
+mod units;
 
 pub use config::{
-    ArrayNames, Column, DEFAULT_SPLIT, DatasetConfig, EdgeTable, FeatureTable, IdList, LabelTable,
-    NodeTable, Parts, TimeTable,
+    ArrayNames, Column, DEFAULT_SPLIT, DatasetConfig, EdgeTable, FeatureTable, Fill, IdList,
+    LabelTable, NodeTable, Parts, TimeTable,
 };
 pub use generate::Generator;
 pub use graphfeed_graph::{Error, Result};
 use ids::Lookup;
-pub use load::{Loaded, import, import_with, load, load_for_disk, load_unchecked, verify};
+pub use load::{
+    Loaded, import, import_with, load, load_for_disk, load_like, load_unchecked, verify,
+};
+pub use report::{ColumnReport, FileReport, Role, Skipped};
 pub use tables::{HeldOutLinks, parse_time, read_held_out, read_pairs};

@@ -12,7 +12,9 @@ use crate::{
     formats::{self, stored},
     leak, named,
     reading::Reading,
-    tables::{self, Scale},
+    report::FileReport,
+    tables,
+    units::Scale,
 };
 
 /// A data set, and what its user should know about how it was read.
@@ -25,6 +27,10 @@ pub struct Loaded {
     pub source: String,
     /// What was assumed, filled in or left out.
     pub notes: Vec<String>,
+    /// How each of the user's own files was read; for a store, at its import.
+    pub files: Vec<FileReport>,
+    /// The files in a data folder that were not read.
+    pub unread: Vec<String>,
     /// Whether the split was drawn from `dataset.split_seed`, because the data has none.
     pub split_is_ours: bool,
     /// The headings of the features' columns, in order, if they came from a table that has some.
@@ -149,10 +155,22 @@ pub fn load_for_disk(config: &DatasetConfig, seed: u64, scratch: &Path) -> Resul
 ///
 /// It is for callers that use no labels, or that ask for the [`refusal`](Loaded::refusal) later.
 pub fn load_unchecked(config: &DatasetConfig, seed: u64, scratch: Option<&Path>) -> Result<Loaded> {
+    load_like(config, seed, scratch, &[])
+}
+
+/// As [`load_unchecked`], for new data that a model of `earlier` [files](Loaded::files) is to read.
+///
+/// Their categories and the values for empty cells apply, and they answer what the new files leave open.
+pub fn load_like(
+    config: &DatasetConfig,
+    seed: u64,
+    scratch: Option<&Path>,
+    earlier: &[FileReport],
+) -> Result<Loaded> {
     if let Some(scratch) = scratch {
         fs::create_dir_all(scratch).map_err(Error::io(scratch))?;
     }
-    let mut reading = Reading { scratch, ..Reading::default() };
+    let mut reading = Reading { scratch, kept: earlier, ..Reading::default() };
     let (dataset, source) = read(config, seed, &mut reading)?;
     let checks = Checks::new(&dataset, config, &reading, true);
     with_split((dataset, source), config, reading, checks)
@@ -166,14 +184,13 @@ fn with_split(
 ) -> Result<Loaded> {
     let split_is_ours = dataset.labels().is_some() && dataset.splits().is_empty();
     if split_is_ours {
-        let shares = reading.shares.unwrap_or(DEFAULT_SPLIT);
-        let nodes = dataset.labelled((0..dataset.target_nodes() as u32).map(NodeId));
-        dataset = dataset.with_splits(Splits::random(nodes, shares, config.split_seed())?)?;
+        dataset = with_drawn_split(dataset, config, &reading)?;
     } else if config.split.is_some() && !dataset.splits().is_empty() {
         reading.notes.push(
             "`dataset.split` is not used, because the data has its own split of nodes".into(),
         );
     }
+    fill_gaps(&dataset, &mut reading)?;
     let number_tables = reading.columns.iter().filter(|(_, columns)| columns.has_numbers);
     Ok(Loaded {
         dataset,
@@ -181,12 +198,37 @@ fn with_split(
         split_is_ours,
         number_tables: number_tables.map(|(&of, _)| NodeType(of)).collect(),
         notes: reading.notes,
+        files: reading.files,
+        unread: reading.unread,
         feature_names: reading.feature_names,
         imported_with: reading.imported_with,
         is_stored: reading.is_stored,
         direction_is_open: reading.direction_is_open,
         checks,
     })
+}
+
+fn with_drawn_split(
+    dataset: Dataset,
+    config: &DatasetConfig,
+    reading: &Reading,
+) -> Result<Dataset> {
+    let nodes = dataset.labelled((0..dataset.target_nodes() as u32).map(NodeId));
+    let shares = reading.shares.unwrap_or(DEFAULT_SPLIT);
+    dataset.with_splits(Splits::random(nodes, shares, config.split_seed())?)
+}
+
+/// Fills the tables' empty cells from the training nodes, or from all nodes of a type without any.
+fn fill_gaps(dataset: &Dataset, reading: &mut Reading) -> Result<()> {
+    for gaps in std::mem::take(&mut reading.gaps) {
+        let is_target = gaps.node_type == dataset.target().0;
+        let values = gaps.settle(if is_target { &dataset.splits().train } else { &[] })?;
+        let columns = &mut reading.files[gaps.report].columns;
+        for (at, &value) in gaps.columns.iter().zip(values) {
+            at.inspect(|&at| columns[at].fill.push(value));
+        }
+    }
+    Ok(())
 }
 
 /// Writes the data that `config` names as a store in `folder`, and opens that.
@@ -214,7 +256,22 @@ pub fn import_with(
     let is_new = !folder.exists();
     fs::create_dir_all(folder).map_err(Error::io(folder))?;
     let mut reading = Reading { scratch: Some(folder), ..Reading::default() };
-    let written = read(config, seed, &mut reading).and_then(|(dataset, source)| {
+    let written = read(config, seed, &mut reading).and_then(|(mut dataset, source)| {
+        let is_open = dataset.labels().is_some() && dataset.splits().is_empty();
+        let fills =
+            reading.gaps.iter().any(|gaps| gaps.has_any && gaps.node_type == dataset.target().0);
+        let mut split = dataset.clone();
+        if is_open && !reading.gaps.is_empty() {
+            split = with_drawn_split(split, config, &reading)?;
+        }
+        fill_gaps(&split, &mut reading)?;
+        // With another split, held-out nodes would have had a say in what the store's cells hold.
+        if is_open && fills {
+            dataset = split;
+            reading.notes.push(
+                "the store keeps the split whose training nodes filled its empty cells".into(),
+            );
+        }
         Checks::new(&dataset, config, &reading, true)
             .refusal(&dataset, true)?
             .map_or(Ok(()), Err)?;
@@ -286,7 +343,11 @@ fn read(config: &DatasetConfig, seed: u64, reading: &mut Reading) -> Result<(Dat
     if config.undirected == Some(true) && !reading.is_undirected {
         (dataset, reading.is_undirected) = (dataset.undirected()?, true);
     }
-    let dataset = formats::splits::attach(dataset, config, reading)?;
+    let dataset = formats::splits::attach(
+        dataset,
+        &DatasetConfig { split_file: reading.keys.split_file.clone(), ..config.clone() },
+        reading,
+    )?;
     let dataset = tables::times::attach(dataset, config, reading)?;
     reading.direction_is_open &= config.undirected.is_none();
     reading.shares = config.split.or(reading.shares);

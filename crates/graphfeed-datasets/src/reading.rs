@@ -4,7 +4,15 @@ use graphfeed_graph::{Dataset, Edges, GraphBuilder, NodeId};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use crate::{DatasetConfig, Result, features::FeatureColumns, npy::Fold, tables::Scale};
+use crate::{
+    DatasetConfig, Result,
+    config::{Part, TableFile},
+    features::{FeatureColumns, Gaps},
+    file_names::stem,
+    npy::Fold,
+    report::FileReport,
+    units::Scale,
+};
 
 /// What the readers of one data set are told, and what they report besides the data.
 #[derive(Default)]
@@ -37,9 +45,52 @@ pub(crate) struct Reading<'a> {
     pub imported_with: Option<DatasetConfig>,
     /// The unit of the times in each table of edges that has some.
     pub scales: Vec<Scale>,
+    /// How a run read its files, if this is new data for one.
+    pub kept: &'a [FileReport],
+    /// How each file was read.
+    pub files: Vec<FileReport>,
+    /// The files of a folder that were not.
+    pub unread: Vec<String>,
+    /// The tables of features, whose empty cells wait for the split.
+    pub gaps: Vec<Gaps>,
 }
 
-impl Reading<'_> {
+impl<'a> Reading<'a> {
+    /// The file of `part`, which is at `index` among those of its role.
+    pub fn file<'p>(&self, part: &'p impl Part, index: usize) -> Result<TableFile<'p>>
+    where
+        'a: 'p,
+    {
+        Ok(self.complete(part.file()?, index))
+    }
+
+    /// Adds what the rest of the config, and an earlier run, say of a file.
+    pub fn complete<'p>(&self, file: TableFile<'p>, index: usize) -> TableFile<'p>
+    where
+        'a: 'p,
+    {
+        let role = file.key.trim_start_matches("dataset.");
+        let kept = || self.kept.iter().filter(|kept| kept.role == role);
+        let namesakes =
+            Vec::from_iter(kept().filter(|kept| stem(Path::new(&kept.path)) == stem(file.path)));
+        TableFile {
+            index: (self.keys.count(role) > 1).then_some(index),
+            text_ids: self.keys.text_ids,
+            is_version_1: self.keys.first_release,
+            kept: if let [only] = namesakes[..] {
+                Some(only)
+            } else {
+                kept().nth(index).or(kept().next_back())
+            },
+            ..file
+        }
+    }
+
+    pub fn record(&mut self, report: FileReport) {
+        self.notes.extend(report.note());
+        self.files.push(report);
+    }
+
     pub fn begin(&mut self, config: &DatasetConfig) {
         (self.wants_undirected, self.keys) = (config.undirected, config.clone());
         self.fold.index = config.fold.unwrap_or(0);

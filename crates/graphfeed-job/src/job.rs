@@ -75,8 +75,9 @@ impl Job {
         reading.dataset.split.take_if(|_| !task.holds_out_nodes());
         let mut loaded = match dataset {
             Some(dataset) => Loaded::from_memory(dataset, &reading.dataset)?,
-            None => memory::load(&reading)?,
+            None => memory::load(&reading, earlier.map_or(&[], |earlier| &earlier.files))?,
         };
+        earlier.map_or(Ok(()), |earlier| earlier.check_categories(&loaded.files))?;
         if let Some(name) = earlier.and_then(|earlier| earlier.labelled_type.as_deref())
             && loaded.dataset.labels().is_none()
             && loaded.dataset.graph().node_type(name).is_ok_and(|of| of != loaded.dataset.target())
@@ -104,6 +105,7 @@ impl Job {
             number_tables,
             imported_with,
             is_stored,
+            files,
             ..
         } = loaded;
         let mut dataset = memory::within_budget(dataset, &config)?;
@@ -128,6 +130,7 @@ impl Job {
             normalizers,
             labelled_type,
             imported_with,
+            files,
         };
         let dataset = preprocessing.normalize(dataset)?;
         Ok(Self {

@@ -1,12 +1,16 @@
 mod arrays;
+mod file;
 mod parts;
 
 use std::path::PathBuf;
 
 pub use arrays::ArrayNames;
+pub(crate) use file::TableFile;
 use graphfeed_graph::Normalize;
 pub(crate) use parts::Part;
-pub use parts::{Column, EdgeTable, FeatureTable, IdList, LabelTable, NodeTable, Parts, TimeTable};
+pub use parts::{
+    Column, EdgeTable, FeatureTable, Fill, IdList, LabelTable, NodeTable, Parts, TimeTable,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::Generator;
@@ -38,9 +42,12 @@ pub struct DatasetConfig {
     /// Decides a split that is drawn at random; unset, 0. No other seed changes the split.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub split_seed: Option<u64>,
-    /// Whether ids may mix numbers and text. Otherwise, rare text among numbers is a bad row.
+    /// Whether all ids are compared as text. Otherwise, rare text among numbers is a bad row.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub text_ids: bool,
+    /// Whether what tables leave open is taken as release 0.1.0 took it. Its runs have this set.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub first_release: bool,
     /// The edges: one table, or one for each relation.
     #[serde(skip_serializing_if = "Parts::is_empty")]
     pub edges: Parts<EdgeTable>,
@@ -105,6 +112,20 @@ impl DatasetConfig {
         let splits = [&mut self.train, &mut self.val, &mut self.test];
         paths.extend(splits.into_iter().flat_map(|split| &mut split.0).map(|part| &mut part.path));
         paths.into_iter().flatten().collect()
+    }
+
+    /// How many files the key `dataset.ROLE` lists.
+    pub(crate) fn count(&self, role: &str) -> usize {
+        match role {
+            "edges" => self.edges.0.len(),
+            "nodes" => self.nodes.0.len(),
+            "features" => self.features.0.len(),
+            "times" => self.times.0.len(),
+            "train" => self.train.0.len(),
+            "val" => self.val.0.len(),
+            "test" => self.test.0.len(),
+            _ => self.labels.0.len(),
+        }
     }
 
     /// The lists of training, validation and test nodes.

@@ -7,7 +7,7 @@ use serde::{
     de::{self, Visitor, value::MapAccessDeserializer},
 };
 
-use crate::text::TableFile;
+use super::TableFile;
 
 /// A column of a table.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -53,6 +53,32 @@ impl<'de> Deserialize<'de> for Column {
         }
         from.deserialize_any(Either)
     }
+}
+
+/// What an empty cell of a feature becomes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Fill {
+    /// The mean of its column over the training nodes.
+    #[default]
+    Mean,
+    /// 0.
+    Zero,
+}
+
+/// A number of rows, of which `true` is one.
+fn rows_or_flag<'de, D: Deserializer<'de>>(from: D) -> Result<Option<usize>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a number of rows")]
+    enum Rows {
+        Count(usize),
+        Flag(bool),
+    }
+    Ok(Option::deserialize(from)?.map(|rows| match rows {
+        Rows::Count(count) => count,
+        Rows::Flag(is_one) => is_one.into(),
+    }))
 }
 
 /// The files for one role. In a config: a path, a table of keys, or a list of either.
@@ -126,20 +152,40 @@ pub(crate) trait Part: From<PathBuf> + Clone + Default + PartialEq {
 /// Declares a role's keys, all optional, after those that say how a table is laid out.
 /// `#[serde(flatten)]` would do the same, but hide which key is misspelt.
 macro_rules! part {
-    ($(#[$doc:meta])* $name:ident, $key:literal, [$($subject:ident),*] { $($(#[$about:meta])* $field:ident: $type:ty,)* }) => {
+    ($(#[$doc:meta])* $name:ident, $key:literal, $subject:tt { $($own:tt)* }) => {
+        part! { @all $(#[$doc])* $name, $key, $subject {
+            /// Whether the first row names the columns. Unset, the file must show it.
+            header: bool,
+            /// What stands between cells; a space means any run of blanks. Unset, the file must show it.
+            separator: char,
+            /// How many lines at the top are no part of the table.
+            skip_rows: usize,
+            /// How many rows at the bottom are not. With 0, even a row of totals is data.
+            #[serde(deserialize_with = "rows_or_flag")]
+            skip_last: usize,
+            /// With `false`, a `"` is an ordinary character.
+            quote: bool,
+            /// Whether a quote within quotes is written `\"`, as Spark does.
+            escape: bool,
+            /// With `true`, a line like `# text` is a comment even among text ids.
+            comments: bool,
+            /// Whether each row starts with a name for which the header has no cell, as in R.
+            row_names: bool,
+            /// The decimal mark, `.` or `,`. The other may then stand between thousands.
+            decimal: char,
+            /// The text's encoding, such as `latin1`. Unset, UTF-8, or what a byte-order mark says.
+            encoding: String,
+            $($own)*
+        }}
+    };
+    (@all $(#[$doc:meta])* $name:ident, $key:literal, [$($subject:ident),*] { $($(#[$about:meta])* $field:ident: $type:ty,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
         #[serde(default, deny_unknown_fields)]
         pub struct $name {
-            /// The file. It may be left out when `dataset.path` is a folder that holds it.
+            /// The file, or a folder of parts. It may be left out when `dataset.path` is a folder that holds it.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub path: Option<PathBuf>,
-            /// Whether the first row names the columns. Unset, it is worked out.
-            #[serde(skip_serializing_if = "Option::is_none")]
-            pub header: Option<bool>,
-            /// What stands between cells; a space means any run of blanks. Unset, it is worked out.
-            #[serde(skip_serializing_if = "Option::is_none")]
-            pub separator: Option<char>,
             $(
                 $(#[$about])*
                 #[serde(skip_serializing_if = "Option::is_none")]
@@ -163,8 +209,6 @@ macro_rules! part {
             }
 
             fn inherit(&mut self, earlier: Self) {
-                self.header = self.header.or(earlier.header);
-                self.separator = self.separator.or(earlier.separator);
                 $(self.$field = self.$field.take().or(earlier.$field);)*
             }
 
@@ -175,7 +219,19 @@ macro_rules! part {
             fn file(&self) -> crate::Result<TableFile<'_>> {
                 let missing = || crate::Error::Invalid(format!("`{}` has no `path`", $key));
                 let path = self.path.as_deref().ok_or_else(missing)?;
-                Ok(TableFile { path, key: $key, header: self.header, separator: self.separator })
+                Ok(TableFile {
+                    header: self.header,
+                    separator: self.separator,
+                    skip_rows: self.skip_rows,
+                    skip_last: self.skip_last,
+                    quote: self.quote,
+                    escape: self.escape,
+                    comments: self.comments,
+                    row_names: self.row_names,
+                    decimal: self.decimal,
+                    encoding: self.encoding.as_deref(),
+                    ..TableFile::new(path, $key)
+                })
             }
         }
     };
@@ -197,7 +253,12 @@ part! {
         time_format: String,
         /// The column that names each edge's relation.
         r#type: Column,
-        /// The relation's name. With several tables, the file's name by default.
+        /// Columns of numbers that become the edges' feature `x`.
+        features: Vec<Column>,
+        /// Whether each row is a node and then all the nodes that its edges lead to.
+        adjacency: bool,
+        /// The relation's name. With several tables, the file's name by default. Tables with one name,
+        /// or whose names differ only in digits, make one relation.
         relation: String,
         /// In a typed graph, the node type of the sources.
         source_type: String,
@@ -211,6 +272,8 @@ part! {
     NodeTable, "dataset.nodes", [node_type] {
         /// The column of ids.
         id: Column,
+        /// The column that names each node's type. The table must then list all nodes.
+        r#type: Column,
         /// In place of a file: the ids are the numbers below this, and no others.
         count: usize,
         /// In a typed graph, the node type.
@@ -229,6 +292,10 @@ part! {
         columns: Vec<Column>,
         /// Columns that are no features.
         skip: Vec<Column>,
+        /// Columns of which each value becomes a feature of 0 and 1.
+        categorical: Vec<Column>,
+        /// What an empty cell becomes.
+        fill: Fill,
         /// Columns that are features although they repeat the labels. So are all in `columns`.
         allow: Vec<Column>,
         /// For rows without ids: the id of the first, from which the others count up.
@@ -253,6 +320,10 @@ part! {
         column: Column,
         /// In place of `column`: one column of 0 and 1 for each class.
         columns: Vec<Column>,
+        /// The column that says `train`, `val` or `test`. Unset, one headed `split`; `""` for none.
+        split: Column,
+        /// With `true`, the labels are classes even if they look like names or amounts.
+        categorical: bool,
         /// What stands between several labels in one cell.
         delimiter: char,
         /// Whether a node can have several classes. Unset, whether any has.

@@ -2,6 +2,7 @@
 
 mod columns;
 mod dense;
+mod gaps;
 mod joined;
 mod random;
 mod sparse;
@@ -10,6 +11,7 @@ use std::{path::Path, sync::Arc};
 
 pub(crate) use columns::FeatureColumns;
 pub(crate) use dense::{DenseWriter, from_array};
+pub(crate) use gaps::Gaps;
 use graphfeed_graph::Features;
 pub(crate) use joined::{NO_ROW, joined};
 pub(crate) use random::RandomRows;
@@ -17,7 +19,7 @@ pub(crate) use sparse::SparseRows;
 
 use crate::{
     Result,
-    formats::extension,
+    file_names::extension,
     npy::{Archive, Array, SparseMatrix},
 };
 

@@ -13,13 +13,16 @@ use super::{
     says, stem,
 };
 use crate::{
-    Column, DatasetConfig, EdgeTable, Error, FeatureTable, LabelTable, Parts, Result, config::Part,
-    reading::Reading, tables,
+    Column, DatasetConfig, EdgeTable, Error, FeatureTable, LabelTable, Parts, Result,
+    config::Part,
+    file_names::{holds_parts, is_numpy, series},
+    reading::Reading,
+    tables,
 };
 
 pub(super) const FEATURES: &[&str] = &["feature", "features", "feat", "feats", "attributes", "x"];
 
-/// A folder's files, in order, without hidden ones and those that are surely no data.
+/// A folder's files and folders of parts, in order, without hidden ones and those that are surely no data.
 pub(crate) struct Folder {
     pub path: PathBuf,
     pub files: Vec<PathBuf>,
@@ -34,7 +37,7 @@ impl Folder {
         let mut files: Vec<PathBuf> = entries.map_err(Error::io(path))?;
         files.retain(|file| {
             let (stem, extension) = (stem(file), extension(file));
-            file.is_file()
+            (file.is_file() || (!roles(file).is_empty() && holds_parts(file)))
                 && !stem.is_empty()
                 && !stem.starts_with(['.', '~'])
                 && !["readme", "license", "licence", "citing", "sha256sums", "desktop"]
@@ -45,8 +48,8 @@ impl Folder {
         let all = Vec::from_iter(files.into_iter().map(|file| (likeness(&file), file)));
         let data = Vec::from_iter(all.iter().filter(|(likeness, _)| likeness.is_none()));
         let is_spare = |file: &Path| {
-            let own = role(file);
-            data.iter().any(|(_, other)| own.is_none() || role(other) == own)
+            let own = roles(file);
+            data.iter().any(|(_, other)| own.is_empty() || roles(other).contains(&own[0]))
         };
         let (mut files, mut predictions) = (Vec::new(), Vec::new());
         for (likeness, file) in &all {
@@ -63,6 +66,7 @@ impl Folder {
     pub fn sort_out_predictions(&mut self, config: &mut DatasetConfig, reading: &mut Reading) {
         let is_named = named_in(config);
         self.files.extend(self.predictions.extract_if(.., |file| is_named(file)));
+        reading.unread.extend(self.predictions.iter().map(|file| file.display().to_string()));
         if !self.predictions.is_empty() {
             reading.notes.push(format!(
                 "{}: taken for the output of `predict`, and read only if `[dataset]` names it: {}",
@@ -84,7 +88,17 @@ impl Folder {
 
     /// The file whose name suggests the key `dataset.KEY`.
     pub fn for_role(&self, key: &str) -> Result<Option<PathBuf>> {
-        self.one(&format!("files for `dataset.{key}`"), |file| role(file) == Some(key))
+        // MUSAE's features are `NAME.json`, beside `NAME_edges.csv`.
+        let is_musae = |file: &Path| {
+            let has_edges = self.files.iter().any(|other| stem(other) == stem(file) + "_edges");
+            key == "features" && extension(file) == "json" && has_edges
+        };
+        let what = format!("files for `dataset.{key}`");
+        let alone = self.one(&what, |file| roles(file) == [key])?;
+        alone.map_or_else(
+            || self.one(&what, |file| roles(file).contains(&key) || is_musae(file)),
+            |file| Ok(Some(file)),
+        )
     }
 
     /// The file that `fits`, if there is one. Several are an error.
@@ -106,30 +120,35 @@ pub(super) fn names(files: &[impl AsRef<Path>]) -> String {
     if files.len() > 12 { format!("{shown} and {} more", files.len() - 12) } else { shown }
 }
 
-/// The key that a file's name suggests.
-fn role(file: &Path) -> Option<&'static str> {
-    let (stem, extension) = (stem(file), extension(file));
+/// The keys that the words of a file's name suggest.
+fn roles(file: &Path) -> &'static [&'static str] {
     let says = |words: &[&str]| says(file, words);
-    let split =
-        [("train", &["train"][..]), ("val", &["val", "valid", "validation"]), ("test", &["test"])];
-    let split = split.into_iter().find_map(|(key, words)| says(words).then_some(key));
+    let splits: [(&[&str], &[&str]); 3] = [
+        (&["train"], &["train"]),
+        (&["val"], &["val", "valid", "validation"]),
+        (&["test"], &["test"]),
+    ];
+    let split = splits.into_iter().find_map(|(key, words)| says(words).then_some(key));
     let edges = says(&["edge", "edges", "edgelist", "links", "relationships"]);
     let labels = says(&["label", "labels", "target", "targets", "class", "classes", "y"]);
-    let features = says(FEATURES);
-    match (split, edges, labels, features) {
+    // An array such as `node_embeddings.npy` says something of the nodes, and does not list them.
+    let lists_nodes = !is_numpy(file) || says(&["nodes", "vertices", "id", "ids", "list"]);
+    match (split, edges, labels, says(FEATURES)) {
         // BlogCatalog's name for its labels.
-        _ if stem == "group-edges" => Some("labels"),
-        (Some(split), false, false, false) => Some(split),
-        (None, true, false, false) => Some("edges"),
-        (None, false, true, false) => Some("labels"),
-        (None, false, false, true) => Some("features"),
-        (None, false, false, false) if says(&["node", "nodes", "vertices"]) => Some("nodes"),
-        (None, false, false, false)
-            if extension == "json" && !says(&["meta", "metadata", "config", "info"]) =>
-        {
-            Some("features")
+        _ if stem(file) == "group-edges" => &["labels"],
+        (Some(split), false, false, false) => split,
+        (None, true, false, false) => &["edges"],
+        (None, false, true, false) => &["labels"],
+        (None, false, false, true) => &["features"],
+        // Geom-GCN's `out1_node_feature_label.txt`.
+        (None, false, true, true) if stem(file).ends_with("feature_label") => {
+            &["features", "labels"]
         }
-        _ => None,
+        (None, false, false, false) if says(&["node", "nodes", "vertices"]) && lists_nodes => {
+            &["nodes"]
+        }
+        _ if says(&["split", "splits"]) && extension(file) == "npz" => &["split_file"],
+        _ => &[],
     }
 }
 
@@ -150,7 +169,7 @@ pub(super) fn name_tables(
         }
         Ok(())
     }
-    if !path.is_dir() {
+    if !path.is_dir() || holds_parts(path) {
         fill(&mut config.edges, || Ok(Some(path.into())))?;
         if config.edges.0.iter().all(|part| part.path.as_deref() != Some(path)) {
             return Err(Error::content(
@@ -160,8 +179,34 @@ pub(super) fn name_tables(
         }
         return Ok(());
     }
-    let folder = Folder::open(path)?;
-    let find = |key: &str| folder.for_role(key);
+    let mut folder = Folder::open(path)?;
+    let all = folder.files.clone();
+    // Beside edges that are called `train`, the files `valid` and `test` hold links too.
+    let edges = Vec::from_iter(config.edges.0.iter().filter_map(|part| part.path.as_deref()));
+    if edges.iter().any(|file| roles(file) == ["train"]) {
+        folder.files.retain(|file| !matches!(roles(file), ["train" | "val" | "test"]));
+    }
+    let is_version_1 = config.first_release;
+    let find = |key: &str| match folder.for_role(key)? {
+        // Version 1 took any JSON without a role for features, and knew no file with two roles.
+        None if is_version_1 && key == "features" => folder.one("JSON files", |file| {
+            let is_about = says(file, &["meta", "metadata", "config", "info"]);
+            extension(file) == "json" && roles(file).is_empty() && !is_about
+        }),
+        found => Ok(found.filter(|file| !is_version_1 || roles(file).len() < 2)),
+    };
+    let named = Vec::from_iter(all.iter().filter(|file| roles(file) == ["edges"]));
+    if let [first, _, ..] = named[..]
+        && config.edges.0.len() < 2
+        && edges.is_empty()
+        && named
+            .iter()
+            .all(|file| series(file) == series(first) && extension(file) == extension(first))
+    {
+        let keys = config.edges.0.pop().unwrap_or_default();
+        let part = |file: &PathBuf| EdgeTable { path: Some(file.clone()), ..keys.clone() };
+        config.edges.0.extend(named.into_iter().map(part));
+    }
     fill(&mut config.edges, || find("edges"))?;
     if config.edges.is_empty() {
         let advice = match folder
@@ -169,8 +214,15 @@ pub(super) fn name_tables(
             .iter()
             .any(|file| holds_whole_graph(file) && extension(file) != "npz")
         {
-            true => "give one of them as `dataset.path`",
-            false => "name them with `dataset.edges`, `dataset.features` and `dataset.labels`",
+            true => "give one of them as `dataset.path`".into(),
+            false => {
+                let likely = all.iter().find(|file| roles(file) == ["train"]).or(all.first());
+                let likely = likely.map_or("FILE".into(), |file| file.display().to_string());
+                format!(
+                    "name the edges, as in `--set dataset.edges={likely}`, and any other files with \
+                     `dataset.features` and `dataset.labels`"
+                )
+            }
         };
         let files = names(&folder.files);
         return Err(Error::content(
@@ -186,8 +238,16 @@ pub(super) fn name_tables(
     fill(&mut config.train, || find("train"))?;
     fill(&mut config.val, || find("val"))?;
     fill(&mut config.test, || find("test"))?;
+    if config.splits().iter().all(|parts| parts.is_empty())
+        && config.split_file.is_none()
+        && !is_version_1
+    {
+        // Of several published splits, the user chooses one.
+        config.split_file = find("split_file").ok().flatten();
+        reading.keys.split_file.clone_from(&config.split_file);
+    }
     let is_used = named_in(config);
-    note_unread(path, &Vec::from_iter(folder.files.iter().filter(|file| !is_used(file))), reading);
+    note_unread(path, &Vec::from_iter(all.iter().filter(|file| !is_used(file))), reading);
     Ok(())
 }
 
@@ -199,6 +259,7 @@ fn named_in(config: &mut DatasetConfig) -> impl Fn(&Path) -> bool + use<> {
 }
 
 pub(super) fn note_unread(folder: &Path, files: &[impl AsRef<Path>], reading: &mut Reading) {
+    reading.unread.extend(files.iter().map(|file| file.as_ref().display().to_string()));
     if !files.is_empty() {
         reading.notes.push(format!("{}: not read: {}", folder.display(), names(files)));
     }
@@ -230,6 +291,7 @@ pub(super) fn read_linqs(either: &Path, reading: &mut Reading) -> Result<Dataset
         text_ids: true,
         ..DatasetConfig::default()
     };
+    reading.keys.text_ids = true;
     let dataset = tables::read(&config, reading)?;
     reading.direction_is_open = false;
     reading.note_if_directed(&dataset);

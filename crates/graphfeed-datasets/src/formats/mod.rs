@@ -17,68 +17,20 @@ mod sparse;
 pub(crate) mod splits;
 pub(crate) mod stored;
 
-use std::{
-    fs::File,
-    io::{self, Read, Seek, SeekFrom},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 pub(crate) use folder::Folder;
 use graphfeed_graph::{Dataset, store};
 
 use crate::{
-    DatasetConfig, Error, Result, config::Part, mindrecord, named, reading::Reading, tables,
+    DatasetConfig, Error, Result,
+    config::Part,
+    file_names::{extension, is_numpy, says, stem},
+    limits::GRAPH_LEVEL,
+    mindrecord, named,
+    reading::Reading,
+    tables,
 };
-
-pub(crate) const GRAPH_LEVEL: &str = "this is a collection of graphs for a graph-level task; \
-    graphfeed learns on the nodes and links of one graph";
-
-/// A file's name in lower case, without `.gz`, cut at its last dot.
-fn name_parts(path: &Path) -> (String, String) {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let name = name.strip_suffix(".gz").unwrap_or(&name);
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-    (stem.into(), extension.into())
-}
-
-pub(crate) fn stem(path: &Path) -> String {
-    name_parts(path).0
-}
-
-pub(crate) fn extension(path: &Path) -> String {
-    name_parts(path).1
-}
-
-/// Whether one of `words` stands in a file's name, or is its extension.
-fn says(file: &Path, words: &[&str]) -> bool {
-    let (stem, extension) = name_parts(file);
-    let mut own = stem.split(|c: char| !c.is_ascii_alphanumeric()).chain([extension.as_str()]);
-    own.any(|word| words.contains(&word))
-}
-
-pub(crate) fn is_numpy(path: &Path) -> bool {
-    matches!(&*extension(path), "npy" | "npz")
-}
-
-/// Whether a file is Parquet by its extension, or by how it starts and ends.
-pub(crate) fn is_parquet(path: &Path) -> bool {
-    let has_marks = || -> io::Result<bool> {
-        let (mut file, mut start, mut end) = (File::open(path)?, [0; 4], [0; 5]);
-        file.read_exact(&mut start)?;
-        file.seek(SeekFrom::End(-5))?;
-        file.read_exact(&mut end)?;
-        // The zero ends the length of the footer. Text has none.
-        Ok(start == *b"PAR1" && end == *b"\0PAR1")
-    };
-    // A pipe can be read only once.
-    matches!(&*extension(path), "parquet" | "pq")
-        || (path.is_file() && has_marks().unwrap_or(false))
-}
-
-/// Whether a file has rows and columns that keys can name.
-pub(crate) fn is_table(path: &Path) -> bool {
-    !is_numpy(path) && extension(path) != "json"
-}
 
 /// The three ways in which data is given.
 #[derive(Clone, Copy, Debug, PartialEq)]

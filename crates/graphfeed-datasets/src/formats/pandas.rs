@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::is_parquet;
 use crate::{
     Column, DatasetConfig, Error, Result,
+    file_names::is_parquet,
     text::parquet::{IndexLevel, ParquetRows, heading},
 };
 

@@ -9,7 +9,7 @@ use graphfeed_graph::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, features::FeatureColumns, reading::Reading};
+use crate::{Error, Result, features::FeatureColumns, reading::Reading, report::FileReport};
 
 const KEY: &str = "import";
 
@@ -25,6 +25,7 @@ struct Record {
     /// Each node type with its columns. Version 1 kept only `feature_names`.
     columns: Option<Vec<(usize, FeatureColumns)>>,
     is_checked: bool,
+    files: Vec<FileReport>,
     /// A `[dataset]` table. It is not needed to open the store, so it need not be understood.
     keys: serde_json::Value,
 }
@@ -45,6 +46,7 @@ pub(crate) fn write(
         feature_names: reading.feature_names.clone(),
         columns: Some(reading.columns.clone().into_iter().collect()),
         is_checked: reading.is_checked,
+        files: reading.files.clone(),
         keys: serde_json::to_value(&reading.imported_with).unwrap_or_default(),
     };
     let record = serde_json::to_string(&record).map_err(|cause| Error::content(folder, cause))?;
@@ -65,6 +67,7 @@ pub(crate) fn read(path: &Path, reading: &mut Reading) -> Result<(Dataset, Strin
     reading.is_undirected = record.undirected;
     reading.direction_is_open = record.direction_is_open;
     reading.shares = record.split;
+    reading.files = record.files;
     let columns = record.columns.unwrap_or_else(|| headed(store.dataset(), &record.feature_names));
     reading.columns = columns.into_iter().collect();
     reading.feature_names = record.feature_names;

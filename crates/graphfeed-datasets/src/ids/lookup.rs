@@ -25,7 +25,7 @@ impl<'a> Lookup<'a> {
         }
         // Among text ids, numbers are kept as text.
         let as_read = |name| match name {
-            Name::Text(text) => cells::name(text.as_bytes()).unwrap_or(name),
+            Name::Text(text) => cells::integer(text.as_bytes()).map_or(name, Name::Integer),
             number => number,
         };
         Self(Index::Hashed(names.iter().map(as_read).zip((0..).map(NodeId)).collect()))
@@ -33,7 +33,8 @@ impl<'a> Lookup<'a> {
 
     /// The node with this id, as a file would spell it.
     pub fn find(&self, id: &str) -> Option<NodeId> {
-        self.get(cells::name(id.trim().as_bytes()).ok()?)
+        let id = id.trim().as_bytes();
+        self.get(cells::text_id(id).ok()?).or_else(|| self.get(cells::name(id).ok()?))
     }
 
     /// Whether an id starts like a comment.

@@ -163,11 +163,6 @@ impl Ids {
             && (0..self.hashed.len()).any(|at| is_marked(self.hashed.name(at)))
     }
 
-    /// Whether a cell holds one of the ids.
-    pub fn has_cell(&self, cell: &str) -> bool {
-        cells::name(cell.as_bytes()).is_ok_and(|name| self.has(name))
-    }
-
     pub fn name(&self, token: Token) -> Name<'_> {
         match token.checked_sub(DIRECT) {
             Some(index) => self.hashed.name(index as usize),
@@ -235,8 +230,8 @@ impl Ids {
         } else {
             return Ok(());
         };
-        let (id, advice) = (cells::shown(word.as_bytes()), cells::comment_advice(word.as_bytes()));
-        let problem = format!("the id {id} {doubt}, or set `dataset.text_ids = true`{advice}");
+        let id = cells::shown(word.as_bytes());
+        let problem = format!("the id {id} {doubt}, or add `--set dataset.text_ids=true`");
         Err(Error::Content { path: path.clone(), line: Some(*line).filter(|&n| n > 0), problem })
     }
 }

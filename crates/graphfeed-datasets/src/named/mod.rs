@@ -19,7 +19,8 @@ use graphfeed_graph::{
 
 use crate::{
     Error, Result,
-    formats::{self, extension, stored},
+    file_names::extension,
+    formats::{self, stored},
     reading::Reading,
 };
 

@@ -71,7 +71,7 @@ impl Array {
 
     /// An `.npy` file, or from an `.npz` file its only array or the one under `key`.
     pub fn open_either(path: &Path, key: &str) -> Result<Self> {
-        match crate::formats::extension(path).as_str() {
+        match crate::file_names::extension(path).as_str() {
             "npz" => Archive::open(path)?.main_array(key),
             _ => Self::open(path),
         }

@@ -1,12 +1,13 @@
 //! How a file counts time.
 
-use super::units::Scale;
 use crate::{
     Error, Result,
+    config::TableFile,
     text::{
-        Columns, TableFile,
+        Columns,
         cells::{self, Problem},
     },
+    units::Scale,
 };
 
 /// The `time_format` of a spreadsheet's serial dates, which count days from 1899-12-30.
@@ -19,7 +20,7 @@ const SECONDS: &str = "%s";
 /// since 1970 in UTC.
 pub fn parse_time(text: &str) -> Result<f64> {
     let text = text.trim();
-    let number = cells::number(text.as_bytes(), cells::shows_decimal_comma(text));
+    let number = cells::number(text.as_bytes(), cells::proven_mark(text) == Some(','));
     number.or_else(|_| cells::date(text.as_bytes(), None, "")).map_err(|_| {
         Error::Invalid(format!(
             "{} is neither a number nor a date that can be read only one way, such as 2024-02-01",
@@ -32,7 +33,8 @@ pub fn parse_time(text: &str) -> Result<f64> {
 pub(super) struct Clock<'a> {
     file: TableFile<'a>,
     format: Option<&'a str>,
-    decimal_comma: bool,
+    /// The option that would give it a format.
+    option: String,
     /// Whether times are known to come out as seconds since 1970.
     has_dates: bool,
 }
@@ -43,26 +45,23 @@ impl<'a> Clock<'a> {
             let problem = format!("an array's `time_format` is \"{SERIAL}\" or \"{SECONDS}\"");
             return Err(file.error(problem));
         }
-        Ok(Self { file, format, decimal_comma: false, has_dates: format.is_some() })
+        Ok(Self { file, format, option: String::new(), has_dates: format.is_some() })
     }
 
-    pub fn of_column(
-        file: TableFile<'a>,
-        format: Option<&'a str>,
-        columns: &Columns,
-        at: usize,
-    ) -> Self {
-        let (decimal_comma, first) = (columns.decimal_comma, columns.cells(at).next());
-        let is_number = cells::number(first.unwrap_or_default().as_bytes(), decimal_comma).is_ok();
-        Self { file, format, decimal_comma, has_dates: format.is_some() || !is_number }
+    pub fn of_column(columns: &Columns<'a>, at: usize, format: Option<&'a str>) -> Self {
+        let (file, first) = (columns.file, columns.cells(at).next().unwrap_or_default());
+        let is_number = cells::is_grouped(first) || columns.number(at, first.as_bytes()).is_ok();
+        let option = file.set(&[("time_format", "%d/%m/%Y %H:%M")]);
+        Self { file, format, option, has_dates: format.is_some() || !is_number }
     }
 
+    /// The time in a `cell` of the column `at`.
     #[inline]
-    pub fn read(&self, cell: &[u8]) -> Result<f64, Problem> {
-        let number = || cells::number(cell, self.decimal_comma);
-        let date = |format| cells::date(cell, format, self.file.key);
+    pub fn read(&self, columns: &Columns, at: usize, cell: &[u8]) -> Result<f64, Problem> {
+        let number = || columns.number(at, cell);
+        let date = |format| cells::date(cell, format, &self.option);
         let mixed = || {
-            let (cell, advice) = (cells::shown(cell), advice(self.file.key));
+            let (cell, advice) = (cells::shown(cell), advice(&self.file));
             format!("the times mix dates and plain numbers, from {cell} on; {advice}")
         };
         match self.format {
@@ -89,9 +88,10 @@ impl<'a> Clock<'a> {
     }
 }
 
-fn advice(key: &str) -> String {
+fn advice(file: &TableFile) -> String {
+    let [serial, seconds] = [SERIAL, SECONDS].map(|format| file.set(&[("time_format", format)]));
     format!(
-        "set `{key}.time_format` to \"{SERIAL}\" if the numbers are a spreadsheet's serial dates, \
-         or to \"{SECONDS}\" if they are seconds since 1970"
+        "add {serial} if the numbers are a spreadsheet's serial dates, \
+         or {seconds} if they are seconds since 1970"
     )
 }

@@ -5,32 +5,43 @@ use std::path::{Path, PathBuf};
 use graphfeed_graph::{GraphBuilder, Name, Names};
 use rayon::prelude::*;
 
-use super::{NodeTypes, clock::Clock};
+use super::{NodeTypes, clock::Clock, ends};
 use crate::{
-    EdgeTable, Error, Result,
-    config::Part,
-    formats::{GRAPH_LEVEL, is_numpy},
-    ids::{Ids, Numbering, Pending, Token},
+    EdgeTable, Result,
+    config::TableFile,
+    file_names::is_numpy,
+    ids::{Ids, Lookup, Numbering, Pending, Token},
+    limits::GRAPH_LEVEL,
     npy::{Array, EdgeArray},
     reading::Reading,
+    report::{FileReport, Role},
     text::{
-        Columns, Hints, Row, Table,
+        Body, Columns, Hints, IdColumn, Row, Table,
         cells::{self, Problem},
         headings,
     },
 };
+
+/// The node types of a bipartite graph whose file does not name them.
+const SIDES: [&str; 2] = ["left", "right"];
 
 /// Edges in the file's order. Their ends are tokens at first, and rows once renumbered.
 #[derive(Default)]
 pub(super) struct EdgeList {
     pub path: PathBuf,
     pub relation: Option<String>,
+    /// The name that a run gave the relation of this file's counterpart.
+    pub kept_relation: Option<String>,
+    /// Its place among the reports on files.
+    pub report: usize,
     /// The node types of the sources and of the targets.
     pub types: [usize; 2],
     /// Sources and targets, piece by piece, so that the list is never copied to grow.
     pub ends: Vec<[Vec<Token>; 2]>,
     pub weights: Option<Vec<f32>>,
     pub times: Option<Vec<f64>>,
+    /// Each edge's features, and how many an edge has.
+    pub features: (Vec<f32>, usize),
     /// Whether the times are known to be seconds since 1970.
     pub has_dates: bool,
     /// Each edge's relation, if a column names it.
@@ -45,6 +56,32 @@ impl EdgeList {
 
     pub fn pairs(&self) -> impl Iterator<Item = [Token; 2]> {
         self.ends.iter().flat_map(|[from, to]| from.iter().zip(to).map(|(&u, &v)| [u, v]))
+    }
+
+    /// An empty list for some of these edges.
+    pub fn without_edges(&self) -> Self {
+        Self {
+            path: self.path.clone(),
+            report: self.report,
+            types: self.types,
+            ends: vec![Default::default()],
+            features: (Vec::new(), self.features.1),
+            has_dates: self.has_dates,
+            ..Self::default()
+        }
+    }
+
+    /// Adds an edge between `pair`, with the values of one `edge` of `table`.
+    pub fn push_like(&mut self, table: &Self, edge: usize, pair: [Token; 2]) {
+        let (features, width) = &table.features;
+        self.ends[0].iter_mut().zip(pair).for_each(|(end, node)| end.push(node));
+        self.features.0.extend(&features[edge * width..][..*width]);
+        if let Some(weights) = &table.weights {
+            self.weights.get_or_insert_default().push(weights[edge]);
+        }
+        if let Some(times) = &table.times {
+            self.times.get_or_insert_default().push(times[edge]);
+        }
     }
 
     pub fn renumber(&mut self, numberings: &[Numbering]) {
@@ -76,14 +113,15 @@ impl EdgeList {
     }
 }
 
+/// `known` are the nodes of a graph that the edges belong to, if there is one already.
 pub(super) fn read(
+    file: TableFile,
     part: &EdgeTable,
-    text_ids: bool,
+    known: &[Lookup],
     types: &mut NodeTypes,
     reading: &mut Reading,
 ) -> Result<EdgeList> {
-    let (file, notes) = (part.file()?, &mut reading.notes);
-    let names = match (&part.source_type, &part.target_type) {
+    let mut names = match (&part.source_type, &part.target_type) {
         (Some(source), Some(target)) => [source.as_str(), target],
         (None, None) => [GraphBuilder::PLAIN_NODES; 2],
         _ => return Err(file.error("set both `source_type` and `target_type`, or neither")),
@@ -91,26 +129,45 @@ pub(super) fn read(
     let mut list = EdgeList {
         path: file.path.into(),
         relation: part.relation.clone(),
-        types: names.map(|name| types.add(name)),
+        kept_relation: file.kept.and_then(|kept| kept.relation.clone()),
+        report: reading.files.len(),
         ..EdgeList::default()
     };
-    let wanted = [&part.source, &part.target, &part.weight, &part.time, &part.r#type];
-    if !is_numpy(file.path) {
-        let is_id = |cell: &str| types.0[list.types[0]].has_cell(cell);
-        let hints =
-            Hints { types: names, text_ids, ..Hints::new(wanted.into_iter().flatten(), &is_id) };
-        let table = Table::open(file, &hints.marked(types.0[list.types[0]].has_marked()), notes)?;
-        let plan = Plan::new(part, &table.columns, names, notes)?;
-        plan.read(table, &mut list, types, notes)?;
-        let timed = plan.time.zip(list.times.as_ref());
-        let scale = timed.map(|((_, clock), times)| clock.scale(times));
-        list.has_dates = scale.as_ref().is_some_and(|scale| scale.has_dates);
-        reading.scales.extend(scale);
-    } else if wanted.iter().any(|column| column.is_some()) {
-        return Err(file.error("an array of edges has no columns to choose from"));
-    } else {
-        read_array(file.path, &mut list, types)?;
+    let earlier = names.map(|name| types.0.get(name));
+    let others = [&part.weight, &part.time, &part.r#type].into_iter().flatten();
+    let hints = Hints {
+        ids: vec![part.source.as_ref(), part.target.as_ref()],
+        others: others.chain(part.features.iter().flatten()).collect(),
+        types: names,
+        has_id: &|id| {
+            earlier.iter().flatten().any(|ids| ids.has(id))
+                || known.iter().any(|nodes| nodes.get(id).is_some())
+        },
+        has_marked: earlier[0].is_some_and(Ids::has_marked) || known.iter().any(Lookup::has_marked),
+    };
+    let has_columns = hints.ids != [None; 2] || !hints.others.is_empty();
+    if has_columns && (is_numpy(file.path) || part.adjacency == Some(true)) {
+        return Err(
+            file.error("an array of edges, or an adjacency list, has no columns to choose from")
+        );
     }
+    if is_numpy(file.path) {
+        list.types = names.map(|name| types.add(name));
+        read_array(file.path, &mut list, types)?;
+        reading.record(file.report(list.len()));
+        return Ok(list);
+    }
+    let Table { columns, body } = Table::open(file, &hints)?;
+    if part.source_type.is_none() && ends::konect(&columns) == Some("bip") {
+        names = SIDES;
+    }
+    let plan = Plan::new(part, columns, &hints, names, &mut reading.notes)?;
+    list.types = names.map(|name| types.add(name));
+    reading.record(plan.read(body, &mut list, types)?);
+    let timed = plan.time.zip(list.times.as_ref()).filter(|(_, times)| !times.is_empty());
+    let scale = timed.map(|((_, clock), times)| clock.scale(times));
+    list.has_dates = scale.as_ref().is_some_and(|scale| scale.has_dates);
+    reading.scales.extend(scale);
     Ok(list)
 }
 
@@ -130,92 +187,72 @@ fn read_array(path: &Path, list: &mut EdgeList, types: &mut NodeTypes) -> Result
     Ok(())
 }
 
-/// The columns of sources and targets: those given, else those so headed, else those headed like
-/// their node `types`, else the first two.
-pub(super) fn end_columns(
-    columns: &Columns,
-    given: [Option<usize>; 2],
-    types: [&str; 2],
-    taken: &[usize],
-) -> Result<[usize; 2]> {
-    let headed = [headings::SOURCE, headings::TARGET].map(|words| columns.headed(words));
-    let typed = headings::of_types(columns.header.as_deref().unwrap_or_default(), types);
-    let is_free = |at: &usize| !taken.contains(at) && !given.contains(&Some(*at));
-    let filled =
-        |found: [Option<usize>; 2]| [0, 1].map(|end| given[end].or(found[end].filter(is_free)));
-    // `start` or `target` alone may mean something else.
-    let ends = [headed, typed].map(filled).into_iter().find(|ends| !ends.contains(&None));
-    let ends = ends.unwrap_or(given);
-    let mut free = columns.others(&[taken, &Vec::from_iter(ends.into_iter().flatten())].concat());
-    let word = |at: usize| columns.heading(at).map(headings::plain).unwrap_or_default();
-    free.retain(|&at| !headings::NO_NODE.contains(&word(at).as_str()));
-    if free.len() > 2 {
-        free.retain(|&at| word(at) != "id");
-    }
-    let mut free = free.into_iter();
-    match ends.map(|end| end.or_else(|| free.next())) {
-        // One type's name is enough to tell the order.
-        [Some(u), Some(v)] if ends == [None; 2] && (typed[0] == Some(v) || typed[1] == Some(u)) => {
-            Ok([v, u])
-        }
-        [Some(source), Some(target)] if source != target => Ok([source, target]),
-        _ if columns.sample.is_empty() => Err(columns.error("it holds no edges")),
-        _ => Err(columns.error(format!(
-            "edges need a column of sources and one of targets, but the columns are: {}; \
-             is the separator unusual?",
-            columns.list(0..columns.width)
-        ))),
-    }
-}
-
 /// Which column holds what.
 struct Plan<'a> {
-    ends: [usize; 2],
+    columns: Columns<'a>,
+    ends: [IdColumn; 2],
+    /// Whether every cell after a row's first is a target.
+    is_adjacency: bool,
     weight: Option<usize>,
     time: Option<(usize, Clock<'a>)>,
     kind: Option<usize>,
+    features: Vec<usize>,
     /// A column that tells graphs apart, and its first value.
     graph: Option<(usize, String)>,
-    decimal_comma: bool,
 }
 
 #[derive(Default)]
 struct Piece {
     ends: [Pending; 2],
+    /// The first node of each adjacency list, which may have no edge.
+    alone: Pending,
     weights: Vec<f32>,
     times: Vec<f64>,
     kinds: Pending,
+    features: Vec<f32>,
 }
 
 impl<'a> Plan<'a> {
     fn new(
         part: &'a EdgeTable,
-        columns: &Columns,
+        mut columns: Columns<'a>,
+        hints: &Hints,
         types: [&str; 2],
         notes: &mut Vec<String>,
     ) -> Result<Self> {
-        if columns.sample.is_empty() {
+        if columns.sample.is_empty() && columns.header.is_none() {
             return Err(columns.error("it holds no edges"));
         }
         let [source, target, weight, time, kind] =
             [&part.source, &part.target, &part.weight, &part.time, &part.r#type]
                 .map(|c| columns.find_if(c));
-        let (weight, time, kind) = (weight?, time?, kind?);
-        let mut taken = Vec::from_iter([weight, time, kind].into_iter().flatten());
-        let ends = end_columns(columns, [source?, target?], types, &taken)?;
-        taken.extend(ends);
-        let graph = columns.headed(&["graph"]).filter(|at| !taken.contains(at));
-        let unread = columns.others(&taken);
-        let path = columns.path.display();
+        let (weight, time, kind, features) =
+            (weight?, time?, kind?, columns.find_all(&part.features)?);
+        columns.assign(features.clone(), Role::Feature);
+        for (at, role) in [(weight, Role::Weight), (time, Role::Time), (kind, Role::Type)] {
+            columns.assign(at, role);
+        }
+        let is_adjacency = part.adjacency == Some(true);
+        let ends =
+            if is_adjacency { [0, 1] } else { ends::find(&columns, [source?, target?], types)? };
+        columns.assign([ends[0]], Role::Source);
+        columns.assign(
+            if is_adjacency { 1..columns.width } else { ends[1]..ends[1] + 1 },
+            Role::Target,
+        );
+        columns.ragged = is_adjacency;
+        let (unread, path) = (columns.free(), columns.file.path.display());
+        let graph = columns.headed(&["graph"]).filter(|at| unread.contains(at));
         if !unread.is_empty() {
             notes.push(format!(
                 "{path}: edges lead from column {} to column {}; not read: column {} \
-                 (`dataset.edges.weight`, `time` or `type` can name one)",
+                 (`dataset.edges.weight`, `time`, `type` or `features` can name one)",
                 columns.list([ends[0]]),
                 columns.list([ends[1]]),
                 columns.list(unread)
             ));
         }
+        let is_one_type = types[0] == types[1];
         if part.source_type.is_none()
             && headings::name_two_kinds(ends.map(|at| columns.heading(at)))
         {
@@ -225,31 +262,27 @@ impl<'a> Plan<'a> {
                 columns.list(ends)
             ));
         }
-        let first = |at: usize| columns.cells(at).next().unwrap_or_default();
-        let (file, format) = (part.file()?, part.time_format.as_deref());
         Ok(Self {
-            ends,
+            ends: [0, 1].map(|end| {
+                columns.id_column(ends[end], is_one_type.then_some(ends[1 - end]), hints)
+            }),
+            time: time.map(|at| (at, Clock::of_column(&columns, at, part.time_format.as_deref()))),
+            graph: graph.map(|at| (at, columns.cells(at).next().unwrap_or_default().into())),
+            is_adjacency,
             weight,
-            time: time.map(|at| (at, Clock::of_column(file, format, columns, at))),
             kind,
-            graph: graph.map(|at| (at, first(at).into())),
-            decimal_comma: columns.decimal_comma,
+            features,
+            columns,
         })
     }
 
-    fn read(
-        &self,
-        table: Table,
-        list: &mut EdgeList,
-        types: &mut NodeTypes,
-        notes: &mut Vec<String>,
-    ) -> Result<()> {
-        let (mut weights, mut times, mut kinds) = (Vec::new(), Vec::new(), Vec::new());
+    fn read(&self, body: Body, list: &mut EdgeList, types: &mut NodeTypes) -> Result<FileReport> {
+        let (mut weights, mut times, mut kinds, mut features) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let (path, [from, to]) = (&list.path, list.types);
-        table.in_pieces(
+        let report = body.in_pieces(
+            &self.columns,
             &mut (types, &mut list.kind_names),
-            notes,
-            |(types, _), row| types.0[from].has_cell(row.word(self.ends[0])),
             |(types, kinds), row, piece| {
                 self.parse(row, [&types.0[from], &types.0[to]], kinds, piece)
             },
@@ -257,16 +290,19 @@ impl<'a> Plan<'a> {
                 let [sources, targets] = piece.ends;
                 let sources = types.0[from].absorb(sources, path, lines)?;
                 list.ends.push([sources, types.0[to].absorb(targets, path, lines)?]);
+                types.0[from].absorb(piece.alone, path, lines)?;
                 weights.extend(piece.weights);
                 times.extend(piece.times);
+                features.extend(piece.features);
                 kinds.extend(kind_names.absorb(piece.kinds, path, lines)?);
-                Ok::<_, Error>(())
+                Ok(())
             },
         )?;
         list.weights = self.weight.map(|_| weights);
         list.times = self.time.as_ref().map(|_| times);
         list.kinds = self.kind.map(|_| kinds);
-        Ok(())
+        list.features = (features, self.features.len());
+        Ok(report)
     }
 
     #[inline(always)]
@@ -277,22 +313,48 @@ impl<'a> Plan<'a> {
         kinds: &Ids,
         piece: &mut Piece,
     ) -> Result<(), Problem> {
-        for ((pending, ids), at) in piece.ends.iter_mut().zip(ids).zip(self.ends) {
-            pending.push(ids, cells::id(row.get(at))?, row.line);
+        if self.is_adjacency {
+            return self.parse_list(row, ids, piece);
         }
+        for ((pending, ids), end) in piece.ends.iter_mut().zip(ids).zip(&self.ends) {
+            pending.push(ids, end.read(row)?, row.line);
+        }
+        let columns = &self.columns;
         if let Some(at) = self.weight {
-            piece.weights.push(cells::single(row.get(at), self.decimal_comma)?);
+            piece.weights.push(columns.single(at, row.get(at))?);
         }
         if let Some((at, clock)) = &self.time {
-            piece.times.push(clock.read(row.get(*at))?);
+            piece.times.push(clock.read(columns, *at, row.get(*at))?);
         }
         if let Some(at) = self.kind {
             let cell = Some(row.get(at)).filter(|cell| !cell.is_empty());
             piece.kinds.push(kinds, cells::name(cell.ok_or("the edge has no type")?)?, row.line);
         }
+        for &at in &self.features {
+            piece.features.push(columns.single(at, row.get(at))?);
+        }
         match &self.graph {
             Some((at, first)) if row.get(*at) != first.as_bytes() => Err(GRAPH_LEVEL.into()),
             _ => Ok(()),
         }
+    }
+
+    /// A node and its targets, which may also be one cell with a list.
+    fn parse_list(&self, row: Row, ids: [&Ids; 2], piece: &mut Piece) -> Result<(), Problem> {
+        let (source, [sources, targets]) = (self.ends[0].read(row)?, &mut piece.ends);
+        piece.alone.push(ids[0], source, row.line);
+        let mut add = |cell| {
+            sources.push(ids[0], source, row.line);
+            self.ends[1].read_cell(cell).map(|target| targets.push(ids[1], target, row.line))
+        };
+        for cell in (1..row.len()).map(|at| row.get(at)).filter(|cell| !cell.is_empty()) {
+            let are_numbers = || cells::items(cell).all(|item| cells::integer(item).is_some());
+            match cells::list_items(cell) {
+                Some(mut items) => items.try_for_each(&mut add)?,
+                None if are_numbers() => cells::items(cell).try_for_each(&mut add)?,
+                None => add(cell)?,
+            }
+        }
+        Ok(())
     }
 }

@@ -3,7 +3,13 @@
 use graphfeed_graph::{Graph, NodeId, Relation};
 
 use super::{NodeTypes, edges};
-use crate::{DatasetConfig, EdgeTable, Result, formats::stem, ids::Lookup, reading::Reading};
+use crate::{
+    DatasetConfig, EdgeTable, Result,
+    config::{Part, TableFile},
+    file_names::stem,
+    ids::Lookup,
+    reading::Reading,
+};
 
 /// The links of one relation in a file.
 #[derive(Clone, Debug, Default)]
@@ -17,27 +23,32 @@ pub struct HeldOutLinks {
     pub unknown: usize,
 }
 
-/// Reads links of `relation`. A `file` with only a path takes the keys that `config` has for its edges.
+/// Reads links of `relation`. A `file` that names no column takes the keys that it lacks from the
+/// edges of `config`. Questions about it name its `key`.
 pub fn read_held_out(
-    file: &EdgeTable,
+    (key, file): (&str, &EdgeTable),
     config: &DatasetConfig,
     graph: &Graph,
     relation: &Relation,
 ) -> Result<HeldOutLinks> {
-    let is_bare = *file == EdgeTable { path: file.path.clone(), ..EdgeTable::default() };
-    let layout = layout_of(config, relation.name()).filter(|_| is_bare).unwrap_or(file);
+    let columns = [&file.source, &file.target, &file.weight, &file.time, &file.r#type];
+    let mut table = file.clone();
+    if let Some(layout) =
+        layout_of(config, relation.name()).filter(|_| columns.iter().all(|c| c.is_none()))
+    {
+        table.inherit(EdgeTable { features: None, ..layout.clone() });
+    }
     let sets = [relation.source(), relation.destination()].map(|of| graph.node_set(of));
-    let [source_type, target_type] = sets.map(|set| Some(set.name().into()));
-    let table = EdgeTable { path: file.path.clone(), source_type, target_type, ..layout.clone() };
-    let mut types = NodeTypes::default();
-    let list = edges::read(&table, true, &mut types, &mut Reading::default())?;
+    [table.source_type, table.target_type] = sets.map(|set| Some(set.name().into()));
+    let (mut types, lookups) = (NodeTypes::default(), sets.map(Lookup::new));
+    let source = TableFile { key, text_ids: config.text_ids, ..table.file()? };
+    let list = edges::read(source, &table, &lookups, &mut types, &mut Reading::default())?;
 
     let prefix = table.relation.map_or(String::new(), |prefix| prefix + "_");
     let is_wanted = |at: usize| {
         let kind = |kinds: &Vec<_>| format!("{prefix}{}", list.kind_names.name(kinds[at]));
         list.kinds.as_ref().is_none_or(|kinds| kind(kinds) == relation.name())
     };
-    let lookups = sets.map(Lookup::new);
     let (mut found, mut times) = (HeldOutLinks::default(), Vec::new());
     for (at, tokens) in list.pairs().enumerate().filter(|&(at, _)| is_wanted(at)) {
         match [0, 1].map(|end| lookups[end].get(types.0[list.types[end]].name(tokens[end]))) {

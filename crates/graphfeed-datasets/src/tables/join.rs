@@ -1,14 +1,17 @@
 //! The files that describe nodes, and how their rows are matched with a graph's.
 
-use std::sync::Arc;
+use graphfeed_graph::{Dataset, Name, NodeId, NodeSet, NodeType, Splits};
 
-use graphfeed_graph::{Dataset, Features, Labels, Name, NodeId, NodeSet, NodeType};
-
-use super::{NodeTypes, features, labels, lists, rows::RowIds};
+use super::{
+    NodeTypes,
+    features::{self, FeatureFile},
+    labels::{self, LabelFile},
+    lists,
+    rows::RowIds,
+};
 use crate::{
     DatasetConfig, Error, NodeTable, Result,
-    config::Part,
-    features::{NO_ROW, joined},
+    features::{Gaps, NO_ROW, joined},
     ids::{Numbering, Token, TokenSet},
     limits,
     reading::Reading,
@@ -18,8 +21,8 @@ use crate::{
 #[derive(Default)]
 pub(super) struct NodeFiles {
     lists: Vec<RowIds>,
-    features: Vec<(RowIds, Arc<dyn Features>)>,
-    labels: Option<(RowIds, Labels)>,
+    features: Vec<FeatureFile>,
+    labels: Option<LabelFile>,
 }
 
 impl NodeFiles {
@@ -29,33 +32,33 @@ impl NodeFiles {
         reading: &mut Reading,
     ) -> Result<Self> {
         let mut files = Self::default();
-        for part in &config.nodes.0 {
-            files.lists.push(node_list(part, types, &mut reading.notes)?);
+        for (index, part) in config.nodes.0.iter().enumerate() {
+            files.lists.push(node_list((index, part), types, reading)?);
         }
-        let mut label_columns = None;
         match &config.labels.0[..] {
             [] => {}
             [part] => {
                 let of = types.find(&part.node_type, "dataset.labels")?;
-                let (rows, labels, columns) =
-                    labels::read(part, config.as_stored, of, &mut types.0[of], &mut reading.notes)?;
-                (files.labels, label_columns) = (Some((rows, labels)), Some(columns));
+                files.labels = Some(labels::read(part, config, of, &mut types.0[of], reading)?);
             }
             _ => return Err(Error::Invalid("`dataset.labels` must be one file".into())),
         }
         if !config.features.is_empty() {
             reading.feature_names.clear();
         }
-        for part in &config.features.0 {
+        for (index, part) in config.features.0.iter().enumerate() {
             let of = types.find(&part.node_type, "dataset.features")?;
-            if files.features.iter().any(|(rows, _)| rows.node_type == of) {
-                return Err(part.file()?.error("a node type takes its features from one file"));
+            if files.features.iter().any(|file| file.rows.node_type == of) {
+                return Err(reading
+                    .file(part, index)?
+                    .error("a node type takes its features from one file"));
             }
+            let labels = files.labels.as_ref().map(|file| &file.place);
             files.features.push(features::read(
-                part,
+                (index, part),
                 of,
                 &mut types.0[of],
-                label_columns.as_ref(),
+                labels,
                 reading,
             )?);
         }
@@ -63,23 +66,23 @@ impl NodeFiles {
     }
 
     fn all(&self) -> impl Iterator<Item = &RowIds> {
-        let features = self.features.iter().map(|(rows, _)| rows);
-        self.lists.iter().chain(features).chain(self.labels.iter().map(|(rows, _)| rows))
+        let features = self.features.iter().map(|file| &file.rows);
+        self.lists.iter().chain(features).chain(self.labels.iter().map(|file| &file.rows))
     }
 
     pub fn labelled_type(&self) -> Option<usize> {
-        self.labels.as_ref().map(|(rows, _)| rows.node_type)
+        self.labels.as_ref().map(|file| file.rows.node_type)
     }
 
     /// The type with labels, or else the first with features.
     pub fn target(&self) -> Option<usize> {
-        self.labelled_type().or(self.features.first().map(|(rows, _)| rows.node_type))
+        self.labelled_type().or(self.features.first().map(|file| file.rows.node_type))
     }
 
     /// Gives ids to the rows that have none, where the other files show what they must be.
     pub fn give_ids(&mut self, types: &mut NodeTypes, notes: &mut Vec<String>) -> Result<()> {
-        let features = self.features.iter_mut().map(|(rows, _)| rows);
-        for rows in features.chain(self.labels.iter_mut().map(|(rows, _)| rows)) {
+        let features = self.features.iter_mut().map(|file| &mut file.rows);
+        for rows in features.chain(self.labels.iter_mut().map(|file| &mut file.rows)) {
             if rows.tokens.is_none() {
                 let ids = &mut types.0[rows.node_type];
                 let first = rows.first_id(ids)?;
@@ -139,18 +142,21 @@ impl NodeFiles {
         self,
         mut dataset: Dataset,
         node_of: impl Fn(usize, Token) -> Option<u32>,
-        notes: &mut Vec<String>,
+        reading: &mut Reading,
     ) -> Result<Dataset> {
+        let Reading { notes, gaps: all_gaps, .. } = reading;
         let graph = dataset.graph().clone();
         let mut join = |rows: &RowIds, lack: &str| {
             let nodes = graph.node_set(NodeType(rows.node_type));
             rows_by_node(rows, nodes, |token| node_of(rows.node_type, token), lack, notes)
         };
-        for (rows, features) in self.features {
-            let features = joined(features, join(&rows, "have no features, and get zeros")?);
-            dataset = dataset.with_features_of(NodeType(rows.node_type), features)?;
+        for FeatureFile { rows, features, gaps } in self.features {
+            let (node_type, row_of) =
+                (rows.node_type, join(&rows, "have no features, and get zeros")?);
+            all_gaps.extend(gaps.map(|gaps| Gaps { node_type, row_of: row_of.clone(), ..gaps }));
+            dataset = dataset.with_features_of(NodeType(node_type), joined(features, row_of))?;
         }
-        if let Some((rows, labels)) = self.labels {
+        if let Some(LabelFile { rows, labels, sides, .. }) = self.labels {
             let row_of: Vec<NodeId> =
                 bytemuck::cast_vec(join(&rows, "have no row, and so no label")?);
             if labels.is_multi() {
@@ -159,6 +165,15 @@ impl NodeFiles {
                     .map_err(|e| rows.error(e))?;
             }
             dataset = dataset.with_labels(labels.selected(&row_of))?;
+            if let Some(sides) = sides {
+                let [train, val, test] = [0, 1, 2].map(|side| {
+                    let is_on_it = |node: &NodeId| {
+                        sides.get(row_of[node.index()].index()) == Some(&Some(side))
+                    };
+                    dataset.labelled((0..row_of.len() as u32).map(NodeId).filter(is_on_it)).into()
+                });
+                dataset = dataset.with_splits(Splits { train, val, test })?;
+            }
         }
         Ok(dataset)
     }
@@ -218,7 +233,11 @@ fn rows_by_node(
     Ok(row_of)
 }
 
-fn node_list(part: &NodeTable, types: &mut NodeTypes, notes: &mut Vec<String>) -> Result<RowIds> {
+fn node_list(
+    (index, part): (usize, &NodeTable),
+    types: &mut NodeTypes,
+    reading: &mut Reading,
+) -> Result<RowIds> {
     const KEY: &str = "dataset.nodes";
     let node_type = match &part.node_type {
         Some(name) => types.add(name),
@@ -243,7 +262,10 @@ fn node_list(part: &NodeTable, types: &mut NodeTypes, notes: &mut Vec<String>) -
             drop(outside);
             rows.count_from(0, ids)?;
         }
-        (None, _) => rows.tokens = Some(lists::ids(part.file()?, &part.id, None, ids, notes)?),
+        (None, _) => {
+            rows.tokens =
+                Some(lists::ids(reading.file(part, index)?, &part.id, None, ids, reading)?)
+        }
         _ => return Err(rows.error("set a list of nodes or their `count`, not both")),
     }
     Ok(rows)

@@ -4,16 +4,18 @@ use std::path::Path;
 
 use graphfeed_graph::{Name, NodeId, NodeSet};
 
-use super::edges::end_columns;
+use super::ends;
 use crate::{
     Column, EdgeTable, Error, Result,
-    config::Part,
-    formats::{extension, is_numpy},
+    config::{Part, TableFile},
+    file_names::{extension, is_numpy},
     ids::{Ids, Lookup, Token},
     json,
     npy::{Array, EdgeArray, Fold},
+    reading::Reading,
+    report::Role,
     text::{
-        Hints, Row, Table, TableFile,
+        Hints, Table,
         cells::{self, Problem},
     },
 };
@@ -21,46 +23,41 @@ use crate::{
 /// Passes the ids in a table, an array or a JSON list to `visit`, each with its line or 0.
 fn for_each_id(
     file: TableFile,
-    column: &Option<Column>,
-    (is_id, marked_ids): (&dyn Fn(&str) -> bool, bool),
-    notes: &mut Vec<String>,
+    hints: &Hints,
+    reading: &mut Reading,
     mut visit: impl FnMut(Name, u64) -> Result<(), Problem>,
 ) -> Result<()> {
-    let texts = if is_numpy(file.path) {
+    let texts: Vec<String> = if is_numpy(file.path) {
         let array = Array::open_either(file.path, "ids")?;
-        if !array.is_text() {
-            let numbers = array.vector::<i64>()?.into_iter();
-            return numbers
-                .map(Name::Integer)
-                .try_for_each(|id| visit(id, 0))
-                .map_err(|e| array.error(e));
+        match array.is_text() {
+            true => array.texts()?,
+            false => array.vector::<i64>()?.iter().map(i64::to_string).collect(),
         }
-        array.texts()?
     } else if extension(file.path) == "json" {
-        let values: Vec<serde_json::Value> = json::read(file.path)?;
-        values.iter().map(json::text).collect()
+        json::read::<Vec<serde_json::Value>>(file.path)?.iter().map(json::text).collect()
     } else {
-        let table = Table::open(file, &Hints::new(column, is_id).marked(marked_ids), notes)?;
-        let at = table.columns.ids(column)?;
-        let unread = table.columns.others(&[at]);
-        if column.is_none() && !unread.is_empty() {
+        let Table { mut columns, body } = Table::open(file, hints)?;
+        let id = columns.ids(hints)?;
+        let unread = columns.free();
+        if hints.ids == [None] && !unread.is_empty() {
             // A column of flags or of names of splits would make every node a member.
             if file.key != "dataset.nodes" {
-                let columns = table.columns.list(0..table.columns.width);
-                return Err(file.error(format!(
-                    "a list of nodes has one column, not {columns}; `id` can choose it"
+                let (all, option) =
+                    (columns.list(0..columns.width), file.set(&[("id", &columns.spelt(id.at))]));
+                return Err(columns.error(format!(
+                    "a list of nodes has one column, not {all}; if every row is a member, name it, as in {option}"
                 )));
             }
-            let (path, unread) = (file.path.display(), table.columns.list(unread));
-            notes.push(format!("{path}: not read: column {unread} (the file can also be `dataset.features` or `labels`)"));
+            let (path, unread) = (file.path.display(), columns.list(unread));
+            reading.notes.push(format!("{path}: not read: column {unread} (the file can also be `dataset.features` or `labels`)"));
         }
-        let is_known = |row: Row| is_id(row.word(at));
-        return table.for_each(notes, is_known, |row| visit(cells::id(row.get(at))?, row.line));
+        reading.record(body.for_each(&columns, |row| visit(id.read(row)?, row.line))?);
+        return Ok(());
     };
-    texts
-        .iter()
-        .try_for_each(|text| visit(cells::id(text.as_bytes())?, 0))
-        .map_err(|e| file.error(e))
+    reading.record(file.report(texts.len()));
+    let are_whole = texts.iter().all(|text| cells::whole(text).is_some());
+    let read = if are_whole { cells::id } else { cells::text_id };
+    texts.iter().try_for_each(|text| visit(read(text.as_bytes())?, 0)).map_err(|e| file.error(e))
 }
 
 /// Adds the ids that a file lists. If their number is `expected`, that tells whether it has a header.
@@ -69,64 +66,60 @@ pub(super) fn ids(
     column: &Option<Column>,
     expected: Option<usize>,
     ids: &mut Ids,
-    notes: &mut Vec<String>,
+    reading: &mut Reading,
 ) -> Result<Vec<Token>> {
     let file = TableFile { header: file.header.or(expected.map(|_| false)), ..file };
+    let hints = Hints {
+        ids: vec![column.as_ref()],
+        has_id: &|id| ids.has(id),
+        has_marked: ids.has_marked(),
+        ..Hints::NONE
+    };
     let mut listed = Vec::new();
-    for_each_id(
-        file,
-        column,
-        (&|cell| ids.has_cell(cell), ids.has_marked()),
-        notes,
-        |name, line| {
-            listed.push((name.to_string(), line));
-            Ok(())
-        },
-    )?;
+    for_each_id(file, &hints, reading, |name, line| {
+        listed.push((name.to_string(), line));
+        Ok(())
+    })?;
     let has_header = expected.is_some_and(|count| listed.len() == count + 1)
         && cells::integer(listed[0].0.as_bytes()).is_none();
+    let listed = &listed[usize::from(has_header)..];
+    let are_whole = has_header && listed.iter().all(|(text, _)| cells::whole(text).is_some());
     let add = |(text, line): &(String, u64)| {
-        ids.add(
-            cells::name(text.as_bytes()).map_err(|problem| file.error(problem))?,
-            file.path,
-            *line,
-        )
+        let number = if are_whole { cells::whole(text) } else { cells::integer(text.as_bytes()) };
+        ids.add(number.map_or(Name::Text(text), Name::Integer), file.path, *line)
     };
-    listed.iter().skip(has_header.into()).map(add).collect()
+    listed.iter().map(add).collect()
 }
 
 pub(super) fn split(
     file: TableFile,
     column: &Option<Column>,
-    nodes: &NodeSet,
-    lookup: &Lookup,
-    fold: &mut Fold,
-    notes: &mut Vec<String>,
+    (nodes, lookup): (&NodeSet, &Lookup),
+    reading: &mut Reading,
 ) -> Result<Vec<NodeId>> {
     if is_numpy(file.path) {
         let array = Array::open_either(file.path, "ids")?;
         if !array.is_text() {
-            return array_nodes(&array, nodes, fold);
+            let members = array_nodes(&array, nodes, &mut reading.fold)?;
+            reading.record(file.report(members.len()));
+            return Ok(members);
         }
     }
+    let has_id = &|id: Name| lookup.get(id).is_some();
+    let hints = Hints {
+        ids: vec![column.as_ref()],
+        has_id,
+        has_marked: lookup.has_marked(),
+        ..Hints::NONE
+    };
     let mut members = Vec::new();
-    let is_id = |cell: &str| lookup.find(cell).is_some();
-    for_each_id(file, column, (&is_id, lookup.has_marked()), notes, |name, _| {
-        lookup.need(name).map(|node| members.push(node))
-    })?;
+    for_each_id(file, &hints, reading, |name, _| lookup.need(name).map(|node| members.push(node)))?;
     if members.is_empty() { Err(file.error("it lists no nodes")) } else { Ok(members) }
 }
 
 /// The nodes in a headerless table of ids.
 pub(crate) fn table_nodes(path: &Path, nodes: &NodeSet) -> Result<Vec<NodeId>> {
-    split(
-        TableFile::bare(path),
-        &None,
-        nodes,
-        &Lookup::new(nodes),
-        &mut Fold::default(),
-        &mut Vec::new(),
-    )
+    split(TableFile::bare(path), &None, (nodes, &Lookup::new(nodes)), &mut Reading::default())
 }
 
 /// The nodes in an array of their ids, or in a mask.
@@ -167,17 +160,39 @@ pub fn read_pairs(pairs: &EdgeTable, ends: [&NodeSet; 2]) -> Result<Vec<[NodeId;
             .collect::<Result<_, _>>()
             .map_err(|problem| Error::content(file.path, problem));
     }
-    let is_id = |cell: &str| lookups[0].find(cell).is_some();
-    let types = ends.map(NodeSet::name);
-    let hints = Hints { types, ..Hints::new(pairs.source.iter().chain(&pairs.target), &is_id) };
-    let table = Table::open(file, &hints.marked(lookups[0].has_marked()), &mut Vec::new())?;
-    let given = [table.columns.find_if(&pairs.source)?, table.columns.find_if(&pairs.target)?];
-    let ([source, target], mut found) =
-        (end_columns(&table.columns, given, types, &[])?, Vec::new());
-    let is_known = |row: Row| is_id(row.word(source));
-    table.for_each(&mut Vec::new(), is_known, |row| {
-        found.push(pair([cells::id(row.get(source))?, cells::id(row.get(target))?])?);
-        Ok(())
-    })?;
-    Ok(found)
+    let hints = Hints {
+        ids: vec![pairs.source.as_ref(), pairs.target.as_ref()],
+        types: ends.map(NodeSet::name),
+        has_id: &|id| lookups.iter().any(|lookup| lookup.get(id).is_some()),
+        has_marked: lookups[0].has_marked(),
+        ..Hints::NONE
+    };
+    let read = || {
+        let Table { mut columns, body } = Table::open(file, &hints)?;
+        let given = [columns.find_if(&pairs.source)?, columns.find_if(&pairs.target)?];
+        let places = ends::find(&columns, given, hints.types)?;
+        columns.assign([places[0]], Role::Source);
+        columns.assign([places[1]], Role::Target);
+        let ([source, target], mut found) =
+            (places.map(|at| columns.id_column(at, None, &hints)), Vec::new());
+        body.for_each(&columns, |row| {
+            found.push(pair([source.read(row)?, target.read(row)?])?);
+            Ok(())
+        })?;
+        Ok(found)
+    };
+    read().map_err(without_options)
+}
+
+/// No config describes a file of pairs, so a question about one is answered in the file.
+fn without_options(mut error: Error) -> Error {
+    if let Error::Content { problem, .. } = &mut error
+        && let Some((before, _)) = problem.split_once("`--set ")
+    {
+        let question = before.rsplit_once(';').map_or(before, |(question, _)| question);
+        *problem = format!(
+            "{question}; save only the pairs, as CSV in UTF-8 under the header `source,target`"
+        );
+    }
+    error
 }

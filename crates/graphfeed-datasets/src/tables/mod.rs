@@ -3,30 +3,33 @@
 //! The nodes are all that any table names, so no row is lost. What one table has and another lacks
 //! is counted in the notes.
 
+mod classes;
 mod clock;
 mod edges;
+mod ends;
+mod feature_table;
 mod features;
 mod held_out;
 mod join;
+mod label_table;
 mod labels;
 mod lists;
 mod relations;
 mod rows;
 pub(crate) mod times;
-mod units;
+mod typing;
 
 pub use clock::parse_time;
-use graphfeed_graph::{Dataset, GraphBuilder, INPUT_FEATURE, Name, Splits};
+use graphfeed_graph::{Dataset, Graph, GraphBuilder, INPUT_FEATURE, Name, Splits};
 pub use held_out::{HeldOutLinks, read_held_out};
 use indexmap::IndexMap;
 use join::NodeFiles;
 pub use lists::read_pairs;
 pub(crate) use lists::{array_nodes, table_nodes};
-pub(crate) use units::Scale;
 
 use crate::{
     DatasetConfig, Error, FeatureTable, Result,
-    config::Part,
+    config::{Part, TableFile},
     ids::{Ids, Lookup, Numbering, lookalikes},
     reading::Reading,
     text::cells::is_missing,
@@ -64,9 +67,25 @@ impl NodeTypes {
 /// Reads the edges, nodes, features, labels and splits that `config` names.
 pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Dataset> {
     let mut types = NodeTypes::default();
-    let tables =
-        config.edges.0.iter().map(|part| edges::read(part, config.text_ids, &mut types, reading));
-    let mut tables = tables.collect::<Result<Vec<_>>>()?;
+    let mut tables = Vec::new();
+    for (index, part) in config.edges.0.iter().enumerate() {
+        let file = reading.file(part, index)?;
+        tables.push(edges::read(file, part, &[], &mut types, reading)?);
+    }
+    let typing = config.nodes.0.iter().find_map(|part| Some((part, part.r#type.as_ref()?)));
+    if let Some(typing) = typing {
+        let is_alone = config.nodes.0.len() == 1
+            && config.edges.0.iter().all(|part| part.source_type.is_none());
+        let (Some((_, ids)), true) = (types.0.pop(), is_alone && types.0.is_empty()) else {
+            return Err(Error::Invalid(
+                "with `dataset.nodes.type`, one table lists all nodes, and edges name no node types".into(),
+            ));
+        };
+        (types, tables) = typing::deal(typing, ids, tables, reading)?;
+        let (graph, _) = build(&types, tables, &NodeFiles::default(), reading)?;
+        // One table may describe the nodes of all types, so each file is joined to the finished graph.
+        return extend(Dataset::about(graph, types.name(0))?, config, reading);
+    }
     let linked: Vec<_> = types.0.values().map(|ids| ids.tokens().clone()).collect();
     let mut files = NodeFiles::read(config, &mut types, reading)?;
     files.give_ids(&mut types, &mut reading.notes)?;
@@ -75,6 +94,19 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Data
         types.0.values().try_for_each(Ids::check_unmixed)?;
     }
 
+    let (graph, numberings) = build(&types, tables, &files, reading)?;
+    let dataset = Dataset::about(graph, types.name(files.target().unwrap_or(0)))?;
+    let node_of = |node_type: usize, token| Some(numberings[node_type].row(token));
+    with_splits(files.attach(dataset, node_of, reading)?, config, reading)
+}
+
+/// The graph of all ids, and the row that each has in it.
+fn build(
+    types: &NodeTypes,
+    mut tables: Vec<edges::EdgeList>,
+    files: &NodeFiles,
+    reading: &mut Reading,
+) -> Result<(Graph, Vec<Numbering>)> {
     let numberings: Vec<_> = types.0.values().map(Numbering::new).collect();
     let mut builder = GraphBuilder::new();
     for (name, numbering) in types.0.keys().zip(&numberings) {
@@ -93,10 +125,7 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Data
         table.renumber(&numberings);
         reading.notes.extend(table.unknown_nodes(&listed, &numberings));
     }
-    let graph = relations::add(builder, tables, &types, &numberings, reading)?;
-    let dataset = Dataset::about(graph, types.name(files.target().unwrap_or(0)))?;
-    let node_of = |node_type: usize, token| Some(numberings[node_type].row(token));
-    with_splits(files.attach(dataset, node_of, &mut reading.notes)?, config, reading)
+    Ok((relations::add(builder, tables, types, &numberings, reading)?, numberings))
 }
 
 /// Joins the features, labels and splits that `config` names to a graph from elsewhere.
@@ -106,6 +135,7 @@ pub(crate) fn extend(
     reading: &mut Reading,
 ) -> Result<Dataset> {
     let config = &mut config.clone();
+    config.nodes.0.retain(|part| part.r#type.is_none());
     // Whatever files they came from, the graph's features are now an array.
     reading.columns.values_mut().for_each(|columns| columns.positions = None);
     for keys in config.features.0.extract_if(.., |part| part.path.is_none()) {
@@ -127,7 +157,7 @@ pub(crate) fn extend(
     };
     let lookups: Vec<_> = graph.node_sets().iter().map(Lookup::new).collect();
     let node_of = |of: usize, token| lookups[of].get(types.0[of].name(token)).map(|node| node.0);
-    with_splits(files.attach(base, node_of, &mut reading.notes)?, config, reading)
+    with_splits(files.attach(base, node_of, reading)?, config, reading)
 }
 
 /// Applies keys without a `path` to the features that a graph has.
@@ -156,16 +186,9 @@ fn with_splits(dataset: Dataset, config: &DatasetConfig, reading: &mut Reading) 
     let mut splits = [const { Vec::new() }; 3];
     let keys = ["dataset.train", "dataset.val", "dataset.test"];
     for ((split, parts), key) in splits.iter_mut().zip(config.splits()).zip(keys) {
-        for part in &parts.0 {
-            let file = crate::text::TableFile { key, ..part.file()? };
-            split.extend(lists::split(
-                file,
-                &part.id,
-                nodes,
-                &lookup,
-                &mut reading.fold,
-                &mut reading.notes,
-            )?);
+        for (index, part) in parts.0.iter().enumerate() {
+            let file = reading.complete(TableFile { key, ..part.file()? }, index);
+            split.extend(lists::split(file, &part.id, (nodes, &lookup), reading)?);
         }
     }
     let [train, val, test] = splits.map(Into::into);

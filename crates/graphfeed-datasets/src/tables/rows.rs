@@ -7,8 +7,10 @@ use graphfeed_graph::Name;
 use super::lists;
 use crate::{
     Error, Result,
+    config::TableFile,
     ids::{Ids, Token},
-    text::{TableFile, cells},
+    reading::Reading,
+    text::cells,
 };
 
 pub(super) struct RowIds {
@@ -28,14 +30,15 @@ impl RowIds {
         first_id: Option<i64>,
         list: Option<&Path>,
         ids: &mut Ids,
-        notes: &mut Vec<String>,
+        reading: &mut Reading,
     ) -> Result<()> {
         match (first_id, list, &self.tokens) {
             (None, None, _) => Ok(()),
             (Some(first), None, None) => self.count_from(first, ids),
             (None, Some(path), None) => {
-                let file = TableFile { path, key: self.key, header: None, separator: None };
-                let tokens = lists::ids(file, &None, Some(self.count), ids, notes)?;
+                let file =
+                    TableFile { text_ids: reading.keys.text_ids, ..TableFile::new(path, "ids") };
+                let tokens = lists::ids(file, &None, Some(self.count), ids, reading)?;
                 if tokens.len() != self.count {
                     let (listed, other) = (tokens.len(), self.path.display());
                     return Err(file.error(format!(
@@ -103,9 +106,10 @@ pub(super) fn keys(
     ids: &mut Ids,
 ) -> Result<Option<Vec<Token>>> {
     let mut add = |key: &String| {
-        let name =
-            cells::id(key.trim().as_bytes()).map_err(|problem| Error::content(path, problem))?;
-        ids.add(name, path, 0)
+        let key = key.trim().as_bytes();
+        let known = cells::text_id(key).ok().filter(|&id| ids.has(id));
+        let name = known.map_or_else(|| cells::id(key), Ok);
+        ids.add(name.map_err(|problem| Error::content(path, problem))?, path, 0)
     };
     keys.map(|keys| keys.iter().map(&mut add).collect()).transpose()
 }

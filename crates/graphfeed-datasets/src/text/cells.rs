@@ -13,6 +13,8 @@ pub(crate) type Problem = String;
 
 /// How programs write "no value", in lower case.
 const MISSING: [&str; 9] = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?"];
+/// How people, databases and statistics packages do.
+const UNKNOWN: [&str; 6] = ["unknown", "unk", "unlabeled", "unlabelled", "\\N", "."];
 /// A spreadsheet takes a cell that starts with one of these for a formula.
 pub(crate) const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 /// Spellings of dates besides ISO 8601 that can be read only one way.
@@ -22,6 +24,11 @@ const CLOCK_FORMATS: [&str; 5] = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %
 
 pub(crate) fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+/// Whether a label or a feature stands in for one that is not known.
+pub(crate) fn is_placeholder(cell: &str) -> bool {
+    MISSING.iter().chain(&UNKNOWN).any(|word| word.eq_ignore_ascii_case(cell))
 }
 
 /// The start of a cell, for a message.
@@ -75,20 +82,50 @@ pub(crate) fn name(cell: &[u8]) -> Result<Name<'_>, Problem> {
 }
 
 fn other_name(cell: &[u8]) -> Result<Name<'_>, Problem> {
+    let name = spelt(cell)?;
+    let may_be_float = || memchr::memchr3(b'.', b',', b'+', cell).is_some();
+    match (cell, name) {
+        ([b'0'..=b'9' | b'-', ..], Name::Text(text)) if may_be_float() => {
+            Ok(whole_float(text)?.map_or(name, Name::Integer))
+        }
+        _ => Ok(name),
+    }
+}
+
+/// A name that is text, whatever number it looks like.
+#[inline]
+fn spelt(cell: &[u8]) -> Result<Name<'_>, Problem> {
     let text = text(cell)?;
     if memchr::memchr2(b'\n', 0, cell).is_some() {
         return Err(format!("{} holds a line break or a NUL; is a quote unclosed?", shown(cell)));
     }
-    let may_be_float = || memchr::memchr3(b'.', b',', b'+', cell).is_some();
     match cell {
-        [b'0'..=b'9' | b'-', ..] if may_be_float() => {
-            Ok(whole_float(text)?.map_or(Name::Text(text), Name::Integer))
+        [b'1'..=b'9', b'.' | b',', .., b'E', b'+', _, _] => {
+            whole_float(text).map(|_| Name::Text(text))
         }
         // The apostrophe that keeps a spreadsheet from running a cell is no part of the id.
         [b'\'', ..] if text[1..].starts_with(FORMULA_STARTS) => Ok(Name::Text(&text[1..])),
         _ if starts_with_error(cell) => Err(format!("{} is a spreadsheet's error", shown(cell))),
         _ => Ok(Name::Text(text)),
     }
+}
+
+/// The whole number in a cell, however it is written.
+pub(crate) fn whole(cell: &str) -> Option<i64> {
+    integer(cell.as_bytes()).or_else(|| whole_float(cell).ok()?)
+}
+
+/// Whether a cell is a number or a date, in any of their spellings without words.
+pub(crate) fn is_numeric(cell: &str) -> bool {
+    let is_date =
+        || cell.len() >= 8 && cell.bytes().all(|b| b.is_ascii_digit() || b"-/.,:TZ+ ".contains(&b));
+    cell.contains(|c: char| c.is_ascii_digit())
+        && (number(cell.as_bytes(), cell.contains(',')).is_ok() || is_date())
+}
+
+/// Whether a cell is a number with a decimal mark.
+pub(crate) fn is_fraction(cell: &str) -> bool {
+    cell.contains(['.', ',']) && number(cell.as_bytes(), cell.contains(',')).is_ok()
 }
 
 /// The whole number in `7.0`, `7,00` or `1e+05`.
@@ -132,9 +169,10 @@ pub(crate) fn after_mark(text: &[u8]) -> Option<&[u8]> {
     has_mark.then(|| &text[text.iter().take_while(|byte| b"#%/".contains(byte)).count()..])
 }
 
-/// What to add to the problem of a row whose `first` cell may be meant to start a comment.
-pub(crate) fn comment_advice(first: &[u8]) -> &'static str {
-    after_mark(first).map_or("", |_| "; if the line is a comment, put a blank after its mark")
+/// Whether what follows a mark makes one word with it, as in `#rust`.
+pub(crate) fn is_word_after_mark(rest: &[u8]) -> bool {
+    rest.first()
+        .is_some_and(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii() || *byte == b'_')
 }
 
 /// Whether `text` is a whole number like `1,000` or `12.345.678`.
@@ -154,11 +192,22 @@ pub(crate) fn id(cell: &[u8]) -> Result<Name<'_>, Problem> {
     if cell.is_empty() { Err("the row lacks an id".into()) } else { name(cell) }
 }
 
-/// Whether `cell` is a number whose comma cannot be one between thousands.
-pub(crate) fn shows_decimal_comma(cell: &str) -> bool {
-    cell.contains(',')
-        && !may_be_grouped(cell, ',')
-        && cell.replace(',', ".").parse::<f64>().is_ok()
+/// The same in a column of text, where `7.0` is not 7.
+#[inline(always)]
+pub(crate) fn text_id(cell: &[u8]) -> Result<Name<'_>, Problem> {
+    if cell.is_empty() {
+        id(cell)
+    } else {
+        integer(cell).map_or_else(|| spelt(cell), |n| Ok(Name::Integer(n)))
+    }
+}
+
+/// The decimal mark of a number, unless it has none or it may stand between thousands.
+pub(crate) fn proven_mark(cell: &str) -> Option<char> {
+    let (whole, _) = cell.rsplit_once(['.', ','])?;
+    let mark = cell[whole.len()..].chars().next()?;
+    let is_number = is_fraction(cell) || (is_grouped(whole) && !whole.contains(mark));
+    (is_number && !is_grouped(cell)).then_some(mark)
 }
 
 fn may_be_grouped(number: &str, mark: char) -> bool {
@@ -200,13 +249,18 @@ pub(crate) fn number(cell: &[u8], decimal_comma: bool) -> Result<f64, Problem> {
 /// A number that is finite in single precision.
 #[inline]
 pub(crate) fn single(cell: &[u8], decimal_comma: bool) -> Result<f32, Problem> {
-    let value = Some(number(cell, decimal_comma)? as f32).filter(|value| value.is_finite());
+    in_single_precision(number(cell, decimal_comma)?, cell)
+}
+
+#[inline]
+pub(super) fn in_single_precision(number: f64, cell: &[u8]) -> Result<f32, Problem> {
+    let value = Some(number as f32).filter(|value| value.is_finite());
     value.ok_or_else(|| format!("{} is too large for single precision", shown(cell)))
 }
 
 /// A date, with or without a time of day, in seconds since 1970. Without an offset it is in UTC.
-/// `key` is that of its file in a config.
-pub(crate) fn date(cell: &[u8], format: Option<&str>, key: &str) -> Result<f64, Problem> {
+/// `option` is the one that would give it a format.
+pub(crate) fn date(cell: &[u8], format: Option<&str>, option: &str) -> Result<f64, Problem> {
     let text = text(cell)?;
     if text.is_empty() {
         return Err("the row lacks a time".into());
@@ -222,10 +276,22 @@ pub(crate) fn date(cell: &[u8], format: Option<&str>, key: &str) -> Result<f64, 
     if let Some(format) = format {
         return spelt(format).ok_or_else(|| format!("{} is no date like `{format}`", shown(cell)));
     }
-    let iso = Pieces::parse(text.strip_suffix(" UTC").unwrap_or(text)).ok().and_then(|parts| {
-        let time = parts.date().to_datetime(parts.time().unwrap_or_default());
-        seconds(time, parts.to_numeric_offset())
-    });
+    // Git and Ruby put a blank before the offset.
+    let joined = text.rsplit_once(' ').filter(|(_, offset)| offset.starts_with(['+', '-']));
+    let joined = joined.map(|(time, offset)| format!("{time}{offset}"));
+    let iso_text = joined.as_deref().or(text.strip_suffix(" UTC")).unwrap_or(text);
+    let iso = match Pieces::parse(iso_text) {
+        Ok(parts) => {
+            let time = parts.date().to_datetime(parts.time().unwrap_or_default());
+            let zoned = || {
+                let Some(zone) = parts.to_time_zone()? else { return Ok(None) };
+                zone.to_ambiguous_timestamp(time).unambiguous().map(|at| Some(zone.to_offset(at)))
+            };
+            let offset = parts.to_numeric_offset().map_or_else(zoned, |offset| Ok(Some(offset)));
+            seconds(time, offset.map_err(|cause| format!("{}: {cause}", shown(cell)))?)
+        }
+        Err(_) => None,
+    };
     // Without a year of four digits, the order of the parts would be a guess.
     let has_year = || text.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() == 4);
     let mut formats = DATE_FORMATS.iter().flat_map(|day| CLOCK_FORMATS.map(|clock| [*day, clock]));
@@ -233,22 +299,38 @@ pub(crate) fn date(cell: &[u8], format: Option<&str>, key: &str) -> Result<f64, 
         .ok_or_else(|| {
             format!(
                 "{} is neither a number nor a date that can be read only one way; \
-                 set `{key}.time_format`, such as \"%d/%m/%Y %H:%M\"",
+                 give its format, as in {option}",
                 shown(cell)
             )
         })
 }
 
-/// The items of a cell such as `[1, 2]`, `['a', 'b']` or `[1. 2.]`, if it is a list.
+/// The items of a cell such as `[1, 2]`, `['a' 'b']`, `{a,b}` or `[1. 2.]`, if it is a list.
+#[inline]
 pub(crate) fn list_items(cell: &[u8]) -> Option<impl Iterator<Item = &[u8]>> {
-    let inside = cell.strip_prefix(b"[")?.strip_suffix(b"]")?;
-    let has_commas = inside.iter().any(|byte| b",'\"".contains(byte));
+    match cell {
+        [b'[', inside @ .., b']'] | [b'{', inside @ .., b'}'] => Some(items(inside)),
+        _ => None,
+    }
+}
+
+/// What stands between commas or, if there are none, between blanks. Quotes keep an item whole.
+pub(crate) fn items(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let has_commas = rest.contains(&b',');
     let ends_item = move |byte: &u8| if has_commas { *byte == b',' } else { *byte <= b' ' };
-    let items = inside.split(ends_item).map(|item| match item.trim_ascii() {
-        [b'\'', quoted @ .., b'\''] | [b'"', quoted @ .., b'"'] => quoted,
-        plain => plain,
-    });
-    Some(items.filter(|item| !item.is_empty()))
+    std::iter::from_fn(move || {
+        rest = &rest[rest.iter().position(|byte| *byte != b',' && *byte > b' ')?..];
+        let quoted = matches!(rest[0], b'\'' | b'"').then(|| memchr::memchr(rest[0], &rest[1..]));
+        let (item, len) = match quoted.flatten() {
+            Some(len) => (&rest[1..=len], len + 2),
+            None => {
+                let len = rest.iter().position(ends_item).unwrap_or(rest.len());
+                (rest[..len].trim_ascii(), len)
+            }
+        };
+        rest = &rest[len..];
+        Some(item)
+    })
 }
 
 /// A whole number that is not negative.

@@ -1,62 +1,100 @@
+//! What is known of a table's columns, and which of them is which.
+
 use std::{
-    collections::HashSet,
-    path::{Path, PathBuf},
+    collections::{HashMap, HashSet},
+    sync::OnceLock,
 };
 
 use super::{
-    Row,
     cells::{self, Problem},
-    headings, layout,
+    dialect::most_common,
+    headings,
+    hints::Hints,
+    rows::{Row, Scan},
 };
-use crate::{Column, Error, Result};
+use crate::{
+    Column, Error, Result,
+    config::TableFile,
+    report::{ColumnReport, FileReport, Role},
+};
 
-/// What is known of a table's columns.
-#[derive(Clone)]
-pub(crate) struct Columns {
-    pub path: PathBuf,
+const FIRST_ROWS: &str = "\nThe first rows are:";
+
+pub(crate) struct Columns<'a> {
+    pub file: TableFile<'a>,
     pub header: Option<Vec<String>>,
     /// The first rows of data.
     pub sample: Vec<Vec<String>>,
     pub width: usize,
-    pub decimal_comma: bool,
     /// Whether a row may have more cells than `width`.
     pub ragged: bool,
+    /// The file's first lines, which a question shows.
+    pub first_lines: Vec<String>,
+    pub(super) scan: Scan,
+    /// Each column's decimal mark, if the sample proves it; and if the whole file does.
+    pub(super) marks: (Vec<Option<char>>, OnceLock<Vec<Option<char>>>),
+    /// Whether the file's header lacks the first of `header`'s cells.
+    pub(super) has_row_names: bool,
+    /// Whether the one heading of a list is a node too, so that a row like it is data.
+    pub(super) header_is_id: bool,
+    roles: Vec<Role>,
+    by_letters: OnceLock<HashMap<String, Vec<usize>>>,
 }
 
-impl Columns {
-    pub(super) fn new(path: &Path, header: Option<Vec<String>>, sample: Vec<Vec<String>>) -> Self {
-        let common = || layout::most_common(sample.iter().map(Vec::len)).0;
+impl<'a> Columns<'a> {
+    pub(super) fn new(
+        file: TableFile<'a>,
+        header: Option<Vec<String>>,
+        sample: Vec<Vec<String>>,
+    ) -> Self {
+        let (common, count) = most_common(sample.iter().map(Vec::len));
+        let width = match &header {
+            Some(header) if count < sample.len() || common < header.len() => header.len(),
+            _ => common,
+        };
+        let mark = |at: usize| {
+            let cells = sample.iter().filter_map(|row| row.get(at));
+            let mut marks = cells.filter_map(|cell| cells::proven_mark(cell));
+            marks.next().filter(|&first| marks.all(|mark| mark == first))
+        };
         Self {
-            path: path.into(),
-            width: header.as_ref().map_or_else(common, Vec::len),
-            decimal_comma: sample.iter().flatten().any(|cell| cells::shows_decimal_comma(cell)),
+            marks: (
+                (0..width).map(|at| file.decimal.or_else(|| mark(at))).collect(),
+                OnceLock::new(),
+            ),
+            roles: vec![Role::Unread; width],
             ragged: false,
+            has_row_names: false,
+            header_is_id: false,
+            first_lines: Vec::new(),
+            scan: Scan::default(),
+            by_letters: OnceLock::new(),
+            file,
+            width,
             header,
             sample,
         }
     }
 
+    /// An error about the file. One that asks for a key shows the first rows.
     pub fn error(&self, problem: impl ToString) -> Error {
-        Error::content(&self.path, problem)
+        self.with_first_rows(self.file.error(problem))
+    }
+
+    pub fn with_first_rows(&self, error: Error) -> Error {
+        with_first_rows(error, &self.first_lines)
     }
 
     /// The position of a column that the config names.
     pub fn find(&self, column: &Column) -> Result<usize> {
-        let found = match (column, &self.header) {
-            (&Column::Position(from_end @ ..0), _) => {
-                self.width.checked_add_signed(from_end as isize)
-            }
-            (&Column::Position(position), _) => {
-                Some(position as usize).filter(|&at| at < self.width)
-            }
-            (Column::Name(_), None) => None,
-            (Column::Name(name), Some(header)) => {
-                let matching = |fits: &dyn Fn(&str) -> bool| {
-                    Vec::from_iter((0..header.len()).filter(|&at| fits(&header[at])))
-                };
-                let exact = matching(&|heading| heading == name);
-                let loose = matching(&|heading| headings::same(heading, name));
-                match if exact.is_empty() { &loose[..] } else { &exact[..] } {
+        let found = match column {
+            &Column::Position(from_end @ ..0) => self.width.checked_add_signed(from_end as isize),
+            &Column::Position(position) => Some(position as usize).filter(|&at| at < self.width),
+            Column::Name(name) => {
+                let loose = self.named(name);
+                let exact = loose.iter().copied().filter(|&at| self.heading(at) == Some(name));
+                let exact = Vec::from_iter(exact);
+                match if exact.is_empty() { loose } else { &exact } {
                     [_, _, ..] => return Err(self.error(format!("two columns are named `{name}`"))),
                     found => found.first().copied(),
                 }
@@ -71,19 +109,30 @@ impl Columns {
         })
     }
 
+    /// The columns with this heading, in any letter case.
+    pub fn named(&self, name: &str) -> &[usize] {
+        let index = self.by_letters.get_or_init(|| {
+            let mut index = HashMap::<_, Vec<_>>::new();
+            for (at, heading) in self.header.iter().flatten().enumerate() {
+                index.entry(headings::letters(heading)).or_default().push(at);
+            }
+            index
+        });
+        index.get(&headings::letters(name)).map_or(&[], Vec::as_slice)
+    }
+
     /// As [`Self::find`], for a key that may be unset.
     pub fn find_if(&self, column: &Option<Column>) -> Result<Option<usize>> {
         column.as_ref().map(|column| self.find(column)).transpose()
     }
 
-    pub fn find_all(&self, columns: &[Column]) -> Result<Vec<usize>> {
-        columns.iter().map(|column| self.find(column)).collect()
+    pub fn find_all(&self, columns: &Option<Vec<Column>>) -> Result<Vec<usize>> {
+        columns.iter().flatten().map(|column| self.find(column)).collect()
     }
 
     /// The column under the earliest of `words` that the header has.
     pub fn headed(&self, words: &[&str]) -> Option<usize> {
-        let header: Vec<_> =
-            self.header.as_ref()?.iter().map(|text| headings::plain(text)).collect();
+        let header = Vec::from_iter(self.header.as_ref()?.iter().map(|text| headings::plain(text)));
         words.iter().find_map(|word| header.iter().position(|heading| heading == word))
     }
 
@@ -91,19 +140,65 @@ impl Columns {
         self.header.as_ref()?.get(column).map(String::as_str).filter(|text| !text.is_empty())
     }
 
-    /// The columns that hold anything, other than those `taken`.
-    pub fn filled(&self, taken: &[usize]) -> Vec<usize> {
-        let is_filled = |&at: &usize| self.heading(at).is_some() || self.cells(at).next().is_some();
-        (0..self.width).filter(|at| !taken.contains(at)).filter(is_filled).collect()
+    /// Whether a column lies beyond the end of the header.
+    pub fn is_beyond_header(&self, column: usize) -> bool {
+        self.header.as_ref().is_some_and(|header| column >= header.len())
     }
 
-    /// As [`Self::filled`], but without the row numbers that pandas saves under no heading, and people under `#`.
-    pub fn others(&self, taken: &[usize]) -> Vec<usize> {
-        let is_index = |at: usize| {
-            self.header.is_some()
-                && self.heading(at).is_none_or(|text| matches!(text, "Unnamed: 0" | "#"))
+    /// Records what some columns hold.
+    pub fn assign(&mut self, columns: impl IntoIterator<Item = usize>, role: Role) {
+        for at in columns.into_iter().filter(|&at| at < self.width) {
+            self.roles[at] = role;
+        }
+    }
+
+    pub(super) fn id_columns(&self) -> Vec<usize> {
+        let holds_ids =
+            |&at: &usize| matches!(self.roles[at], Role::Id | Role::Source | Role::Target);
+        (0..self.width).filter(holds_ids).collect()
+    }
+
+    /// How the run read this column in its own file.
+    pub fn kept(&self, column: usize) -> Option<&'a ColumnReport> {
+        self.file.kept?.column(self.heading(column), column)
+    }
+
+    /// The first column that had `role` in the run's file.
+    pub fn kept_as(&self, role: Role) -> Option<usize> {
+        (0..self.width).find(|&at| self.kept(at).is_some_and(|kept| kept.role == role))
+    }
+
+    /// The columns that hold anything, and have no role yet.
+    fn filled(&self) -> impl Iterator<Item = usize> {
+        let is_filled = |&at: &usize| self.heading(at).is_some() || self.cells(at).next().is_some();
+        (0..self.width).filter(|&at| self.roles[at] == Role::Unread).filter(is_filled)
+    }
+
+    /// The same, without those that number the rows.
+    pub fn free(&self) -> Vec<usize> {
+        self.filled().filter(|&at| !self.numbers_rows(at)).collect()
+    }
+
+    /// Those that do.
+    pub fn row_numbers(&self) -> Vec<usize> {
+        self.filled().filter(|&at| self.numbers_rows(at)).collect()
+    }
+
+    /// pandas and R save row numbers under no heading, or under these; people put them under `#`.
+    fn numbers_rows(&self, at: usize) -> bool {
+        let Some(heading) = self.header.as_ref().and_then(|header| header.get(at)) else {
+            return false;
         };
-        self.filled(taken).into_iter().filter(|&at| !is_index(at)).collect()
+        let is_counter = || {
+            let named =
+                ["index", "level_0"].contains(&&**heading) || heading.starts_with("Unnamed: ");
+            named && !self.file.is_version_1 && self.has_distinct_numbers(at)
+        };
+        matches!(&**heading, "" | "#" | "Unnamed: 0") || is_counter()
+    }
+
+    fn has_distinct_numbers(&self, at: usize) -> bool {
+        HashSet::<_>::from_iter(self.cells(at).filter_map(cells::whole)).len() == self.sample.len()
     }
 
     /// Columns as a message names them.
@@ -119,71 +214,103 @@ impl Columns {
         }
     }
 
+    /// A column as the value of a `--set` option: its heading if that is a plain word, else its position.
+    pub fn spelt(&self, at: usize) -> String {
+        let is_word = |name: &&str| {
+            name.starts_with(|c: char| c.is_ascii_alphabetic())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+                && self.named(name).len() == 1
+        };
+        self.heading(at).filter(is_word).map_or(at.to_string(), String::from)
+    }
+
+    /// The same for a list.
+    pub fn spelt_list(&self, columns: impl IntoIterator<Item = usize>) -> String {
+        let item = |at: usize| match self.spelt(at) {
+            position if position == at.to_string() => position,
+            name => format!("\"{name}\""),
+        };
+        format!("[{}]", Vec::from_iter(columns.into_iter().map(item)).join(","))
+    }
+
     /// The cells of the sample in one column, without the empty ones.
     pub fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
         let cells = self.sample.iter().filter_map(move |row| row.get(column));
         cells.map(String::as_str).filter(|cell| !cell.is_empty())
     }
 
-    /// The column of ids: the one given, else the one so headed, else the first.
-    pub fn ids(&self, given: &Option<Column>) -> Result<usize> {
-        let named_id = || {
-            let is_id = |&at: &usize| self.heading(at).is_some_and(headings::names_an_id);
-            self.others(&[]).first().copied().filter(is_id)
-        };
-        let first = || self.filled(&[]).first().copied().unwrap_or(0);
-        let found = self.find_if(given)?.or_else(|| self.headed(headings::ID)).or_else(named_id);
-        found.map_or_else(|| self.unless_row_numbers(first()), Ok)
-    }
-
-    /// Fails if `first` may be the row numbers that pandas saves, and the next column the ids.
-    fn unless_row_numbers(&self, first: usize) -> Result<usize> {
-        let may_be_ids = |at: usize| {
-            let numbers = self.cells(at).filter_map(|cell| cells::integer(cell.as_bytes()));
-            numbers.collect::<HashSet<_>>().len() == self.sample.len().max(3)
-        };
-        let headed = self.others(&[]);
-        if let [next, _, ..] = headed[..]
-            && next > first
-            && may_be_ids(first)
-            && may_be_ids(next)
-            && self.cells(first).ne(self.cells(next))
-        {
-            return Err(self.error(format!(
-                "the ids may be in column {first}, which has no heading, or in {}; \
-                 set this file's `id` to one of them",
-                self.list([next])
-            )));
+    /// The column of ids in a table of nodes: the one given, else the one so headed, else the first.
+    pub(super) fn find_ids(&self, hints: &Hints) -> Result<usize> {
+        if let Some(given) = hints.ids.iter().flatten().next() {
+            return self.find(given);
         }
-        Ok(first)
+        let (first, free) = (self.filled().next().unwrap_or(0), self.free());
+        let is_named =
+            |&at: &usize| self.heading(at).is_some_and(|h| h.to_lowercase().ends_with("id"));
+        if let Some(headed) = self.headed(headings::ID).or(free.first().copied().filter(is_named)) {
+            return Ok(headed);
+        }
+        // The first column may be row numbers, and the next one the ids.
+        let &[next, _, ..] = &free[..] else { return Ok(first) };
+        let is_known = |at: usize| self.cells(at).any(|cell| hints.knows(cell));
+        if next == first || self.cells(first).eq(self.cells(next)) {
+            return Ok(first);
+        }
+        if is_known(next) != is_known(first) {
+            return Ok(if is_known(next) { next } else { first });
+        }
+        let are_distinct =
+            self.sample.len() > 2 && [first, next].iter().all(|&at| self.has_distinct_numbers(at));
+        if !are_distinct {
+            return Ok(first);
+        }
+        self.kept_as(Role::Id).ok_or_else(|| {
+            let [one, other] = [next, first].map(|at| self.file.set(&[("id", &self.spelt(at))]));
+            self.error(format!(
+                "the ids may be in {} or in column {first}, which may also number the rows; \
+                 add {one} or {other}",
+                self.list([next])
+            ))
+        })
     }
 
-    /// Hands a row of data to `visit`, and gives its problem a file and line.
+    /// Hands a row to `visit`, and gives its problem a file and line. False for a repeat of the header.
     #[inline]
     pub(super) fn pass(
         &self,
         row: Row,
         visit: impl FnOnce(Row) -> Result<(), Problem>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         if self.is_header(row) {
-            return Ok(());
+            return Ok(false);
         }
-        self.check_width(row).and_then(|()| visit(row)).map_err(|problem| {
-            Error::at_line(&self.path, row.line, problem + cells::comment_advice(row.get(0)))
-        })
+        let visited = self.check_width(row).and_then(|()| visit(row));
+        visited.map(|()| true).map_err(|problem| self.blame(row, problem))
+    }
+
+    #[cold]
+    fn blame(&self, row: Row, mut problem: Problem) -> Error {
+        if problem.contains("not UTF-8") {
+            let latin = self.file.set(&[("encoding", "latin1")]);
+            problem += &format!(", or name its encoding, as in {latin}");
+        } else if cells::after_mark(row.get(0)).is_some() {
+            let spaced = self.file.set(&[("comments", "true")]);
+            problem += &format!(
+                "; if the line is a comment, it needs a blank after its mark, and among text ids {spaced}"
+            );
+        }
+        self.with_first_rows(Error::at_line(self.file.path, row.line, problem))
     }
 
     /// Files that were joined end to end repeat their header.
     #[inline(always)]
     fn is_header(&self, row: Row) -> bool {
-        let repeats = |header: &Vec<String>| {
-            header.iter().enumerate().all(|(at, heading)| row.get(at) == heading.as_bytes())
-        };
+        let Some(header) = &self.header else { return false };
+        let header = &header[usize::from(self.has_row_names)..];
         // The first byte nearly always differs.
-        let starts_alike = |header: &&Vec<String>| {
-            header.first().is_none_or(|heading| heading.as_bytes().first() == row.get(0).first())
-        };
-        self.header.as_ref().filter(starts_alike).is_some_and(repeats)
+        header.first().is_some_and(|heading| heading.as_bytes().first() == row.get(0).first())
+            && header.iter().enumerate().all(|(at, heading)| row.get(at) == heading.as_bytes())
+            && !self.header_is_id
     }
 
     #[inline(always)]
@@ -191,10 +318,48 @@ impl Columns {
         if row.cells.len() <= self.width || self.ragged || row.len() <= self.width {
             return Ok(());
         }
-        Err(format!(
+        let mut problem = format!(
             "the row has {} cells, but the table has {} columns; quote any cell that holds a separator",
             row.len(),
             self.width
-        ))
+        );
+        if self.roles.contains(&Role::Source) && self.file.key != "pairs" {
+            let lists = self.file.set(&[("adjacency", "true")]);
+            problem += &format!(", or add {lists} if each row lists a node and its neighbours");
+        }
+        Err(problem)
     }
+
+    /// The report on the file, so far without its rows.
+    pub(super) fn report(&self) -> FileReport {
+        let column = |at: usize| {
+            let (role, proven) = (self.roles[at], self.marks.1.get().and_then(|marks| marks[at]));
+            let is_number = matches!(role, Role::Weight | Role::Time | Role::Feature);
+            let decimal = self.marks.0[at].or(proven).filter(|_| is_number);
+            ColumnReport {
+                name: self.heading(at).map(String::from),
+                role,
+                decimal,
+                ..Default::default()
+            }
+        };
+        FileReport {
+            separator: self.scan.separator(),
+            header: self.header.is_some(),
+            columns: (0..self.width).map(column).collect(),
+            ..self.file.report(0)
+        }
+    }
+}
+
+/// Adds a file's first `lines` to an error that asks for a key.
+pub(super) fn with_first_rows(mut error: Error, lines: &[String]) -> Error {
+    if let Error::Content { problem, .. } = &mut error
+        && problem.contains("`--set ")
+        && !problem.contains(FIRST_ROWS)
+        && !lines.is_empty()
+    {
+        *problem += &format!("{FIRST_ROWS}\n    {}", lines.join("\n    "));
+    }
+    error
 }

@@ -1,16 +1,34 @@
-//! The words that people put above their columns, reduced by [`plain`].
+//! The words that people put above their columns.
 
-pub(crate) const SOURCE: &[&str] = &["source", "src", "from", "start", "head", "id1", "node1"];
-pub(crate) const TARGET: &[&str] =
-    &["target", "dst", "dest", "destination", "to", "end", "tail", "tgt", "id2", "node2"];
+const SOURCE: &[&str] = &["source", "src", "from"];
+const TARGET: &[&str] = &["target", "dst", "dest", "destination", "to", "tgt"];
+/// Headings that name an edge's ends only together.
+const PAIRS: &[[&str; 2]] = &[
+    ["head", "tail"],
+    ["subject", "object"],
+    ["sender", "receiver"],
+    ["sender", "recipient"],
+    ["payer", "payee"],
+    ["caller", "callee"],
+    ["parent", "child"],
+    ["follower", "followee"],
+    ["follower", "followed"],
+    ["citing", "cited"],
+    ["origin", "destination"],
+    ["origin", "dest"],
+    ["user", "friend"],
+    ["id1", "id2"],
+    ["node1", "node2"],
+];
 pub(crate) const ID: &[&str] = &["id", "node", "vertex"];
 /// `pagetype` and `mltarget` are those of the published MUSAE files.
 pub(crate) const LABEL: &[&str] =
     &["label", "labels", "class", "target", "y", "pagetype", "mltarget"];
-/// Columns that are surely no end of an edge.
-pub(crate) const NO_NODE: &[&str] =
-    &["weight", "time", "timestamp", "date", "type", "relation", "index", "edge", "graph"];
-const OTHER: &[&str] = &["name", "category", "group", "feature", "features", "user", "item"];
+pub(crate) const MASKS: [&[&str]; 3] = [&["trainmask"], &["valmask", "validmask"], &["testmask"]];
+/// Words for what is said of an edge, and so is none of its ends.
+const MEASURES: &str = "weight time timestamp ts date datetime year valid type relation predicate \
+    index edge graph rating stars score amount value count distance cost label sign port";
+const OTHER: &str = "name category group feature features split user item movie product start end";
 
 /// In lower case, without punctuation, and without an ending such as `_id` or `Node`.
 pub(crate) fn plain(heading: &str) -> String {
@@ -23,71 +41,96 @@ pub(crate) fn plain(heading: &str) -> String {
     word
 }
 
-/// Whether `cell` is more likely a heading than an id. `node1` is often either.
-pub(super) fn is_usual(cell: &str) -> bool {
-    let word = plain(cell);
-    !word.ends_with(|c: char| c.is_ascii_digit())
-        && !cell.ends_with(':')
-        && [SOURCE, TARGET, ID, LABEL, NO_NODE, OTHER].iter().any(|list| list.contains(&&*word))
-}
-
-/// Whether a usual heading shows a header if another stands beside it.
-pub(super) fn is_sure(cell: &str) -> bool {
-    names_an_id(cell) || ["source", "src", "from", "node", "vertex"].contains(&&*plain(cell))
-}
-
-/// Whether a row is just the headings of an edge's ends. `start,end` is as often an edge.
-pub(super) fn names_ends(row: &[String]) -> bool {
-    let words = Vec::from_iter(row.iter().filter(|cell| !cell.is_empty()).map(|cell| plain(cell)));
-    let is_in = |list: &[&str], word: &str| list.contains(&word) && is_usual(word);
-    match Vec::from_iter(words.iter().map(String::as_str))[..] {
-        ["start", ..] => false,
-        [source, target] | [source, "relation", target] => {
-            is_in(SOURCE, source) && is_in(TARGET, target)
-        }
-        _ => false,
+/// The words of `from_account`, `FromNodeId` or `:START_ID(Person)`, in lower case.
+pub(crate) fn words(heading: &str) -> Vec<String> {
+    let (mut spaced, mut last) = (String::new(), ' ');
+    for c in heading.chars() {
+        spaced.extend((c.is_uppercase() && last.is_lowercase()).then_some(' '));
+        spaced.extend(if c.is_alphanumeric() { c } else { ' ' }.to_lowercase());
+        last = c;
     }
+    spaced.split_whitespace().map(String::from).collect()
 }
 
-/// Whether a row starts like `user,friend`.
-pub(super) fn names_user_and_other(row: &[String]) -> bool {
-    let others =
-        ["friend", "follower", "followee", "follows", "movie", "product", "artist", "page"];
-    matches!(row, [user, other, ..] if plain(user) == "user" && others.contains(&&*plain(other)))
+pub(crate) fn has_word(heading: &str, list: &[&str]) -> bool {
+    words(heading).iter().any(|word| list.contains(&word.as_str()))
 }
 
-/// Whether a heading is like `paper_id`.
-pub(super) fn names_an_id(heading: &str) -> bool {
-    heading.to_lowercase().ends_with("id")
+/// What is left of a heading when letter case and what stands between words do not count.
+pub(crate) fn letters(heading: &str) -> String {
+    heading.to_lowercase().replace([' ', '_', '-'], "")
 }
 
-/// Whether two headings differ at most in letter case and in what stands between words.
 pub(crate) fn same(a: &str, b: &str) -> bool {
-    let letters = |text: &str| text.to_lowercase().replace([' ', '_', '-'], "");
     letters(a) == letters(b)
+}
+
+/// Whether a heading is like `id` or `paper_id`.
+pub(crate) fn names_an_id(heading: &str) -> bool {
+    ID.contains(&&*plain(heading)) || words(heading).last().is_some_and(|word| word == "id")
+}
+
+pub(crate) fn names_a_measure(heading: &str) -> bool {
+    words(heading).iter().any(|word| MEASURES.split_whitespace().any(|own| own == word))
+}
+
+/// Whether a cell is one of the standard names.
+pub(super) fn is_standard(cell: &str) -> bool {
+    let word = plain(cell);
+    let lists = [SOURCE, TARGET, LABEL, PAIRS.as_flattened(), &MASKS.concat()].concat();
+    let others = MEASURES.split_whitespace().chain(OTHER.split_whitespace());
+    names_an_id(cell)
+        || lists.into_iter().chain(others).any(|own| own == word)
+        || (0..2).any(|end| names_end(cell, end) && !cell.contains(|c: char| c.is_ascii_digit()))
+}
+
+/// Whether a word of `heading` names the source (0) or the target (1).
+fn names_end(heading: &str, end: usize) -> bool {
+    let with_id = words(heading).windows(2).any(|two| two == [["start", "end"][end], "id"]);
+    (with_id || has_word(heading, [SOURCE, TARGET][end])) && !names_a_measure(heading)
+}
+
+/// The one column that `fits`.
+fn only(header: &[String], fits: impl Fn(&str) -> bool) -> Option<usize> {
+    let mut found = (0..header.len()).filter(|&at| fits(&header[at]));
+    found.next().filter(|_| found.next().is_none())
+}
+
+/// The columns whose whole headings name the ends: by role, by their node `types`, or as a usual pair.
+pub(crate) fn named_ends(header: &[String], types: [&str; 2]) -> Vec<[Option<usize>; 2]> {
+    let singular = |text: &str| plain(plain(text).trim_end_matches('s'));
+    let types = types.map(singular);
+    let by_role = [SOURCE, TARGET].map(|list| only(header, |text| list.contains(&&*plain(text))));
+    let by_type = [0, 1].map(|end| {
+        let tells = types[0] != types[1] && !types[end].is_empty();
+        only(header, |text| tells && singular(text) == types[end])
+    });
+    // Beside other columns, `start` and `end` are as often times.
+    let is_alone = header.iter().filter(|text| !text.is_empty()).count() == 2;
+    let pairs = PAIRS
+        .iter()
+        .chain(is_alone.then_some(&["start", "end"]))
+        .map(|pair| pair.map(|word| only(header, |text| plain(text) == word)));
+    [by_role, by_type].into_iter().chain(pairs.filter(|ends| !ends.contains(&None))).collect()
+}
+
+/// The columns of which a word names the source and the target, as in `to_address`.
+pub(crate) fn worded_ends(header: &[String]) -> [Option<usize>; 2] {
+    [0, 1].map(|end| only(header, |text| names_end(text, end) && !names_end(text, 1 - end)))
 }
 
 /// Whether the headings of an edge's ends are like `user_id` and `movie_id`.
 pub(crate) fn name_two_kinds(ends: [Option<&str>; 2]) -> bool {
-    let [Some(source), Some(target)] = ends.map(|heading| heading.map(plain)) else { return false };
-    let shares_word = |a: &str, b: &str| {
-        a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count() >= 3
-            || a.chars().rev().zip(b.chars().rev()).take_while(|(a, b)| a == b).count() >= 3
-    };
-    source.len() > 2 && !SOURCE.contains(&&*source) && !shares_word(&source, &target)
-}
-
-/// The columns headed like the node `types` of an edge's ends, as `user_id` is like `Users`.
-pub(crate) fn of_types(header: &[String], types: [&str; 2]) -> [Option<usize>; 2] {
-    let singular = |text: &str| plain(plain(text).trim_end_matches('s'));
-    let types = types.map(singular);
-    let tell_apart = types[0] != types[1] && !types.contains(&String::new());
-    types.map(|name| tell_apart.then(|| header.iter().position(|cell| singular(cell) == name))?)
+    let [Some(source), Some(target)] = ends else { return false };
+    let is_role = names_end(source, 0) || PAIRS.iter().any(|pair| pair[0] == plain(source));
+    let [source, target] = [source, target].map(plain);
+    let shares_stem = source.get(..3) == target.get(..3);
+    source.len() > 2 && !shares_stem && (!is_role || source == "user")
 }
 
 /// Whether a column so headed would give a node's label or split away.
 pub(crate) fn tells_answer(heading: &str) -> bool {
-    let answers =
-        ["label", "labels", "class", "target", "split", "trainmask", "valmask", "testmask"];
-    answers.contains(&&*plain(heading))
+    let word = plain(heading);
+    ["label", "labels", "class", "target", "split"].contains(&&*word)
+        || MASKS.concat().contains(&&*word)
 }

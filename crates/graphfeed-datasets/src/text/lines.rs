@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use graphfeed_graph::files::note_input;
@@ -29,11 +30,17 @@ pub(crate) fn open_text(path: &Path) -> Result<Box<dyn Read>> {
 
 /// As [`open_text`], for a file that may turn out to be no input.
 pub(crate) fn peek_text(path: &Path) -> Result<Box<dyn Read>> {
+    decoded(path, None)
+}
+
+fn decoded(path: &Path, encoding: Option<&'static Encoding>) -> Result<Box<dyn Read>> {
     let mut file = BufReader::new(File::open(path).map_err(Error::io(path))?);
     let is_gzip = file.fill_buf().map_err(Error::io(path))?.starts_with(&[0x1f, 0x8b]);
     let bytes: Box<dyn Read> =
         if is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
+    Ok(Box::new(decoder.build(bytes)))
 }
 
 /// The first line of `text` without its end, which is LF, CRLF or CR; and what follows.
@@ -51,7 +58,8 @@ pub(crate) fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
-type LineTest = Box<dyn Fn(&[u8]) -> bool>;
+/// Given a line and the number of rows below it: if it belongs to the foot, how many rows it is.
+pub(super) type FootTest = Box<dyn Fn(&[u8], usize) -> Option<usize>>;
 
 pub(crate) struct Lines {
     pub path: PathBuf,
@@ -63,12 +71,40 @@ pub(crate) struct Lines {
     start: usize,
     end: usize,
     is_last_block: bool,
-    is_foot: Option<LineTest>,
+    is_foot: Option<FootTest>,
+    /// The number of rows that are held back.
+    pub(super) foot_rows: usize,
 }
 
 impl Lines {
     pub fn open(path: &Path) -> Result<Self> {
         Ok(Self::new(path, open_text(path)?))
+    }
+
+    /// Opens a file in the `encoding` of that name. A byte-order mark overrules it.
+    pub(super) fn open_in(path: &Path, encoding: Option<&str>) -> Result<Self> {
+        let find = |name: &str| {
+            let label = name.to_lowercase().replace("latin-", "latin");
+            Encoding::for_label(label.as_bytes()).ok_or_else(|| {
+                let known = "such as latin1, windows-1251, shift_jis or utf-16le";
+                Error::content(path, format!("`{name}` is no encoding, {known}"))
+            })
+        };
+        let encoding = encoding.map(find).transpose()?.filter(|&own| own != encoding_rs::UTF_8);
+        note_input(path);
+        Ok(Self::new(path, decoded(path, encoding)?))
+    }
+
+    /// The next few lines that hold anything, as a message shows them.
+    pub(super) fn first_lines(&mut self) -> Result<Vec<String>> {
+        let lines =
+            self.block()?.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
+        let shown = |line: &[u8]| {
+            let text = String::from_utf8_lossy(&line[..line.len().min(100)]);
+            let text = text.replace(|c: char| c.is_control() && c != '\t', " ");
+            if line.len() > 100 { text + "..." } else { text }
+        };
+        Ok(lines.take(4).map(shown).collect())
     }
 
     fn new(path: &Path, from: Box<dyn Read>) -> Self {
@@ -81,11 +117,12 @@ impl Lines {
             end: 0,
             is_last_block: false,
             is_foot: None,
+            foot_rows: 0,
         }
     }
 
     /// Makes the file end above its last lines, as far as `is_foot` accepts them, or with them again.
-    pub fn hold_back(&mut self, is_foot: Option<LineTest>) {
+    pub(super) fn hold_back(&mut self, is_foot: Option<FootTest>) {
         self.is_foot = is_foot;
         if self.is_last_block {
             self.end_last_block();
@@ -96,7 +133,11 @@ impl Lines {
         (self.is_last_block, self.end) = (true, self.buffer.len());
         let Some(is_foot) = &self.is_foot else { return };
         let lines = self.buffer[self.start..].split_inclusive(|byte| b"\r\n".contains(byte));
-        let foot = lines.rev().take_while(|line| is_foot(split_line(line).0));
+        let rows = &mut self.foot_rows;
+        *rows = 0;
+        let foot = lines.rev().take_while(|line| {
+            is_foot(split_line(line).0, *rows).inspect(|more| *rows += more).is_some()
+        });
         self.end -= foot.map(<[u8]>::len).sum::<usize>();
         // The line above the foot keeps all of its CRLF.
         self.end +=

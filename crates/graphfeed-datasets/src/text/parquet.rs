@@ -17,7 +17,7 @@ use parquet::{
 };
 use serde::Deserialize;
 
-use super::{Columns, Row, Source, Table};
+use super::rows::Row;
 use crate::{Error, Result};
 
 pub(super) const PIECE_ROWS: u64 = 1 << 12;
@@ -38,12 +38,6 @@ pub(crate) enum IndexLevel {
     Stored(String),
     /// Evenly spaced numbers, which are not stored. With a name, they are read as a last column.
     Range { name: Option<String>, start: i64, step: i64 },
-}
-
-pub(super) fn open(path: &Path) -> Result<Table> {
-    let rows = ParquetRows::open(path)?;
-    let columns = Columns::new(path, Some(rows.header()), rows.sample()?);
-    Ok(Table { columns, source: Source::Parquet(rows) })
 }
 
 /// A column's name, unless pandas or Dask made it up for an index without one.

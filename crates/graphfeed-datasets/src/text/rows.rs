@@ -1,15 +1,17 @@
 //! Lines into cells.
 
-use std::ops::Range;
-
-use csv_core::ReadFieldResult;
+use std::{ops::Range, path::PathBuf};
 
 use super::{
-    cells::after_mark,
-    comments::{IdKind, Skipped},
+    cells::{self, after_mark},
     lines::{Lines, MAX_LINE},
 };
-use crate::{Error, Result};
+use crate::{Error, Result, report::Skipped};
+
+/// A sample ends at so many rows, or at so many cells once it has the rows that a title can take.
+const SAMPLE_ROWS: usize = 500;
+const SAMPLE_CELLS: usize = 50_000;
+pub(super) const TITLE_ROWS: usize = 12;
 
 /// As a separator, a space stands for any run of spaces and tabs.
 pub(crate) const BLANKS: u8 = b' ';
@@ -56,13 +58,45 @@ fn trimmed(cell: &[u8]) -> &[u8] {
     str::from_utf8(cell).map_or(cell.trim_ascii(), |text| text.trim().as_bytes())
 }
 
+/// What a `"` at the start of a cell means.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Quotes {
+    /// Nothing.
+    None,
+    /// It opens the cell, which must end at the closing quote.
+    Strict,
+    /// The same, with `\"` for a quote inside.
+    Escaped,
+    /// It opens the cell, which may go on after the closing quote.
+    Lenient,
+}
+
+/// Which of the lines that start with `#`, `%` or `//` are comments.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Comments {
+    All,
+    /// All but `#5,6`, which may be a typo, and a header whose first cell is `#`.
+    AmongNumbers,
+    /// Those that are `Alone`, and those whose mark starts no word.
+    Spaced,
+    /// Those of one cell, in a table of several columns.
+    Alone,
+}
+
 /// How a table's lines are cut.
 #[derive(Clone, Copy)]
-pub(crate) struct Dialect {
+pub(super) struct Dialect {
     pub separator: u8,
-    /// The usual number of cells. Until it is known, every line with a mark is a comment.
-    pub width: Option<usize>,
-    pub(super) ids: IdKind,
+    pub quotes: Quotes,
+    pub comments: Comments,
+    /// The usual number of cells.
+    pub width: usize,
+}
+
+/// Files that were joined end to end may each have a byte-order mark.
+#[inline(always)]
+pub(super) fn without_bom(line: &[u8]) -> &[u8] {
+    if let [0xef, 0xbb, 0xbf, rest @ ..] = line { rest } else { line }
 }
 
 impl Dialect {
@@ -91,15 +125,32 @@ impl Dialect {
         }
     }
 
-    /// Whether a line of so many `cells` is surely a comment. `#rust` may be an id.
+    /// Whether a line of so many `cells` is a comment.
     #[inline(always)]
     pub fn is_comment(&self, line: &[u8], cells: usize) -> bool {
-        let Some(rest) = after_mark(line) else { return false };
-        let Some(width) = self.width else { return true };
-        rest.starts_with(b" ")
-            || (rest.starts_with(b"\t") && (self.separator != b'\t' || cells != width))
-            || rest.iter().all(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric())
-            || (cells == 1 && width > 1 && rest.contains(&b' '))
+        after_mark(line).is_some_and(|rest| self.is_marked_comment(line, rest, cells))
+    }
+
+    fn is_marked_comment(&self, line: &[u8], rest: &[u8], cells: usize) -> bool {
+        let is_doubled = matches!(line, [b'#', b'#', ..] | [b'%', b'%', ..]);
+        let first = rest.split(|&byte| self.ends_cell(byte)).next().unwrap_or_default();
+        let heads_column = first.is_empty() && self.separator != BLANKS && cells == self.width;
+        let is_alone = cells < self.width.min(2);
+        match self.comments {
+            Comments::All => true,
+            Comments::AmongNumbers => {
+                is_doubled || !(heads_column || cells::integer(first).is_some())
+            }
+            Comments::Spaced => {
+                is_alone || is_doubled || !(heads_column || cells::is_word_after_mark(rest))
+            }
+            Comments::Alone => is_alone,
+        }
+    }
+
+    #[inline(always)]
+    fn ends_cell(&self, byte: u8) -> bool {
+        byte == self.separator || (self.separator == BLANKS && byte == b'\t')
     }
 }
 
@@ -122,34 +173,41 @@ fn places_of(byte: u8, word: u64) -> u64 {
 }
 
 /// A table's rows, without comments and empty rows.
-pub(crate) struct Rows {
+pub(super) struct Rows {
     pub lines: Lines,
     pub dialect: Dialect,
-    pub(super) skipped: Skipped,
+    pub skipped: Skipped,
+    /// What the user can do about a bad quote.
+    pub advice: String,
     cells: Vec<Range<usize>>,
-    /// Built at the first quote, since that costs more than reading a small table.
-    quotes: Option<csv_core::Reader>,
     unquoted: Vec<u8>,
+}
+
+/// Where in a cell a byte stands.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Start,
+    Plain,
+    Quoted,
+    AfterQuote,
 }
 
 impl Rows {
     pub fn new(lines: Lines, dialect: Dialect) -> Self {
-        let skipped = Skipped::default();
-        Self { lines, dialect, skipped, cells: Vec::new(), quotes: None, unquoted: Vec::new() }
+        let (skipped, advice) = Default::default();
+        Self { lines, dialect, skipped, advice, cells: Vec::new(), unquoted: Vec::new() }
     }
 
     pub fn next(&mut self) -> Result<Option<Row<'_>>> {
         while let Some(range) = self.lines.advance()? {
-            let (text, line) = (self.lines.text(range.clone()), self.lines.number);
+            let (text, line) = (without_bom(self.lines.text(range.clone())), self.lines.number);
+            let range = range.end - text.len()..range.end;
             self.dialect.split(text, &mut self.cells);
             if self.dialect.is_comment(text, self.cells.len()) {
+                self.skipped.comments += 1;
                 continue;
             }
-            if self.dialect.is_likely_comment(text, self.cells.len()) {
-                self.skipped.add(text);
-                continue;
-            }
-            let is_quoted = text.contains(&b'"');
+            let is_quoted = self.dialect.quotes != Quotes::None && text.contains(&b'"');
             if is_quoted {
                 self.unquote(range.clone())?;
             }
@@ -161,6 +219,7 @@ impl Rows {
             if self.row(range.clone(), line).len() > 0 {
                 return Ok(Some(self.row(range, line)));
             }
+            self.skipped.empty += 1;
         }
         Ok(None)
     }
@@ -171,32 +230,113 @@ impl Rows {
     }
 
     /// Reads a row by the rules of CSV, with the further lines that its quotes span.
+    ///
+    /// The `csv` crate accepts text after a closing quote, and so loses the rows between two stray ones.
     fn unquote(&mut self, mut range: Range<usize>) -> Result<()> {
-        let (first_line, mut start, mut end) = (self.lines.number, 0, 0);
-        let build = || csv_core::ReaderBuilder::new().delimiter(self.dialect.separator).build();
-        let quotes = self.quotes.get_or_insert_with(build);
-        self.cells.clear();
-        while end <= MAX_LINE {
-            let line = self.lines.text(range);
-            self.unquoted.resize(end + line.len() + 2, 0);
-            for mut input in [line, b"\n"] {
-                while !input.is_empty() {
-                    let (result, read, written) =
-                        quotes.read_field(input, &mut self.unquoted[end..]);
-                    (input, end) = (&input[read..], end + written);
-                    let ReadFieldResult::Field { record_end } = result else { continue };
-                    if start < end || self.dialect.separator != BLANKS {
-                        self.cells.push(start..end);
+        let Self { lines, dialect, cells, unquoted: text, advice, .. } = self;
+        let (first_line, mut start, mut place) = (lines.number, 0, Place::Start);
+        cells.clear();
+        text.clear();
+        let problem = 'row: loop {
+            let mut bytes = lines.text(range).iter().copied().peekable();
+            while let Some(mut byte) = bytes.next() {
+                let is_kept;
+                (place, is_kept) = match (place, byte) {
+                    (Place::Quoted, b'\\') if dialect.quotes == Quotes::Escaped => {
+                        byte = bytes.next_if(|next| b"\"\\".contains(next)).unwrap_or(byte);
+                        (place, true)
                     }
-                    start = end;
-                    if record_end || self.cells.len() > MAX_CELLS {
-                        return Ok(());
+                    (Place::Quoted, b'"') if bytes.next_if_eq(&b'"').is_none() => {
+                        (Place::AfterQuote, false)
                     }
-                }
+                    (Place::Quoted, _) => (place, true),
+                    _ if dialect.ends_cell(byte) => {
+                        if (place != Place::Start || dialect.separator != BLANKS)
+                            && cells.len() <= MAX_CELLS
+                        {
+                            cells.push(start..text.len());
+                        }
+                        start = text.len();
+                        (Place::Start, false)
+                    }
+                    (Place::Start, b'"') => (Place::Quoted, false),
+                    (_, b' ') if dialect.quotes == Quotes::Lenient => (Place::Plain, true),
+                    (Place::Start | Place::AfterQuote, b' ' | b'\t') => (place, false),
+                    (Place::AfterQuote, _) if dialect.quotes != Quotes::Lenient => {
+                        break 'row format!(
+                            "a quote opens here, and text follows the quote that closes it on line {}",
+                            lines.number
+                        );
+                    }
+                    _ => (Place::Plain, true),
+                };
+                text.extend(is_kept.then_some(byte));
             }
-            let Some(next) = self.lines.advance()? else { break };
-            range = next;
+            if place != Place::Quoted {
+                if place != Place::Start || dialect.separator != BLANKS {
+                    cells.push(start..text.len());
+                }
+                return Ok(());
+            }
+            text.push(b'\n');
+            match lines.advance()? {
+                Some(next) if text.len() <= MAX_LINE => range = next,
+                _ => break "a quote opens here and never closes".into(),
+            }
+        };
+        Err(Error::at_line(&lines.path, first_line, problem + advice))
+    }
+}
+
+/// The first rows of a table.
+#[derive(Default)]
+pub(super) struct Sample {
+    pub rows: Vec<Vec<String>>,
+    pub lines: Vec<u64>,
+    /// The bad row at which it ends, if it does.
+    pub fault: Option<Error>,
+}
+
+impl Sample {
+    pub fn take(lines: &mut Lines, dialect: Dialect) -> Result<Self> {
+        let mut rows = Rows::new(lines.preview()?, dialect);
+        let (mut sample, mut cells) = (Self::default(), 0);
+        while sample.rows.len() < if cells < SAMPLE_CELLS { SAMPLE_ROWS } else { 2 * TITLE_ROWS } {
+            let Ok(Some(row)) = rows.next().map_err(|fault| sample.fault = Some(fault)) else {
+                break;
+            };
+            cells += row.cells.len();
+            sample.lines.push(row.line);
+            sample.rows.push(row.to_strings());
         }
-        Err(Error::at_line(&self.lines.path, first_line, "a quote opens here and never closes"))
+        Ok(sample)
+    }
+}
+
+/// Reads a text table once more, to look for what its first rows leave open.
+#[derive(Default)]
+pub(super) struct Scan {
+    pub parts: Vec<PathBuf>,
+    pub encoding: Option<String>,
+    pub dialect: Option<Dialect>,
+    /// The number of the last line above the table.
+    pub above: u64,
+}
+
+impl Scan {
+    pub fn separator(&self) -> Option<char> {
+        self.dialect.map(|dialect| dialect.separator.into())
+    }
+
+    /// Whether any row `fits`. A pipe can be read only once, and so has none.
+    pub fn any(&self, mut fits: impl FnMut(Row) -> bool) -> bool {
+        let mut search = |path: &PathBuf| {
+            let mut lines = Lines::open_in(path, self.encoding.as_deref()).ok()?;
+            (0..self.above).try_for_each(|_| lines.advance().ok()?.map(drop))?;
+            let mut rows = Rows::new(lines, self.dialect?);
+            while !fits(rows.next().ok()??) {}
+            Some(())
+        };
+        self.parts.iter().any(|path| path.is_file() && search(path).is_some())
     }
 }

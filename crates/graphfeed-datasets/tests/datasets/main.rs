@@ -1,7 +1,9 @@
 //! Readers against files that the tests write, and against real data.
 
 mod carrying;
+mod cells;
 mod damage;
+mod dialects;
 mod generated;
 mod importing;
 mod layouts;
@@ -13,6 +15,7 @@ mod numpy;
 mod parquet;
 mod predictions;
 mod real;
+mod rules;
 mod samples;
 mod sources;
 mod spreadsheets;

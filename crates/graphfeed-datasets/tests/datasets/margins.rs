@@ -28,7 +28,7 @@ fn comments_are_skipped() {
         assert_edges(&format!("{top}1\t2\n# 7\t8\n#added in May\n2\t3\n#\n"), &["1>2", "2>3"]);
     }
     let loaded = read(&[("e.csv", "#u v\n#rust\n1 2\n")], json!({"path": "e.csv"}));
-    assert_notes(&loaded, &["2 lines, such as `#u v`, are taken for comments"]);
+    assert_notes(&loaded, &["skipped 2 comments"]);
 }
 
 #[test]
@@ -53,27 +53,21 @@ fn a_marked_word_among_numeric_ids_is_a_comment() {
     }
     let text = "#nodes 3\n1 2\n#second part\n2 3\nTotal 5\n#EOF\n";
     let loaded = read(&[("e.csv", text)], json!({"path": "e.csv"}));
-    assert_notes(&loaded, &["3 lines, such as `#nodes 3`", "taken for totals"]);
+    assert_notes(&loaded, &["skipped 3 comments, 1 row below the table"]);
 }
 
 #[test]
-fn among_text_ids_a_doubled_mark_or_the_wrong_width_shows_a_comment() {
-    let comments = [
-        (",", "#TODO"),
-        (",", "#see,also,b"),
-        (" ", "#added by hand later"),
-        (" ", "##section two"),
-    ];
-    for (separator, comment) in comments {
-        let text = format!("from{separator}to\na{separator}b\n{comment}\n#c{separator}a\n");
-        let loaded = read(&[("e.csv", &text)], json!({"path": "e.csv"}));
-        assert_eq!(edges(&loaded.dataset), ["#c>a", "a>b"]);
-        assert_notes(&loaded, &[&format!("the line `{comment}` is taken for a comment")]);
-    }
+fn among_text_ids_only_a_line_that_cannot_be_a_row_is_a_comment() {
+    let loaded = read(&[("e.csv", "from,to\na,b\n#TODO\n#c,a\n")], json!({"path": "e.csv"}));
+    assert_eq!(edges(&loaded.dataset), ["#c>a", "a>b"]);
+    assert_notes(&loaded, &["skipped 1 comment"]);
+    let noted = [("e.csv", "from to\na b\n# added by hand\n#c a\n")];
+    let loaded = asked(&noted, json!({"path": "e.csv"}), "comments", 1);
+    assert_eq!(edges(&loaded.dataset), ["#c>a", "a>b"]);
     let files = [
         ("edges.txt", "from to\na b\nb #c\n"),
         ("labels.txt", "a x\nb y\n#c x\n"),
-        ("train.txt", "a\n#the rest\n#c\n"),
+        ("train.txt", "# the first\na\n#c\n"),
     ];
     assert_eq!(splits(&read(&files, json!({"path": "."})).dataset)[0], [1, 0]);
 }
@@ -83,10 +77,7 @@ fn a_marked_row_among_numeric_ids_is_not_dropped() {
     for row in ["#rust,2", "#7,2", "%20,2", "//cdn,2"] {
         for (text, line) in [(format!("{row}\n1,2\n2,3\n"), 1), (format!("1,2\n2,3\n{row}\n"), 3)] {
             if !row.contains(char::is_alphabetic) {
-                assert_refused(
-                    &text,
-                    &[&format!("line {line}"), "text_ids", "if the line is a comment"],
-                );
+                assert_refused(&text, &[&format!("line {line}"), "text_ids"]);
             }
             let loaded = read(&[("e.csv", &text)], json!({"path": "e.csv", "text_ids": true}));
             assert_eq!(edges(&loaded.dataset), [&row.replace(',', ">"), "1>2", "2>3"]);
@@ -104,7 +95,7 @@ fn a_marked_row_is_kept_however_many_cells_it_has() {
         "from,to\na,b\n#rust,\n",
         &["line 3", "lacks an id", "if the line is a comment"],
     );
-    assert_refused("1,2\n2,3\n#5,6,7\n", &["line 3", "3 cells", "separator; if the line is"]);
+    assert_refused("1,2\n2,3\n#5,6,7\n", &["line 3", "3 cells", "if the line is a comment"]);
     let files =
         [("edges.txt", "#a b\nb c\nc #d\n"), ("labels.txt", "#a x y\nb x\nc y\n#d x y z\n")];
     let dataset = read(&files, json!({"path": "."})).dataset;
@@ -131,8 +122,11 @@ fn a_first_edge_with_a_heading_word_is_not_taken_for_a_header() {
         "node,express\nrust,tokio\n",
     ];
     for text in texts {
-        assert_refused(text, &["line 1", "header or data", "`dataset.edges.header`"]);
-        let loaded = read(&[("e.csv", text)], json!({"edges": {"path": "e.csv", "header": false}}));
+        assert_refused(text, &["line 1", "header or data", "`--set dataset.edges.header=false`"]);
+        let loaded = read(
+            &[("e.csv", text)],
+            json!({"edges": {"path": "e.csv", "header": false, "source": 0, "target": 1}}),
+        );
         assert_eq!(loaded.dataset.graph().edges(), text.lines().count());
     }
     assert_edges("paris,start\nrome,paris\n", &["paris>start", "rome>paris"]);
@@ -149,12 +143,10 @@ fn a_header_above_text_ids_is_found_where_something_shows_it() {
     assert_edges("Export,May\nfrom,to\nann,bob\n", &["ann>bob"]);
     let coded = read(&[("e.csv", "user,movie\nu1,m1\nu2,m1\n")], json!({"path": "e.csv"}));
     assert_eq!(edges(&coded.dataset), ["u1>m1", "u2>m1"]);
-    assert_notes(&coded, &["`user, movie` is taken for a header"]);
     assert_edges("user,movie,stars\nann,up,4\n", &["ann>up"]);
     let files = [("edges.csv", "from,to\nann,bob\n"), ("labels.csv", "user,plan\nann,x\ncy,y\n")];
     let loaded = read(&files, json!({"path": "."}));
     assert_eq!(labels(&loaded.dataset), ["ann:x", "bob:", "cy:y"]);
-    assert_notes(&loaded, &["`user, plan` is taken for a header"]);
 }
 
 #[test]
@@ -163,7 +155,7 @@ fn a_usual_pair_of_headings_is_the_header_even_if_nodes_are_called_so() {
     assert_edges("My graph\nfrom,to\nto,from\nann,bob\n", &["ann>bob", "to>from"]);
     assert_edges("head,relation,tail\nann,has,head\ncat,has,tail\n", &["ann>head", "cat>tail"]);
     assert_edges("user,friend\nann,bob\nbob,cy\n", &["ann>bob", "bob>cy"]);
-    assert_edges("My graph,2024\nstart,end\nann,bob\nbob,cy\n", &["ann>bob", "bob>cy"]);
+    assert_refused("My graph,2024\nstart,end\nann,bob\nbob,cy\n", &["line 1", "header or data"]);
     assert_edges("node1,node2\nnode2,node3\n", &["node1>node2", "node2>node3"]);
     assert_refused("arm,leg\nhead,tail\neye,ear\n", &["line 1", "header or data"]);
 }
@@ -181,9 +173,9 @@ fn a_last_row_is_data_if_its_id_is_known_or_its_first_word_stands_above() {
         let loaded = read(&[("e.csv", "0,1\n1,2\n"), ("n.csv", &table)], config.clone());
         assert_eq!(labels(&loaded.dataset).pop(), Some(format!("{last_id}:Average")));
         assert_eq!(features(&loaded.dataset).pop(), Some(3.));
-        assert_notes(&loaded, &["line 5: `Total, , 6` is taken for totals"]);
+        assert_notes(&loaded, &["n.csv: skipped 1 row below the table"]);
     }
-    assert_edges("firm,well\nTotal,7\nShell,7\nTotal,9\n", &["Shell>7", "Total>7", "Total>9"]);
+    assert_edges("from,to\nTotal,7\nShell,7\nTotal,9\n", &["Shell>7", "Total>7", "Total>9"]);
     assert_edges("from,to\nbig,large\nmean,average\n", &["big>large", "mean>average"]);
 }
 
@@ -207,9 +199,13 @@ fn totals_at_the_foot_are_left_out_and_noted() {
     for ((file, foot), end) in feet.into_iter().flat_map(|foot| [(foot, "\n"), (foot, "\r\n")]) {
         let (text, mut files) = (format!("{}{foot}", clean[file].1).replace('\n', end), clean);
         files[file].1 = &text;
-        let loaded = read(&files, json!({"path": "."}));
+        // With an id missing, the row cannot be data.
+        let loaded = match foot.contains(",,3") || foot.starts_with(',') {
+            true => read(&files, json!({"path": "."})),
+            false => asked(&files, json!({"path": "."}), "skip_last", 0),
+        };
         assert_eq!(contents(&loaded.dataset), expected, "{text:?}");
-        assert_notes(&loaded, &[&format!("{}, line", clean[file].0), "taken for totals"]);
+        assert_notes(&loaded, &[&format!("{}: skipped", clean[file].0), "below the table"]);
     }
 }
 
@@ -220,7 +216,7 @@ fn totals_are_found_wherever_a_block_of_the_file_ends() {
         let text = format!("{}Total,12345678\r\n", "100000,2000000\r\n".repeat(rows));
         let loaded = read(&[("e.csv", &text)], json!({"path": "e.csv"}));
         assert_eq!(loaded.dataset.graph().edges(), rows);
-        assert_notes(&loaded, &[&format!("line {}:", rows + 1)]);
+        assert_eq!((loaded.files[0].rows, loaded.files[0].skipped.below), (rows as u64, 1));
     }
 }
 
@@ -230,10 +226,10 @@ fn a_node_may_be_called_total() {
         ("edges.csv", "from,to,share\nShell,BP,1\nTotal,Shell,2\n"),
         ("features.csv", "id,size\nBP,1\nShell,2\nTotal,3\n"),
     ];
-    let dataset = read(&files, json!({"path": "."})).dataset;
+    let dataset = asked(&files, json!({"path": "."}), "skip_last", 1).dataset;
     assert_eq!(edges(&dataset), ["Shell>BP", "Total>Shell"]);
     assert_eq!(features(&dataset), [1., 2., 3.]);
-    assert_refused("firm,well\nShell,7\nTotal,9\n", &["line 3", "totals or data", "move it up"]);
+    assert_refused("from,to\nShell,7\nTotal,9\n", &["line 3", "totals or data", "skip_last=1"]);
     assert_refused("from,to,km\na,b,1\nTotal,Total,1\n", &["line 3", "totals or data"]);
-    assert_edges("firm,well\nTotal,9\nShell,7\n", &["Shell>7", "Total>9"]);
+    assert_edges("from,to\nTotal,9\nShell,7\n", &["Shell>7", "Total>9"]);
 }

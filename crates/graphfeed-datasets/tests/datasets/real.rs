@@ -14,8 +14,19 @@ fn try_open(config: Value) -> Result<Dataset> {
     load(&config, 0).map(|loaded| loaded.dataset)
 }
 
+/// Answers each question with the first option that it offers.
+fn open_with(mut config: Value) -> Dataset {
+    for _ in 0..3 {
+        match try_open(config.clone()) {
+            Ok(dataset) => return dataset,
+            Err(question) => config = answered(config, &question.to_string(), 0),
+        }
+    }
+    panic!("the questions do not end: {config}")
+}
+
 fn open(path: &str) -> Dataset {
-    try_open(json!({ "path": path })).expect(path)
+    open_with(json!({ "path": path }))
 }
 
 #[test]
@@ -43,6 +54,9 @@ fn graphs_have_their_known_counts() {
         ("ppi-node2vec", [3890, 76_584, 37_845, 894]),
         ("collegemsg", [1899, 59_835, 13_838, 0]),
         ("bitcoin-otc", [5881, 35_592, 21_492, 0]),
+        ("wiki-chameleon", [2277, 36_101, 31_371, 50]),
+        ("airports-europe", [399, 5995, 5993, 2]),
+        ("texas-geomgcn", [183, 325, 279, 16]),
     ];
     for (path, counts) in known {
         let dataset = open(path);
@@ -124,6 +138,31 @@ fn acm_is_a_typed_graph_from_one_table_for_each_relation() {
     assert_eq!(features(&dataset).iter().filter(|&&x| x != 0.0).count(), 340_377);
     assert!(class_sizes(&dataset).into_values().eq([1993, 965, 1061]));
     assert_eq!(splits(&dataset).map(|nodes| nodes.len()), [60, 1000, 1000]);
+}
+
+#[test]
+#[ignore = "needs real data: set GRAPHFEED_DATA"]
+fn published_tables_need_only_the_keys_that_they_ask_for() {
+    let texas = try_open(json!({"path": "texas-geomgcn"})).unwrap();
+    assert_eq!(texas.features().unwrap().width(), 1703);
+    assert!(class_sizes(&texas).into_values().eq([33, 1, 18, 101, 30]));
+    assert_eq!(splits(&texas).map(|nodes| nodes.len()), [87, 59, 37]);
+    let airports = try_open(json!({"path": "airports-europe"})).unwrap();
+    assert!(class_sizes(&airports).into_values().eq([99, 99, 99, 102]));
+    let traffic = try_open(json!({"path": "wiki-chameleon"})).unwrap_err().to_string();
+    assert_says(&traffic, &["regression", "from 15 to 508957"]);
+    assert_eq!(open("wiki-chameleon").features().unwrap().width(), 3132);
+
+    let triples = try_open(json!({"path": "umls/train.txt"})).unwrap_err().to_string();
+    assert_says(&triples, &["dataset.edges.source=", "dataset.edges.target="]);
+    let keys = json!({"path": "umls/train.txt", "source": 0, "target": 2, "type": 1});
+    let umls = try_open(json!({"path": "umls", "edges": keys})).unwrap();
+    let graph = umls.graph();
+    assert_eq!([graph.nodes(), graph.relations().len(), graph.edges()], [135, 46, 5216]);
+    let plays = json!({"path": "lastfm/data1.txt", "source_type": "user", "target_type": "artist"});
+    let lastfm = open_with(json!({"edges": plays}));
+    assert!(lastfm.graph().node_sets().iter().map(|set| set.count()).eq([1878, 4476]));
+    assert_eq!(lastfm.graph().edges(), 42_135);
 }
 
 #[test]

@@ -325,7 +325,7 @@ pub fn weighted() -> Vec<Sample> {
         config: json!({
             "edges": {"path": "events.csv", "weight": "Amount", "time": -1},
             "features": "ones.json",
-            "labels": "tags.csv",
+            "labels": {"path": "tags.csv", "delimiter": "|"},
             "undirected": true,
         }),
         files: files([

@@ -21,6 +21,36 @@ pub fn refusal(texts: &[(&str, &str)], config: Value) -> String {
     try_files(&samples::files(texts.iter().copied()), &config).unwrap_err().to_string()
 }
 
+/// `config` with the keys of one of the options, counted from 0, that a `question` offers.
+#[track_caller]
+pub fn answered(mut config: Value, question: &str, choice: usize) -> Value {
+    let mut options = question.split('`').filter(|part| part.starts_with("--set "));
+    let option = options.nth(choice).unwrap_or_else(|| panic!("no option {choice} in {question}"));
+    for setting in option.split("--set ").skip(1) {
+        let (key, value) = setting.trim().trim_matches('\'').split_once('=').unwrap();
+        let mut slot = &mut config;
+        for word in key.split('.').skip(1) {
+            if slot.is_string() {
+                *slot = serde_json::json!({"path": slot});
+            }
+            slot = match word.parse::<usize>() {
+                Ok(index) => &mut slot[index],
+                Err(_) => &mut slot[word],
+            };
+        }
+        *slot = serde_json::from_str(value).unwrap_or_else(|_| value.into());
+    }
+    config
+}
+
+/// Reads files that must raise a question about `key`, with one of the options that it offers.
+#[track_caller]
+pub fn asked(texts: &[(&str, &str)], config: Value, key: &str, choice: usize) -> Loaded {
+    let question = refusal(texts, config.clone());
+    assert_says(&question, &[&format!(".{key}="), "The first rows are:\n"]);
+    read(texts, answered(config, &question, choice))
+}
+
 #[track_caller]
 pub fn assert_says(text: &str, parts: &[&str]) {
     assert!(parts.iter().all(|part| text.contains(part)), "{text:?} lacks one of {parts:?}");

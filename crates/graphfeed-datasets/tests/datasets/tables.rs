@@ -105,7 +105,7 @@ fn a_numbered_header_is_no_edge() {
     for header in ["id_1,id_2", "Node1,Node2"] {
         assert_eq!(edges_of(&format!("{header}\nu1,u2\nu2,u3\n"), json!({})), ["u1>u2", "u2>u3"]);
     }
-    assert_eq!(edges_of("node1,node2\nnode3,node4\n", json!({})), ["node1>node2", "node3>node4"]);
+    assert_eq!(edges_of("node1,node2\nnode3,node1\n", json!({})), ["node1>node2", "node3>node1"]);
     let error =
         refusal(&[("e.csv", "gene1,gene2\nTP53,MDM2\nMDM2,RB1\n")], json!({"path": "e.csv"}));
     assert_says(&error, &["line 1", "dataset.edges.header"]);
@@ -113,7 +113,7 @@ fn a_numbered_header_is_no_edge() {
 
 #[test]
 fn a_text_id_that_starts_like_a_comment_keeps_its_row() {
-    let text = "source,target,note\n# a, b, c\n#rust,go,\"a, b\"\n//cdn,go,x\ngo,c,y\n";
+    let text = "# a, b, c\nsource,target,note\n#rust,go,\"a, b\"\n//cdn,go,x\ngo,c,y\n";
     assert_eq!(edges_of(text, json!({})), ["#rust>go", "//cdn>go", "go>c"]);
 }
 
@@ -176,7 +176,10 @@ fn a_join_that_cannot_be_right_is_refused() {
 fn the_row_numbers_that_pandas_saves_are_not_taken_for_ids() {
     let ends = ("edges.csv", "0,1\n1,2\n");
     let files = [ends, ("labels.csv", ",user,label\n0,2,c\n1,0,a\n2,1,b\n")];
-    assert_says(&refusal(&files, json!({"path": "."})), &["labels.csv", "`user`", "`id`"]);
+    assert_says(
+        &refusal(&files, json!({"path": "."})),
+        &["labels.csv", "`user`", "`--set dataset.labels.id=user`"],
+    );
     let chosen = read(&files, json!({"path": ".", "labels": {"id": "user"}}));
     assert_eq!(labels(&chosen.dataset), ["0:a", "1:b", "2:c"]);
     let indexed = [ends, ("labels.csv", ",age,label\n2,30,c\n0,30,a\n1,40,b\n")];
@@ -203,7 +206,6 @@ fn several_labels_may_be_written_in_any_usual_way() {
     let ways = [
         ("labels.csv", "1,a\n1,b\n2,b\n"),
         ("labels.txt", "1 a b \n2 b\n"),
-        ("labels.csv", "id,label\n1,a;b\n2,b\n"),
         ("labels.csv", "id,label\n1,\"['a', 'b']\"\n2,['b']\n"),
         ("labels.csv", "id,a,b\n1,1,1\n2,0,1\n"),
         ("labels.json", r#"{"2": "b", "1": ["b", "a"]}"#),

@@ -100,7 +100,10 @@ fn serial_dates_and_dates_do_not_mix_in_a_column_or_among_edges() {
 #[test]
 fn a_doubtful_date_names_the_key_of_its_own_file() {
     let cells = ["2024-02-01", "01/02/2024"];
-    assert_says(&times(cells, Default::default()).unwrap_err(), &["`dataset.times.time_format`"]);
+    assert_says(
+        &times(cells, Default::default()).unwrap_err(),
+        &["--set 'dataset.times.time_format=%d/%m/%Y %H:%M'"],
+    );
     assert_eq!(times(cells, [Value::Null, json!("%d/%m/%Y")]), Ok([1706745600.; 2]));
 }
 
@@ -185,7 +188,7 @@ fn relations_are_compared_in_two_files_and_in_one() {
     };
     let (a, b) = (rows("buys", 1_709_251_200), rows("views", 1_709_251_200_000));
     let texts = [("a.csv", &*a), ("b.csv", &*b), ("both.csv", &*format!("{a}{b}"))];
-    let timed = |path| json!({"path": path, "time": 2, "header": false});
+    let timed = |path| json!({"path": path, "source": 0, "target": 1, "time": 2});
     let error = refusal(&texts, json!({"edges": [timed("a.csv"), timed("b.csv")]}));
     assert_says(&error, &["a.csv run from 1709251200 to", "b.csv run from 1709251200000 to"]);
     let mut config = json!({"edges": timed("both.csv")});

@@ -21,6 +21,7 @@ impl Config {
         dataset.split_seed = dataset.split_seed.or(then.split_seed);
         dataset.fold = dataset.fold.or(then.fold);
         dataset.as_stored |= then.as_stored;
+        dataset.first_release |= then.first_release;
         if dataset.normalize == Normalize::Auto {
             dataset.normalize = then.normalize;
         }
@@ -52,5 +53,6 @@ pub(super) fn migrate(config: &mut Config, file: &Path) {
     config.train.metric.get_or_insert(named.unwrap_or(usual).into());
     config.dataset.split_seed.get_or_insert(config.seed);
     config.dataset.as_stored = true;
+    config.dataset.first_release = true;
     config.links.unseen_apart.get_or_insert(!is_link);
 }

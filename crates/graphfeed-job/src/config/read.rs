@@ -152,10 +152,25 @@ fn slot<'a>(table: &'a mut Table, key: &str) -> Result<&'a mut Value, String> {
         key.split_once('.').map_or((key, None), |(first, rest)| (first, Some(rest)));
     let value = table.entry(first).or_insert_with(|| Table::new().into());
     let Some(rest) = rest else { return Ok(value) };
+    // A list's items are named by their places, as in `dataset.edges.1.header`.
+    let (place, rest) = match rest.split_once('.').map(|(place, key)| (place.parse::<usize>(), key))
+    {
+        Some((Ok(place), key)) if value.is_array() => (Some(place), key),
+        _ => (None, rest),
+    };
     let inner = match value {
-        Value::Array(items) => match &mut items[..] {
-            [only] => only.as_table_mut(),
-            _ => None,
+        Value::Array(items) => match (place, &mut items[..]) {
+            (None, [only]) => only.as_table_mut(),
+            (place, items) => {
+                let count = items.len();
+                let item = place.and_then(|place| items.get_mut(place));
+                if item.is_none() && count > 1 {
+                    return Err(format!(
+                        "`{first}` is a list of {count}, so it has no key `{rest}`; name an item, as in `{first}.0.{rest}`"
+                    ));
+                }
+                item.and_then(Value::as_table_mut)
+            }
         },
         value => value.as_table_mut(),
     };

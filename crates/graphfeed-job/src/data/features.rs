@@ -1,8 +1,8 @@
 //! Each node type's input, from what the files hold to what a model reads.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use graphfeed_datasets::DatasetConfig;
+use graphfeed_datasets::{DatasetConfig, FileReport};
 use graphfeed_graph::{
     Dataset, Features, INPUT_FEATURE, NodeId, NodeType, Normalize, Normalizer, Table, Values,
     memory,
@@ -10,7 +10,7 @@ use graphfeed_graph::{
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::{Result, ensure};
 
 const ROWS_A_TASK: usize = 1024;
 
@@ -30,9 +30,26 @@ pub struct Preprocessing {
     /// If the data was a store, the keys that its files were read with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported_with: Option<DatasetConfig>,
+    /// How its files were read: their layout, their categories, and what fills an empty cell.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileReport>,
 }
 
 impl Preprocessing {
+    /// Fails if `files` were read with other categories than these, as those of a store can be.
+    pub(crate) fn check_categories(&self, files: &[FileReport]) -> Result<()> {
+        let categories = |files: &[FileReport]| {
+            let columns = files.iter().flat_map(|file| &file.columns);
+            BTreeSet::from_iter(columns.filter_map(|column| column.categories.clone()))
+        };
+        let (then, now) = (categories(&self.files), categories(files));
+        ensure!(
+            then.is_empty() || now.is_empty() || then == now,
+            "the data's categorical features have other categories than the run's: predict from the files, and not from a store of them"
+        );
+        Ok(())
+    }
+
     /// A normaliser for each node type, with the statistics of its `training_nodes`, or of all its
     /// nodes if training is about other types. [`Normalize::Auto`] scales only the `number_tables`.
     pub(crate) fn fit(

@@ -49,7 +49,12 @@ pub(crate) fn split(config: &Config, graph: &Graph) -> Result<HeldOut> {
     let mut read = |side: usize, key: &str, files: &Parts<EdgeTable>| {
         let mut given = GivenLinks::default();
         for file in &files.0 {
-            let links = read_held_out(file, &config.dataset, graph, &graph.relations()[relation])?;
+            let links = read_held_out(
+                (&format!("links.{key}"), file),
+                &config.dataset,
+                graph,
+                &graph.relations()[relation],
+            )?;
             unknown[side] += links.unknown;
             given.pairs.extend(links.pairs);
             links

@@ -1,6 +1,6 @@
 //! `loader.memory_mib`: what the graph takes is set aside, and the loader shares out the rest.
 
-use graphfeed_datasets::{self as datasets, Loaded};
+use graphfeed_datasets::{self as datasets, FileReport, Loaded};
 use graphfeed_graph::{Dataset, Relation, files};
 use graphfeed_loader::{disk, peak_rss_mib};
 
@@ -19,9 +19,9 @@ const BYTES_PER_NODE_AND_WORKER: usize = 4;
 const LEAST_SHARE: usize = 4;
 
 /// The data that the config names. Under a budget, its features are not read into memory.
-pub(crate) fn load(config: &Config) -> Result<Loaded> {
+pub(crate) fn load(config: &Config, earlier: &[FileReport]) -> Result<Loaded> {
     let scratch = config.loader.memory_mib.map(|_| files::cache_dir()).transpose()?;
-    Ok(datasets::load_unchecked(&config.dataset, config.seed, scratch.as_deref())?)
+    Ok(datasets::load_like(&config.dataset, config.seed, scratch.as_deref(), earlier)?)
 }
 
 /// The data with its features on disk, if the config sets a budget.

@@ -2,13 +2,17 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use graphfeed_datasets::{DatasetConfig, Loaded, load, load_unchecked, verify};
-use graphfeed_graph::{Labels, Relation};
+use graphfeed_datasets::{DatasetConfig, FileReport, Loaded, load, load_unchecked, verify};
+use graphfeed_graph::{LabelValues, Labels, Names, Relation};
 use graphfeed_sample::Summary;
 use graphfeed_train::config::TaskKind;
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 use super::args::Source;
+
+/// The summary names so many classes; `--json` has them all.
+const MOST_CLASSES: usize = 20;
 
 #[derive(Args)]
 pub(super) struct Info {
@@ -34,7 +38,26 @@ pub(super) struct Report {
     test: usize,
     #[serde(flatten)]
     types: Summary,
+    class_counts: Map<String, Value>,
+    files: Vec<FileReport>,
+    unread: Vec<String>,
     notes: Vec<String>,
+}
+
+/// The number of nodes in each class, by its name.
+fn class_counts(labels: &Labels) -> Map<String, Value> {
+    let mut counts = vec![0_usize; labels.classes()];
+    match labels.values() {
+        LabelValues::Single(classes) => {
+            classes.iter().for_each(|&class| _ = counts.get_mut(class as usize).map(|n| *n += 1));
+        }
+        LabelValues::Multi { flags, .. } => {
+            let places = (0..labels.classes()).cycle();
+            flags.iter().zip(places).for_each(|(&flag, class)| counts[class] += usize::from(flag));
+        }
+    }
+    let name = |class| Names::or_row(labels.class_names(), class).to_string();
+    counts.into_iter().enumerate().map(|(class, count)| (name(class), count.into())).collect()
 }
 
 impl Info {
@@ -54,7 +77,7 @@ impl Info {
 
 impl Report {
     pub fn new(loaded: Loaded, config: &DatasetConfig) -> Self {
-        let Loaded { dataset, source, notes, split_is_ours, .. } = loaded;
+        let Loaded { dataset, source, notes, split_is_ours, files, unread, .. } = loaded;
         let (graph, labels) = (dataset.graph(), dataset.labels());
         let is_absent = split_is_ours && config.split.is_none();
         let [train, val, test] =
@@ -72,6 +95,9 @@ impl Report {
             val,
             test,
             types: Summary::new(graph),
+            class_counts: labels.map(class_counts).unwrap_or_default(),
+            files,
+            unread,
             notes,
         }
     }
@@ -90,11 +116,20 @@ impl fmt::Display for Report {
             "Classes: {classes}{}",
             if self.multi_label { ", several a node" } else { "" }
         )?;
+        if !self.class_counts.is_empty() {
+            let shown = self.class_counts.iter().take(MOST_CLASSES);
+            let shown = Vec::from_iter(
+                shown.map(|(name, count)| format!("{}: {count}", name.escape_debug())),
+            );
+            let more = if *classes > MOST_CLASSES { ", ..." } else { "" };
+            writeln!(f, "  {}{more}", shown.join(", "))?;
+        }
         match [self.train, self.val, self.test] {
             [0, 0, 0] => write!(f, "Split: none; training draws one")?,
             [train, val, test] => write!(f, "Split: {train} train, {val} val, {test} test")?,
         }
         self.types.to_string().lines().try_for_each(|line| write!(f, "\n{line}"))?;
+        self.files.iter().try_for_each(|file| write!(f, "\nFile: {file}"))?;
         self.notes.iter().try_for_each(|note| write!(f, "\nNote: {note}"))
     }
 }

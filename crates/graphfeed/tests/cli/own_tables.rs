@@ -1,5 +1,7 @@
 //! A user's tables: scaled for training, checked for their labels, and read alike for prediction.
 
+use serde_json::json;
+
 use crate::support::Desk;
 
 /// 300 users in a directed ring. Their plan follows from their age, and their income is noise.
@@ -119,4 +121,60 @@ fn new_typed_data_without_labels_is_answered_for_the_labelled_type() {
     desk.write("data/job.toml", job);
     train(&desk, "data/job.toml", "run", 1);
     assert_eq!(shares(&desk, "new", "run"), shares(&desk, "", "run"));
+}
+
+#[test]
+fn info_shows_how_each_file_was_read() {
+    let desk = Desk::new();
+    desk.write("data/edges.csv", "Export\nto;from;note\n1;0;x\n\n2;1;y\nTotal;;\n");
+    desk.write("data/features.csv", "id,age\n0,3\n1,\n2,5\n");
+    desk.write("data/labels.csv", "0,cat\n1,dog\n2,cat\n");
+    desk.write("data/trace.json", "[]");
+    let info = desk.json("info data");
+    assert_eq!(info["class_counts"], json!({"cat": 2, "dog": 1}));
+    let [edges, labels, features] = [0, 1, 2].map(|at| &info["files"][at]);
+    assert_eq!(
+        [&edges["separator"], &edges["header"], &labels["header"]],
+        [&json!(";"), &json!(true), &json!(false)]
+    );
+    assert_eq!([0, 1, 2].map(|at| &edges["columns"][at]["role"]), ["target", "source", "unread"]);
+    assert_eq!(
+        edges["skipped"],
+        json!({"empty": 1, "comments": 0, "above": 1, "headers": 0, "below": 1})
+    );
+    assert_eq!(features["columns"][1]["filled"], 1);
+    assert!(info["unread"][0].as_str().unwrap().ends_with("trace.json"));
+}
+
+#[test]
+fn a_question_names_an_option_that_answers_it() {
+    let desk = Desk::new();
+    desk.write("a.csv", "1,2\n");
+    desk.write("b.csv", "V1,V2\nann,bob\n");
+    desk.write("two.toml", "[dataset]\nedges = ['a.csv', 'b.csv']\ntext_ids = true");
+    desk.fails("info two.toml", "`--set dataset.edges.1.header=true`");
+    assert_eq!(desk.json("info two.toml --set dataset.edges.1.header=true")["edges"], 2);
+}
+
+#[test]
+fn a_run_keeps_its_categories_its_fills_and_its_relations_name() {
+    let desk = Desk::new();
+    let user = |id: usize| format!("{id},{},{}\n", ["a", "b", "c"][id % 3], id * 10);
+    desk.write("monday.csv", String::from_iter((0..30).map(|id| format!("{},{id}\n", id % 4))));
+    desk.write("users.csv", format!("id,job,age\n{}", String::from_iter((0..30).map(user))));
+    let side = |id: usize| format!("{id},{},{}\n", id % 2, ["train", "val", "test"][id / 10]);
+    desk.write("y.csv", format!("id,label,split\n{}", String::from_iter((0..30).map(side))));
+    let job = "[dataset]\nedges = { path = 'monday.csv', source_type = 'shop', target_type = 'user' }\n\
+        features = { path = 'users.csv', node_type = 'user', categorical = ['job'] }\n\
+        labels = { path = 'y.csv', node_type = 'user' }\n[model]\nembedding = 0";
+    desk.write("job.toml", job);
+    train(&desk, "job.toml", "run", 1);
+    desk.write("tuesday.csv", "0,1\n1,2\n");
+    let new = |users: &str| {
+        desk.write("new.csv", users);
+        shares(&desk, "tuesday.csv --set dataset.features.path=new.csv", "run")
+    };
+    // The ten training users are 45 on average, and an unseen job has no flag, like a missing one.
+    assert_eq!(new("id,job,age\n1,b,\n2,z,7\n"), new("id,job,age\n1,b,45\n2,,7\n"));
+    assert_ne!(new("id,job,age\n1,b,45\n2,c,7\n"), new("id,job,age\n1,b,45\n2,,7\n"));
 }

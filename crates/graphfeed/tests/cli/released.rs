@@ -135,6 +135,20 @@ fn runs_resume_as_they_did() {
 }
 
 #[test]
+fn a_run_reads_tables_that_would_now_raise_a_question() {
+    let desk = fixtures();
+    // The released program took the first two columns, whatever stood beside them.
+    let text = desk.text("inputs/named/edges.csv");
+    let rows = String::from_iter(text.lines().skip(1).map(|row| format!("{row},7\n")));
+    desk.write("inputs/named/edges.csv", format!("user,other,visits\n{rows}"));
+    desk.fails("info inputs/named", "--set dataset.edges.source=user");
+    assert_predicts(&desk, "tables", "runs/tables/predictions.csv");
+    let epochs = &read_json(&desk, "runs/tables/resumed/result.json")["epochs"];
+    desk.json(&format!("train runs/tables/run --resume --set train.epochs={epochs}"));
+    assert_same_table(&desk, "runs/tables/run/metrics.csv", "runs/tables/resumed/metrics.csv");
+}
+
+#[test]
 fn the_same_seed_draws_the_same_batches() {
     let desk = fixtures();
     for name in names(&desk, "samples", 14) {

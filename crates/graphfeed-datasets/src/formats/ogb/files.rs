@@ -11,12 +11,14 @@ use graphfeed_graph::{Edges, Features, GraphBuilder, Labels, MAX_NODES, NodeId};
 
 use crate::{
     Error, LabelTable, Result,
+    config::TableFile,
     features::{self, DenseWriter},
-    formats::{GRAPH_LEVEL, stem},
+    file_names::stem,
     labels,
+    limits::GRAPH_LEVEL,
     npy::{Archive, Array, EdgeArray},
     text::{
-        Hints, Table, TableFile,
+        Hints, Table,
         cells::{self, Problem},
     },
 };
@@ -218,20 +220,17 @@ impl<'a> Raw<'a> {
     }
 }
 
-fn open(path: &Path) -> Result<Table> {
-    Table::open(TableFile::bare(path), &Hints::NONE, &mut Vec::new())
+fn open(path: &Path) -> Result<Table<'_>> {
+    Table::open(TableFile::bare(path), &Hints::NONE)
 }
 
 fn rows(path: &Path) -> Result<Vec<Vec<String>>> {
     let mut rows = Vec::new();
-    open(path)?.for_each(
-        &mut Vec::new(),
-        |_| false,
-        |row| {
-            rows.push(row.to_strings());
-            Ok(())
-        },
-    )?;
+    let Table { columns, body } = open(path)?;
+    body.for_each(&columns, |row| {
+        rows.push(row.to_strings());
+        Ok(())
+    })?;
     Ok(rows)
 }
 
@@ -254,10 +253,9 @@ fn values<T: Send>(
 ) -> Result<usize> {
     let table = open(path)?;
     let width = table.columns.width;
-    table.in_pieces(
+    table.body.in_pieces(
+        &table.columns,
         &mut (),
-        &mut Vec::new(),
-        |(), _| false,
         |(), row, piece: &mut Vec<T>| {
             (0..width).try_for_each(|at| parse(row.get(at)).map(|value| piece.push(value)))
         },
