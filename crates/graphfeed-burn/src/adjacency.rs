@@ -12,8 +12,9 @@ pub struct Adjacency {
     edges: Arc<LocalEdges>,
     /// The layer's input is already `[x, Ax]`.
     aggregated: bool,
+    /// What a GPU keeps of the edges, in a type that only its kernels know.
     #[cfg(feature = "gpu")]
-    pub(crate) uploaded: Arc<crate::gpu::Uploaded>,
+    pub(crate) uploaded: Arc<std::sync::OnceLock<Arc<dyn std::any::Any + Send + Sync>>>,
 }
 
 impl Adjacency {

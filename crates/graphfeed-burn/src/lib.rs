@@ -34,4 +34,4 @@ pub use graphfeed_loader::{Error, Result};
 pub use model::{GraphModel, changes_input, unchanged};
 pub use tensors::tensor_from;
 pub use typed::TypedAdjacency;
-pub use upload::{Uploader, open_gpu};
+pub use upload::{Uploader, adam_on_gpu, open_gpu, wait_for};

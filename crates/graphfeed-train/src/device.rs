@@ -34,7 +34,13 @@ impl Devices<Burn> for DeviceKind {
     }
 }
 
+/// Reports a GPU's failure to compute `tensor`. It must come before any read, where burn may panic.
+pub(crate) fn wait_for<const D: usize>(tensor: &Tensor<D>) -> Result<()> {
+    graphfeed_burn::wait_for(tensor).map_err(|cause| Error::Device(cause.to_string()))
+}
+
 /// Waits for the device.
 pub(crate) fn values_of<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>> {
+    wait_for(&tensor)?;
     tensor.try_into_vec_as().map_err(|cause| Error::Device(cause.to_string()))
 }

@@ -2,6 +2,7 @@
 
 use burn::{Tensor, tensor::Device};
 use graphfeed_graph::{Features, NodeId};
+use graphfeed_kernels::adam::Step;
 
 use crate::{Adjacency, Error, Result};
 
@@ -16,6 +17,14 @@ pub(crate) enum Gpu {}
 impl Gpu {
     pub fn of(_: &Device) -> Option<Self> {
         None
+    }
+
+    pub fn wait_for<const D: usize>(&self, _: &Tensor<D>) -> Result<()> {
+        match *self {}
+    }
+
+    pub fn adam<const D: usize>(&self, _: Step, _: [Tensor<D>; 4]) -> Option<[Tensor<D>; 3]> {
+        match *self {}
     }
 
     pub fn upload_edges(&self, _: &Adjacency, _: bool) {

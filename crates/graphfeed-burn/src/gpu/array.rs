@@ -2,7 +2,7 @@
 
 use burn::{
     backend::TensorMetadata,
-    tensor::{DType, Shape},
+    tensor::{Bytes, DType, Shape},
 };
 use burn_cubecl::{
     CubeDevice,
@@ -13,7 +13,9 @@ use burn_cubecl::{
 use bytemuck::Pod;
 
 /// The same for every launch, since a kernel is compiled anew for each size.
-const UNITS_PER_CUBE: u32 = 256;
+const UNITS_PER_CUBE: usize = 256;
+/// More than any array that a device grants has values.
+const MOST_UNITS: usize = 1 << 31;
 /// A warp. Where planes may be smaller, so is a team.
 const LARGEST_TEAM: u32 = 32;
 /// No backend binds an empty buffer.
@@ -39,23 +41,41 @@ impl Gpu {
         Self { client: device.client(), device: device.clone() }
     }
 
-    /// An array of leftover values, all of which a kernel overwrites.
+    fn holding(tensor: &CubeTensor) -> Self {
+        Self { client: tensor.client.clone(), device: tensor.device.clone() }
+    }
+
+    /// An array of leftover values, all of which a kernel overwrites. If it is too large, what is
+    /// computed from it fails when it is [awaited](Self::wait_for).
     pub fn stale(&self, rows: usize, width: usize) -> Array {
-        let len = rows * width;
-        assert!(
-            u32::try_from(len).is_ok(),
-            "{rows} rows of {width} are too many for one GPU array"
-        );
-        self.array(self.client.empty((4 * len).max(LEAST_BYTES)), rows, width)
+        let bytes = self.request_for((4 * rows * width).max(LEAST_BYTES));
+        self.array(self.client.empty(bytes), rows, width)
+    }
+
+    /// The least place past `len` values, and past 0, at which an array can start within another.
+    pub fn aligned(&self, len: usize) -> usize {
+        let bytes = (self.client.properties().memory.alignment as usize).max(LEAST_BYTES);
+        len.max(1).next_multiple_of(bytes / 4)
     }
 
     /// The values as one column. Indices travel as f32 too: a kernel's signature gives them their type.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Array {
-        const { assert!(size_of::<T>() == 4) };
-        if values.is_empty() {
-            return self.stale(0, 1);
-        }
-        self.array(self.client.create_from_slice(bytemuck::cast_slice(values)), values.len(), 1)
+        let [array] = self.upload_together([words(values)]);
+        array
+    }
+
+    /// A column for each list, in one transfer: a transfer costs more than a short list's values.
+    pub fn upload_together<const N: usize>(&self, lists: [&[u32]; N]) -> [Array; N] {
+        let len = lists.iter().map(|list| self.aligned(list.len())).sum();
+        let (whole, mut values) = (self.stale(len, 1), Vec::with_capacity(len));
+        let arrays = lists.map(|list| {
+            let start = values.len();
+            values.extend_from_slice(list);
+            values.resize(start + self.aligned(list.len()), 0);
+            whole.part(start, list.len(), 1)
+        });
+        self.client.write(whole.handle(), Bytes::from_elems(values));
+        arrays
     }
 
     fn array(&self, handle: Handle, rows: usize, width: usize) -> Array {
@@ -63,35 +83,38 @@ impl Gpu {
     }
 
     fn tensor(&self, handle: Handle, shape: Shape) -> CubeTensor {
-        CubeTensor::new_contiguous(
-            self.client.clone(),
-            self.device.clone(),
-            shape,
-            handle,
-            DType::F32,
-        )
+        let (client, device) = (self.client.clone(), self.device.clone());
+        CubeTensor::new_contiguous(client, device, shape, handle, DType::F32)
     }
 
     /// Calls `launch` for at least this many units, unless that is none.
     pub fn launch(&self, units: usize, launch: impl FnOnce(&Client, CubeCount, CubeDim)) {
-        assert!(units < i32::MAX as usize, "{units} units are too many for one launch");
+        // Only a refused array asks for more. Its launch never runs, but passes the failure on.
+        let (units, cube) = (units.min(MOST_UNITS), CubeDim::new_1d(UNITS_PER_CUBE as u32));
         if units > 0 {
-            let cube = CubeDim::new_1d(UNITS_PER_CUBE);
             launch(&self.client, calculate_cube_count_elemwise(&self.client, units, cube), cube);
         }
     }
 
-    /// The most neighbouring units that are sure to share a plane, and so can share a row.
-    pub fn team(&self) -> usize {
-        self.client.properties().hardware.plane_size_min.clamp(1, LARGEST_TEAM) as usize
+    /// The most neighbouring units that are sure to share a plane, and so can share one of `rows`.
+    pub fn team(&self, rows: usize) -> usize {
+        let plane = self.client.properties().hardware.plane_size_min.clamp(1, LARGEST_TEAM);
+        (MOST_UNITS / rows.next_power_of_two()).clamp(1, plane as usize)
     }
+}
+
+pub(super) fn words<T: Pod>(values: &[T]) -> &[u32] {
+    const { assert!(size_of::<T>() == 4) };
+    bytemuck::cast_slice(values)
 }
 
 impl From<CubeTensor> for Array {
     fn from(tensor: CubeTensor) -> Self {
         let [rows, width] = tensor.shape().dims();
-        if rows * width == 0 {
-            return Gpu::new(&tensor.device).stale(rows, width);
+        let gpu = Gpu::holding(&tensor);
+        // One of burn's may be too large for the kernels, and is then refused like our own.
+        if !(1..=gpu.array_limit()).contains(&(4 * rows * width)) {
+            return gpu.stale(rows, width);
         }
         Self { rows, width, tensor: into_contiguous(tensor) }
     }
@@ -105,7 +128,7 @@ impl From<Array> for CubeTensor {
 
 impl Array {
     pub fn gpu(&self) -> Gpu {
-        Gpu { client: self.tensor.client.clone(), device: self.tensor.device.clone() }
+        Gpu::holding(&self.tensor)
     }
 
     pub fn handle(&self) -> &Handle {
@@ -116,12 +139,13 @@ impl Array {
         self.tensor.clone().into_buffer_arg()
     }
 
-    /// The first values, as a matrix of another shape.
-    pub fn viewed(&self, rows: usize, width: usize) -> Self {
+    /// The values from an [aligned](Gpu::aligned) `start` on, as a matrix of another shape.
+    pub fn part(&self, start: usize, rows: usize, width: usize) -> Self {
         let (bytes, held) = (4 * rows * width, self.handle().size_in_used() as usize);
-        assert!(bytes <= held, "a view cannot be larger than its array");
-        let unused = held.saturating_sub(bytes.max(LEAST_BYTES));
-        self.gpu().array(self.handle().clone().offset_end(unused as u64), rows, width)
+        assert!(4 * start + bytes <= held, "a part cannot be larger than its array");
+        let unused = held.saturating_sub(4 * start + bytes.max(LEAST_BYTES));
+        let handle = self.handle().clone().offset_start(4 * start as u64);
+        self.gpu().array(handle.offset_end(unused as u64), rows, width)
     }
 
     /// As a stack of matrices of `rows` rows.

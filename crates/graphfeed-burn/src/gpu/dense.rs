@@ -41,8 +41,11 @@ pub(super) fn multiply(x: &Array, weight: &Array) -> Array {
     }
     let padded = in_blocks(x);
     let shape = [padded.rows / BLOCK_ROWS, BLOCK_ROWS, weight.width];
-    products(padded.stacked(BLOCK_ROWS), weight.stacked(weight.rows), x, shape)
-        .viewed(x.rows, weight.width)
+    products(padded.stacked(BLOCK_ROWS), weight.stacked(weight.rows), x, shape).part(
+        0,
+        x.rows,
+        weight.width,
+    )
 }
 
 /// The gradients of `x` and `weight`, where `needed`, from that of their product.
@@ -60,12 +63,12 @@ pub(super) fn multiply_backward(
     let (blocks, stack) = (gradient.rows / BLOCK_ROWS, gradient.stacked(BLOCK_ROWS));
     let to_x = needed[0].then(|| {
         let weight = transposed(weight.stacked(inner));
-        products(stack.clone(), weight, x, [blocks, BLOCK_ROWS, inner]).viewed(x.rows, inner)
+        products(stack.clone(), weight, x, [blocks, BLOCK_ROWS, inner]).part(0, x.rows, inner)
     });
     let to_weight = needed[1].then(|| {
         let left = transposed(in_blocks(x).stacked(BLOCK_ROWS));
         let partials = products(left, stack, x, [blocks, inner, outer]);
-        partials.viewed(blocks, inner * outer).column_sums().viewed(inner, outer)
+        partials.part(0, blocks, inner * outer).column_sums().part(0, inner, outer)
     });
     [to_x, to_weight]
 }

@@ -38,6 +38,7 @@ fn candidates() -> (Vec<Device>, bool) {
 }
 
 pub(crate) fn open(turn: usize) -> Result<Device> {
+    super::limits::check_chosen_limit()?;
     let (devices, is_software) = candidates();
     // Many systems have Mesa's software driver by default. It is far slower than `device = "cpu"`.
     let is_chosen = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].map(env::var_os) != [None, None];

@@ -6,7 +6,7 @@ use burn_cubecl::CubeDevice;
 use graphfeed_kernels::product::Sparse;
 use graphfeed_sample::LocalEdges;
 
-use super::array::{Array, Gpu};
+use super::array::{Array, Gpu, words};
 use crate::Adjacency;
 
 /// A sparse matrix in compressed rows; see [`Sparse`].
@@ -25,11 +25,17 @@ pub(crate) struct Groups {
 impl Groups {
     pub fn upload(gpu: &Gpu, sparse: Sparse) -> Self {
         let lengths = sparse.offsets.windows(2).map(|ends| ends[1] - ends[0]);
+        let [offsets, columns, values, row_scales] = gpu.upload_together([
+            sparse.offsets,
+            sparse.columns,
+            sparse.values.map_or(&[], |values| words(values.span())),
+            sparse.row_scales.map_or(&[], words),
+        ]);
         Self {
-            offsets: gpu.upload(sparse.offsets),
-            columns: Some(gpu.upload(sparse.columns)),
-            values: sparse.values.map(|values| gpu.upload(values.span())),
-            row_scales: sparse.row_scales.map(|scales| gpu.upload(scales)),
+            offsets,
+            columns: Some(columns),
+            values: sparse.values.and(Some(values)),
+            row_scales: sparse.row_scales.and(Some(row_scales)),
             entries: sparse.columns.len(),
             longest: lengths.max().unwrap_or(0) as usize,
         }
@@ -51,7 +57,7 @@ impl Groups {
 
 /// Each array is uploaded when it is first needed, and then kept.
 #[derive(Debug, Default)]
-pub(crate) struct Uploaded {
+struct Uploaded {
     device: OnceLock<CubeDevice>,
     by_destination: OnceLock<Groups>,
     by_source: OnceLock<Groups>,
@@ -70,8 +76,10 @@ pub(crate) struct Edges<'a> {
 impl Adjacency {
     /// The arrays are kept for the first GPU that asks; another gets its own each time.
     pub(crate) fn on(&self, gpu: &Gpu) -> Edges<'_> {
-        let is_kept = *self.uploaded.device.get_or_init(|| gpu.device.clone()) == gpu.device;
-        let uploaded = if is_kept { self.uploaded.clone() } else { Arc::default() };
+        let kept = self.uploaded.get_or_init(|| Arc::new(Uploaded::default())).clone();
+        let is_here =
+            |kept: &Arc<Uploaded>| *kept.device.get_or_init(|| gpu.device.clone()) == gpu.device;
+        let uploaded = kept.downcast().ok().filter(is_here).unwrap_or_default();
         Edges { gpu: gpu.clone(), host: self.edges(), uploaded }
     }
 }

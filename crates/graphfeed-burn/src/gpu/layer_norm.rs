@@ -11,7 +11,7 @@ use crate::Activation;
 
 pub(super) fn normalize(x: &Array, gain: &Array, bias: &Array, activation: Activation) -> Array {
     let (gpu, vector) = (x.gpu(), vector_size(x.width));
-    let (out, lanes, team) = (gpu.stale(x.rows, x.width), x.width / vector, gpu.team());
+    let (out, lanes, team) = (gpu.stale(x.rows, x.width), x.width / vector, gpu.team(x.rows));
     gpu.launch(x.rows * team, |client, cubes, cube| {
         let [x_arg, gain, bias, out] = [x, gain, bias, &out].map(Array::arg);
         let rule = activation.into();
@@ -25,7 +25,7 @@ pub(super) fn normalize(x: &Array, gain: &Array, bias: &Array, activation: Activ
 /// The gradients of `x` and `gain`, from that before the activation.
 pub(super) fn normalize_backward(x: &Array, gain: &Array, gradient: &Array) -> [Array; 2] {
     let (gpu, rows, vector) = (x.gpu(), x.rows, vector_size(x.width));
-    let (lanes, team) = (x.width / vector, gpu.team());
+    let (lanes, team) = (x.width / vector, gpu.team(rows));
     let (to_x, to_gain) = (gpu.stale(rows, x.width), gpu.stale(rows, x.width));
     gpu.launch(rows * team, |client, cubes, cube| {
         let [x, gain, gradient, to_x, to_gain] =

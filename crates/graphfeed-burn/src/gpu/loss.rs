@@ -1,107 +1,134 @@
-//! The targets' weighted loss, with a team of units for each target.
+//! The targets' weighted loss, with a team of units for each row of the logits.
 
 use burn_cubecl::cubecl::{self, prelude::*};
 use graphfeed_loader::{NodeTargets, TargetLabels};
-use graphfeed_sample::LocalEdges;
 
-use super::{
-    array::{Array, team_max, team_sum},
-    edges::Groups,
-    sparse::product,
-};
+use super::array::{Array, team_max, team_sum, words};
 
-/// Each target's weighted loss or, given the `gradient` of their sum, the gradients of its logits.
-fn per_target(logits: &Array, targets: &NodeTargets, gradient: Option<&Array>) -> Array {
-    let (gpu, count) = (logits.gpu(), targets.rows.len());
-    let out = gpu.stale(count, if gradient.is_some() { logits.width } else { 1 });
-    let (classes, flags) = match &targets.labels {
-        TargetLabels::None => return gpu.stale(0, out.width).all().padded(count),
-        TargetLabels::Classes(classes) => (Some(gpu.upload(classes).arg()), None),
-        TargetLabels::Flags(flags) => (None, Some(gpu.upload(flags.values()).arg())),
-    };
-    gpu.launch(count * gpu.team(), |client, cubes, cube| {
-        target_loss::launch(
+/// The targets in the order of their rows, as the kernels take them.
+struct Targets {
+    /// For each row of the logits, where its targets start; then where the last row's end.
+    offsets: Array,
+    weights: Array,
+    labels: Array,
+    has_flags: bool,
+}
+
+impl Targets {
+    fn upload(logits: &Array, targets: &NodeTargets) -> Self {
+        let (labels, width) = match &targets.labels {
+            TargetLabels::None => (&[][..], 0),
+            TargetLabels::Classes(classes) => (&classes[..], 1),
+            TargetLabels::Flags(flags) => (words(flags.values()), logits.width),
+        };
+        // Without labels there is no loss.
+        let mut order = Vec::from_iter(0..if width > 0 { targets.rows.len() } else { 0 });
+        order.sort_by_key(|&target| targets.rows[target].0);
+        let mut offsets = Vec::with_capacity(logits.rows + 1);
+        for (place, &target) in (0..).zip(&order) {
+            let row = targets.rows[target].index();
+            assert!(row < logits.rows, "each target is a row of the logits");
+            offsets.resize(row + 1, place);
+        }
+        offsets.resize(logits.rows + 1, order.len() as u32);
+        let weights = Vec::from_iter(order.iter().map(|&target| targets.weights[target]));
+        let labels = order.iter().flat_map(|&target| &labels[target * width..][..width]);
+        let [offsets, weights, labels] = logits.gpu().upload_together([
+            &offsets,
+            words(&weights),
+            &Vec::from_iter(labels.copied()),
+        ]);
+        Self {
+            offsets,
+            weights,
+            labels,
+            has_flags: matches!(targets.labels, TargetLabels::Flags(_)),
+        }
+    }
+}
+
+/// Each row's weighted loss or, given the `gradient` of their sum, the gradients of its logits.
+fn per_row(logits: &Array, targets: &NodeTargets, gradient: Option<&Array>) -> Array {
+    let (gpu, targets) = (logits.gpu(), Targets::upload(logits, targets));
+    let out = gpu.stale(logits.rows, if gradient.is_some() { logits.width } else { 1 });
+    let team = gpu.team(logits.rows);
+    gpu.launch(logits.rows * team, |client, cubes, cube| {
+        row_loss::launch(
             client,
             cubes,
             cube,
             logits.arg(),
-            gpu.upload(&targets.rows).arg(),
-            gpu.upload(&targets.weights).arg(),
-            classes.into(),
-            flags.into(),
+            targets.offsets.arg(),
+            targets.weights.arg(),
+            targets.labels.arg(),
             gradient.map(Array::arg).into(),
             out.arg(),
-            count,
+            logits.rows,
             logits.width,
-            gpu.team(),
+            targets.has_flags,
+            team,
         );
     });
     out
 }
 
 pub(super) fn loss(logits: &Array, targets: &NodeTargets) -> Array {
-    per_target(logits, targets, None).column_sums()
+    per_row(logits, targets, None).column_sums()
 }
 
 pub(super) fn loss_backward(logits: &Array, targets: &NodeTargets, gradient: &Array) -> Array {
-    let pairs: Vec<_> = (0..).zip(targets.rows.iter().map(|row| row.0)).collect();
-    let to_rows = LocalEdges::from_pairs(&pairs, pairs.len(), logits.rows)
-        .expect("each target is a row of the logits");
-    let slopes = per_target(logits, targets, Some(gradient));
-    product(&Groups::upload(&logits.gpu(), to_rows.sparse()), &slopes)
+    per_row(logits, targets, Some(gradient))
 }
 
-#[allow(clippy::collapsible_if, reason = "the outer test is made when the kernel is compiled")]
 #[cube(launch)]
 #[allow(clippy::too_many_arguments)]
-fn target_loss(
+fn row_loss(
     logits: &[f32],
-    rows: &[u32],
+    offsets: &[u32],
     weights: &[f32],
-    classes: ComptimeOption<&[u32]>,
-    flags: ComptimeOption<&[f32]>,
+    labels: &[u32],
     gradient: ComptimeOption<&[f32]>,
     out: &mut [f32],
-    targets: usize,
+    rows: usize,
     width: usize,
+    #[comptime] has_flags: bool,
     #[comptime] team: usize,
 ) {
-    let (target, member) = (ABSOLUTE_POS / team, ABSOLUTE_POS % team);
-    if target >= targets {
+    let (row, member) = (ABSOLUTE_POS / team, ABSOLUTE_POS % team);
+    if row >= rows {
         terminate!();
     }
-    let (start, weight) = (rows[target] as usize * width, weights[target]);
+    let (start, first, end) = (row * width, offsets[row] as usize, offsets[row + 1] as usize);
+    let mut total = 0.0f32;
+    if comptime![!has_flags] {
+        total = log_sum_exp(logits, start, width, team);
+    }
     let mut loss = 0.0f32;
-    #[comptime]
-    if let ComptimeOption::Some(classes) = &classes {
-        let (class, total) = (classes[target] as usize, log_sum_exp(logits, start, width, team));
-        loss = total - logits[start + class];
+    for column in range_stepped(member, width, team) {
+        let logit = logits[start + column];
+        let mut slope = 0.0f32;
+        for target in first..end {
+            if comptime![has_flags] {
+                let flag = f32::reinterpret(labels[target * width + column]);
+                let weight = weights[target] / width as f32;
+                loss += (logit.max(0.0) - logit * flag + (-logit.abs()).exp().log1p()) * weight;
+                slope += (1.0f32 / (1.0f32 + (-logit).exp()) - flag) * weight;
+            } else {
+                let is_class = labels[target] as usize == column;
+                loss += select(is_class, (total - logit) * weights[target], 0.0f32);
+                slope += ((logit - total).exp() - f32::cast_from(is_class)) * weights[target];
+            }
+        }
         #[comptime]
         if let ComptimeOption::Some(gradient) = &gradient {
-            for column in range_stepped(member, width, team) {
-                let slope =
-                    (logits[start + column] - total).exp() - f32::cast_from(column == class);
-                out[target * width + column] = slope * weight * gradient[0];
-            }
+            out[start + column] = slope * gradient[0];
         }
-    }
-    #[comptime]
-    if let ComptimeOption::Some(flags) = &flags {
-        for column in range_stepped(member, width, team) {
-            let (logit, flag) = (logits[start + column], flags[target * width + column]);
-            loss += logit.max(0.0) - logit * flag + (-logit.abs()).exp().log1p();
-            #[comptime]
-            if let ComptimeOption::Some(gradient) = &gradient {
-                let slope = (1.0f32 / (1.0f32 + (-logit).exp()) - flag) / width as f32;
-                out[target * width + column] = slope * weight * gradient[0];
-            }
-        }
-        loss = team_sum(loss, team) / width as f32;
     }
     #[comptime]
     if let ComptimeOption::None = &gradient {
+        let sum = team_sum(loss, team);
         if member == 0 {
-            out[target] = weight * loss;
+            out[row] = sum;
         }
     }
 }

@@ -2,11 +2,13 @@
 //!
 //! Row counts are only ever arguments, never part of a kernel, so a new batch compiles nothing.
 
+mod adam;
 mod array;
 mod dense;
 mod device;
 mod edges;
 mod layer_norm;
+mod limits;
 mod loss;
 mod reduce;
 mod rows;
@@ -17,7 +19,6 @@ use array::Array;
 pub(crate) use array::Gpu;
 use burn_cubecl::{CubeBackend, tensor::CubeTensor};
 pub(crate) use device::open;
-pub(crate) use edges::Uploaded;
 use sparse::product;
 pub(crate) use table::Table;
 

@@ -88,7 +88,8 @@ impl Edges<'_> {
         heads: usize,
     ) -> Array {
         let (out, share) = (self.gpu.stale(self.host.edges(), heads), x.width / heads);
-        let (vector, team) = (vector_size(share), self.gpu.team().min(UNITS_PER_HEAD));
+        let (vector, team) =
+            (vector_size(share), self.gpu.team(out.rows * heads).min(UNITS_PER_HEAD));
         self.gpu.launch(out.rows * heads * team, |client, cubes, cube| {
             dot_of_ends::launch(
                 client,

@@ -7,16 +7,18 @@ use std::{
 
 use burn::{
     Tensor,
+    optim::{AdamConfig, Optimizer, decay::WeightDecayConfig},
     tensor::{Device, TensorData},
 };
 use graphfeed_burn::{
-    Activation, Adjacency, GraphBatch, Noise, Uploader,
+    Activation, Adjacency, GraphBatch, Noise, Uploader, adam_on_gpu,
     layers::{ClusterGcn, Gat, Gcn, Init, Layer, Sage},
-    open_gpu, ops,
+    open_gpu, ops, wait_for,
 };
 use graphfeed_graph::{Dataset, Edges, GraphBuilder, NodeId, random};
+use graphfeed_kernels::adam::Step;
 use graphfeed_loader::{InputKind, Loader};
-use graphfeed_sample::{LocalEdges, NeighborSampler, Norm, Normalization, Subgraph};
+use graphfeed_sample::{LocalEdges, LocalId, NeighborSampler, Norm, Normalization, Subgraph};
 use ndarray::Array2;
 use rand::RngExt;
 
@@ -138,7 +140,9 @@ fn vector(row: &Tensor<2>) -> Tensor<1> {
 #[test]
 fn matrix_products() {
     let activation = Activation::RELU.with_dropout(0.4, Noise::new(3));
-    for [rows, from, to] in [[1, 7, 3], [512, 7, 3], [1100, 7, 3], [513, 20, 8], [0, 20, 8]] {
+    // Each size of vector, several tiles in each direction, many pieces, and nothing to add up.
+    let small = [[1, 7, 3], [512, 7, 3], [9000, 7, 3], [513, 20, 8], [0, 20, 8], [5, 0, 8]];
+    for [rows, from, to] in small.into_iter().chain([[257, 132, 260], [130, 134, 66]]) {
         check("dense", &[[rows, from], [from, to], [1, to]], |x| {
             ops::dense(x[0].clone(), x[1].clone(), Some(vector(&x[2])), activation)
         });
@@ -169,6 +173,50 @@ fn losses() {
             check_on("loss", &[logits], |x| ops::loss(x[0].clone(), &targets).reshape([1, 1]));
         }
     }
+    for mut targets in both_targets(5, 3) {
+        Arc::get_mut(&mut targets).unwrap().rows =
+            [3, 0, 3, 3, 1].map(LocalId).into_iter().collect();
+        check("loss of repeated rows", &[[6, 3]], |x| {
+            ops::loss(x[0].clone(), &targets).reshape([1, 1])
+        });
+    }
+}
+
+#[test]
+fn adam_takes_burns_steps() {
+    let _shared = DEVICE.read();
+    let (gpu, cpu, first) = (open_gpu(0).unwrap(), Device::flex(), random_array(0, [70, 9]));
+    let decay = Some(WeightDecayConfig { penalty: 0.1 });
+    let stock = AdamConfig::new().with_epsilon(1e-8).with_weight_decay(decay).build();
+    let (mut expected, mut state) = (on(&cpu, &first), None);
+    let (mut found, mut moments) = (on(&gpu, &first), None::<[Tensor<2>; 2]>);
+    for time in 1..6 {
+        let gradient = random_array(time as u64, [70, 9]);
+        (expected, state) = stock.step(0.01, expected, on(&cpu, &gradient), state);
+        let (step, old) =
+            (Step { rate: 0.01, penalty: 0.1, time }, moments.as_ref().map(<[_; 2]>::each_ref));
+        let [weights, new @ ..] = adam_on_gpu(step, &found, &on(&gpu, &gradient), old).unwrap();
+        (found, moments) = (weights, Some(new));
+    }
+    assert_close(&array(found), &array(expected), 1e-6, "the weights");
+}
+
+#[test]
+fn an_array_past_the_limit_fails_what_is_computed_from_it_and_nothing_else() {
+    let _shared = DEVICE.read();
+    let device = open_gpu(0).unwrap();
+    let ones = |shape: [usize; 2]| Tensor::<2>::ones(shape, &device);
+    let product = |x, weight| ops::dense(x, weight, None, Activation::NONE);
+    // Just over 2 GiB, and more values than 32 bits can count.
+    for rows in [33_000, 300_000] {
+        let wide = product(ones([rows, 1]), ones([1, 16_384]));
+        let wide = ops::activate(wide, None, Activation::RELU);
+        let message = wait_for(&product(wide, ones([16_384, 1]))).unwrap_err().to_string();
+        assert!(message.contains("lower the batch size"), "{message}");
+    }
+    let small = product(ones([1, 3]), ones([3, 1]));
+    wait_for(&small).unwrap();
+    assert_eq!(array(small)[[0, 0]], 3.0);
 }
 
 /// They pass slices and burn's own results to the kernels.

@@ -12,7 +12,7 @@ use graphfeed_partition::community_order;
 use graphfeed_sample::{Matrix, Subgraph, View};
 
 use super::layers::check_forward;
-use crate::{Error, Ranks, Result, ensure, ranks::Visit};
+use crate::{Error, Ranks, Result, device::wait_for, ensure, ranks::Visit};
 
 /// For each node type, its rows, if it has any.
 type Tables = Vec<Option<Arc<dyn Features>>>;
@@ -274,7 +274,8 @@ pub(crate) fn marked(flags: &[bool]) -> Storage<NodeId> {
 
 /// Fetches `output`, which has a row for each of `nodes`, from its device.
 pub(crate) fn visit_rows(nodes: &[NodeId], output: Tensor<2>, visit: Visit) -> Result<()> {
+    wait_for(&output)?;
     let ([rows, width], data) = (output.dims(), output.into_data().convert::<f32>());
-    let values = data.as_slice().map_err(|cause| Error::Invalid(cause.to_string()))?;
+    let values = data.as_slice().map_err(|cause| Error::Device(cause.to_string()))?;
     visit(nodes, View::new(values, rows, width, width))
 }

@@ -1,10 +1,29 @@
-use burn::{module::Module, store::ModuleRecord, tensor::Bytes};
+use burn::{
+    Tensor,
+    module::{Module, ModuleVisitor, Param},
+    store::ModuleRecord,
+    tensor::Bytes,
+};
 
-use crate::{Error, Result};
+use crate::{Error, Result, device::wait_for};
 
 /// A model's weights in burn's own file format.
 pub(crate) fn weights_of(model: &impl Module) -> Result<Vec<u8>> {
+    let mut awaited = Awaited(Ok(()));
+    model.visit(&mut awaited);
+    awaited.0?;
     Ok(model.clone().into_record().into_bytes().map_err(unreadable)?.to_vec())
+}
+
+/// The first failure of a GPU among the parameters.
+struct Awaited(Result<()>);
+
+impl ModuleVisitor for Awaited {
+    fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
+        if self.0.is_ok() {
+            self.0 = wait_for(&param.val());
+        }
+    }
 }
 
 pub(crate) fn with_weights<M: Module>(model: M, weights: Vec<u8>) -> Result<M> {

@@ -1,6 +1,6 @@
 //! burn's Adam, with PyTorch's epsilon, and a state that can be restored without a GPU.
 //!
-//! On a CPU the step is one pass. burn's makes twelve, which outlast a small batch's gradients.
+//! The step is one pass. burn's makes twelve, which outlast a small batch's gradients.
 
 use burn::{
     Tensor,
@@ -10,6 +10,7 @@ use burn::{
     },
     tensor::{DType, Device},
 };
+use graphfeed_burn::adam_on_gpu;
 use graphfeed_kernels::adam::{self, BETAS, EPSILON};
 
 const CONVERTED: &str = "the data was converted to f32";
@@ -58,11 +59,21 @@ impl Optimizer for FusedAdam {
         state: Option<Self::State<D>>,
     ) -> (Tensor<D>, Option<Self::State<D>>) {
         let (device, state) = (tensor.device(), state.map(|state| state.0));
+        let momentum = state.as_ref().map(|state| &state.momentum);
+        let time = momentum.map_or(0, |momentum| momentum.time) + 1;
+        let step = adam::Step { rate: rate as f32, penalty: self.penalty, time };
+        let stepped = |[tensor, mean, square]: [Tensor<D>; 3]| {
+            (tensor, Some(OnCpu(AdamState::new(AdaptiveMomentumState::new(time, mean, square)))))
+        };
+        let moments = momentum.map(|momentum| [&momentum.moment_1, &momentum.moment_2]);
+        if let Some(values) = adam_on_gpu(step, &tensor, &gradient, moments) {
+            return stepped(values);
+        }
         if device != Device::flex() || tensor.dtype() != DType::F32 {
             let (tensor, state) = self.stock.step(rate, tensor, gradient, state);
             return (tensor, state.map(OnCpu));
         }
-        let AdaptiveMomentumState { time, moment_1, moment_2, .. } = state.map_or_else(
+        let AdaptiveMomentumState { moment_1, moment_2, .. } = state.map_or_else(
             || AdaptiveMomentumState::new(0, tensor.zeros_like(), tensor.zeros_like()),
             |state| state.momentum,
         );
@@ -70,11 +81,8 @@ impl Optimizer for FusedAdam {
             .map(|tensor| tensor.into_data().convert::<f32>());
         let [weights, means, squares] =
             values.each_mut().map(|data| data.as_mut_slice().expect(CONVERTED));
-        let step = adam::Step { rate: rate as f32, penalty: self.penalty, time: time + 1 };
         step.update(gradient.as_slice().expect(CONVERTED), weights, means, squares);
-        let [tensor, mean, square] =
-            values.map(|data| Tensor::from_data(data, (&device, DType::F32)));
-        (tensor, Some(OnCpu(AdamState::new(AdaptiveMomentumState::new(time + 1, mean, square)))))
+        stepped(values.map(|data| Tensor::from_data(data, (&device, DType::F32))))
     }
 
     fn to_device<const D: usize>(state: Self::State<D>, device: &Device) -> Self::State<D> {

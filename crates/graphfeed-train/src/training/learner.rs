@@ -27,8 +27,8 @@ use crate::{
 };
 
 /// To read a loss is to wait for a GPU. So losses stay there until a checkpoint or the end of the
-/// epoch needs them, or there are this many.
-const MOST_UNREAD_LOSSES: usize = 4096;
+/// epoch needs them, or there are this many: CubeCL walks over them all for each small array.
+const MOST_UNREAD_LOSSES: usize = 128;
 
 pub(crate) struct Learner<M> {
     pub model: M,

@@ -50,6 +50,53 @@ mod vulkan {
     }
 
     #[test]
+    fn the_other_models_follow_the_cpu() {
+        for job in [
+            format!("{NEIGHBORS} --set model.kind=gcn --set dataset.generate.multi_label=true"),
+            format!("{NEIGHBORS} --set model.kind=cluster_gcn --set model.precompute=true"),
+        ] {
+            let [cpu, gpu] = on_both(&Desk::new(), &job, 1e-4);
+            assert!((cpu - gpu).abs() < 0.01, "{job}: {gpu}, not {cpu}");
+        }
+    }
+
+    /// The exit code and the messages of a command whose arrays may hold 1 MiB.
+    fn with_small_arrays(desk: &Desk, line: &str) -> (Option<i32>, String) {
+        let output = desk.command(line).env("GRAPHFEED_GPU_ARRAY_MIB", "1").output().unwrap();
+        (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
+    }
+
+    #[test]
+    fn features_past_the_limit_of_an_array_are_split() {
+        let desk = Desk::new();
+        let job = "train job.toml --set train.device=gpu --set sampler.fanouts=[3] \
+            --set dataset.generate.nodes=60000 --set dataset.split=[0.02,0.002,0.002]";
+        let (code, message) = with_small_arrays(&desk, &format!("{job} --set train.out=split"));
+        assert!(code == Some(0) && message.contains("in 3 arrays"), "{message}");
+        desk.json(&format!("{job} --set train.out=whole"));
+        assert_eq!(desk.losses("split"), desk.losses("whole"));
+    }
+
+    #[test]
+    fn a_failure_in_training_or_evaluation_is_an_error_that_keeps_the_checkpoint() {
+        let desk = Desk::new();
+        let job = "train job.toml --set train.device=gpu --set train.checkpoint_seconds=0 \
+            --set sampler.fanouts=[2,2] --set model.hidden=128 --set dataset.generate.nodes=4000";
+        // A batch of 64 fits, but evaluation, which takes every neighbour, does not.
+        for size in [64, 2400] {
+            let job = format!("{job} --set sampler.batch_size={size} --set train.epochs=1");
+            let (code, message) =
+                with_small_arrays(&desk, &format!("{job} --set train.out=cut{size}"));
+            assert!(code == Some(1) && message.contains("more than 1 MiB"), "{message}");
+            desk.json(&format!("{job} --set train.out=cut{size} --resume"));
+            desk.json(&format!("{job} --set train.out=whole{size}"));
+            let [cut, whole] =
+                ["cut", "whole"].map(|run| desk.read(&format!("{run}{size}/best.bpk")));
+            assert!(cut == whole);
+        }
+    }
+
+    #[test]
     #[ignore = "needs real data: set GRAPHFEED_DATA"]
     fn cora_trains_to_the_same_accuracy() {
         let (desk, data) = (Desk::new(), env::var("GRAPHFEED_DATA").unwrap());
