@@ -1,12 +1,14 @@
 //! A file of links that are held out, laid out as a file of edges is.
 
+use std::collections::HashSet;
+
 use graphfeed_graph::{Graph, NodeId, Relation};
 
 use super::{NodeTypes, edges};
 use crate::{
     DatasetConfig, EdgeTable, Result,
     config::{Part, TableFile},
-    file_names::stem,
+    file_names::{series, stem},
     ids::Lookup,
     reading::Reading,
 };
@@ -67,5 +69,8 @@ fn layout_of<'a>(config: &'a DatasetConfig, relation: &str) -> Option<&'a EdgeTa
     let tables = &config.edges.0;
     let name = |table: &EdgeTable| table.relation.clone().or(table.path.as_deref().map(stem));
     let named = tables.iter().find(|table| name(table).as_deref() == Some(relation));
-    named.or(tables.iter().find(|table| table.r#type.is_some() || tables.len() == 1))
+    let is_one =
+        tables.iter().map(|table| table.path.as_deref().map(series)).collect::<HashSet<_>>().len()
+            == 1;
+    named.or(tables.iter().find(|table| table.r#type.is_some() || is_one))
 }

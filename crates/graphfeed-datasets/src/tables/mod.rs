@@ -3,6 +3,7 @@
 //! The nodes are all that any table names, so no row is lost. What one table has and another lacks
 //! is counted in the notes.
 
+mod categories;
 mod classes;
 mod clock;
 mod edges;

@@ -70,16 +70,20 @@ fn merged(
     reading: &mut Reading,
 ) -> Result<IndexMap<(String, [usize; 2]), EdgeList>> {
     let (mut all, mut series_names) = (IndexMap::<_, EdgeList>::new(), IndexMap::new());
+    let kinds = Vec::from_iter(tables.iter().map(|table| (table.types, series(&table.path))));
     for mut table in tables {
+        // Between the same node types, only a file's name tells which of a run's relations it holds.
+        let own_series = series(&table.path);
+        let has_rival =
+            kinds.iter().any(|(types, name)| *types == table.types && *name != own_series);
+        table.kept_relation.take_if(|_| has_rival);
         let lists = if table.kinds.is_some() {
             by_kind(&table, reading)
         } else {
             let own = table.kept_relation.take().unwrap_or_else(|| stem(&table.path));
             let is_series = table.relation.is_none() && !reading.keys.first_release;
             let name = match is_series {
-                true => {
-                    series_names.entry((series(&table.path), table.types)).or_insert(own).clone()
-                }
+                true => series_names.entry((own_series, table.types)).or_insert(own).clone(),
                 false => table.relation.clone().unwrap_or(own),
             };
             reading.files[table.report].relation = Some(name.clone());

@@ -84,7 +84,7 @@ fn check_is_table(file: &TableFile, start: &[u8]) -> Result<(), Problem> {
                 .into())
         }
         _ if start[..start.len().min(4096)].contains(&0) => Err(format!(
-            "this is not text, or is UTF-16 without a byte-order mark, for which add {}",
+            "this is not text, or is UTF-16 without a byte-order mark; for that, add {}",
             file.set(&[("encoding", "utf-16le")])
         )),
         _ => Ok(()),

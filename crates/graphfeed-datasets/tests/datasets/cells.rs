@@ -144,3 +144,14 @@ fn a_run_answers_what_new_files_leave_open() {
     assert_eq!(edges(&tuesday), ["b>x*1.25"]);
     assert_eq!(tuesday.graph().relations()[0].name(), "monday");
 }
+
+#[test]
+fn a_runs_relations_are_not_dealt_out_to_new_files_by_their_order() {
+    let monday = read(
+        &[("buys.csv", "0,1\n"), ("views.csv", "1,0\n")],
+        json!({"edges": ["buys.csv", "views.csv"]}),
+    );
+    let new = [("seen.csv", "1,0\n"), ("bought.csv", "0,1\n")];
+    let tuesday = read_after(&monday, &new, &json!({"edges": ["seen.csv", "bought.csv"]})).dataset;
+    assert!(tuesday.graph().relations().iter().map(|of| of.name()).eq(["seen", "bought"]));
+}
