@@ -318,6 +318,11 @@ fn read(config: &DatasetConfig, seed: u64, reading: &mut Reading) -> Result<(Dat
             .map(|key| format!("`dataset.{key}` is not used, because `dataset.{used}` is set"));
         reading.notes.extend(unused);
     }
+    if let Some(path) = &config.path
+        && let (Err(cause), Some(advice)) = (path.metadata(), named::advice(path))
+    {
+        return Err(Error::content(path, format!("{cause}; {advice}")));
+    }
     let (mut dataset, source) = if config.path.is_some() || has_edges {
         formats::read(config, reading)?
     } else {

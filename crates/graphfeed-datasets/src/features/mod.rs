@@ -28,8 +28,13 @@ pub(crate) fn from_numpy(path: &Path, scratch: Option<&Path>) -> Result<Arc<dyn 
     if extension(path) == "npz" {
         let archive = Archive::open(path)?;
         if SparseMatrix::is_in(&archive, "") {
-            return Ok(Arc::new(SparseMatrix::open(&archive, "")?.features()?));
+            return from_matrix(&SparseMatrix::open(&archive, "")?);
         }
     }
     from_array(&Array::open_either(path, "x")?, scratch)
+}
+
+pub(crate) fn from_matrix(matrix: &SparseMatrix) -> Result<Arc<dyn Features>> {
+    let rows = SparseRows::new(matrix.shape, matrix.entries()?);
+    Ok(Arc::new(rows.map_err(|error| matrix.values.blame(error))?))
 }

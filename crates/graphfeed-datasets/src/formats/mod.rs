@@ -27,7 +27,7 @@ use crate::{
     config::Part,
     file_names::{extension, is_numpy, says, stem},
     limits::GRAPH_LEVEL,
-    mindrecord, named,
+    mindrecord,
     reading::Reading,
     tables,
 };
@@ -71,10 +71,7 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<(Dat
         config.edges.0.clear();
     }
     if let Some(mut path) = config.path.clone() {
-        path.metadata().map_err(|cause| match named::advice(&path) {
-            Some(advice) => Error::content(&path, format!("{cause}; {advice}")),
-            None => Error::io(&path)(cause),
-        })?;
+        path.metadata().map_err(Error::io(&path))?;
         if path.is_dir() && store::find(&path).is_none() {
             let mut folder = Folder::open(&path)?;
             folder.sort_out_predictions(&mut config, reading);

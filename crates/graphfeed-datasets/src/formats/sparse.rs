@@ -1,6 +1,6 @@
 //! The layouts whose graph is a sparse matrix: scipy's own, gnn-benchmark's, GraphSAINT's and Reddit's.
 
-use std::{path::Path, sync::Arc};
+use std::path::Path;
 
 use graphfeed_graph::{Dataset, Edges, GraphBuilder, Labels, Names, NodeId, Splits};
 use serde::Deserialize;
@@ -42,7 +42,7 @@ pub(super) fn read_archive(path: &Path, reading: &mut Reading) -> Result<Dataset
     }
     let mut dataset = Dataset::new(graph.build());
     let features = match prefix(&["attr_", "attr_matrix."]) {
-        Some(prefix) => Some(Arc::new(SparseMatrix::open(&archive, prefix)?.features()?) as _),
+        Some(prefix) => Some(features::from_matrix(&SparseMatrix::open(&archive, prefix)?)?),
         None if archive.has("attr_matrix") => {
             Some(features::from_array(&archive.array("attr_matrix")?, reading.scratch)?)
         }

@@ -3,7 +3,7 @@
 use graphfeed_graph::{EdgeSource, EdgeVisitor, Edges, NodeId};
 
 use super::{Archive, Array, EdgeArray};
-use crate::{Error, Result, features::SparseRows, limits};
+use crate::{Error, Result, limits};
 
 pub(crate) struct SparseMatrix {
     pub shape: [usize; 2],
@@ -93,7 +93,8 @@ impl SparseMatrix {
         Ok((weights.into_iter().fold(edges, Edges::with_weights), count))
     }
 
-    pub fn features(&self) -> Result<SparseRows> {
+    /// Each entry's row, column and value.
+    pub fn entries(&self) -> Result<Vec<(u32, u32, f32)>> {
         let mut values = self.values.vector::<f32>()?.into_iter();
         let mut entries = Vec::with_capacity(values.len());
         self.places.read(&mut |rows, columns| {
@@ -101,7 +102,7 @@ impl SparseMatrix {
             entries.extend(places.map(|((row, column), value)| (row.0, column.0, value)));
             Ok(())
         })?;
-        SparseRows::new(self.shape, entries).map_err(|error| self.values.blame(error))
+        Ok(entries)
     }
 }
 
