@@ -1,10 +1,10 @@
 //! The ids of a Parquet table that pandas wrote, which may be its index and not its first column.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::{
     Column, DatasetConfig, Error, Result,
-    file_names::is_parquet,
+    file_names::{is_parquet, parts},
     text::parquet::{IndexLevel, ParquetRows, heading},
 };
 
@@ -15,7 +15,7 @@ pub(super) fn name_ids(mut config: DatasetConfig) -> Result<DatasetConfig> {
     }
     let open = config.edges.0.iter().filter(|part| part.source.is_none() && part.target.is_none());
     let files = open.filter_map(|part| part.path.as_deref());
-    files.filter(|path| path.is_file() && is_parquet(path)).try_for_each(check_ends)?;
+    files.filter_map(first_part).try_for_each(|path| check_ends(&path))?;
     let features = (config.features.0.iter_mut().filter(|part| part.ids.is_none()))
         .map(|part| ("features", &part.path, &mut part.id, Some(&mut part.first_id)));
     let labels = (config.labels.0.iter_mut().filter(|part| part.ids.is_none()))
@@ -24,17 +24,22 @@ pub(super) fn name_ids(mut config: DatasetConfig) -> Result<DatasetConfig> {
     let nodes = config.nodes.0.iter_mut().map(|part| ("nodes", &part.path, &mut part.id, None));
     for (role, path, id, first_id) in features.chain(labels).chain(times).chain(nodes) {
         let is_open = id.is_none() && first_id.as_ref().is_none_or(|first| first.is_none());
-        let Some(path) = path.as_deref().filter(|path| is_open && path.is_file()) else { continue };
-        if !is_parquet(path) {
-            continue;
-        }
-        match (find(path, role, first_id.is_some())?, first_id) {
+        let Some(path) = path.as_deref().filter(|_| is_open) else { continue };
+        let Some(first) = first_part(path) else { continue };
+        // Each part counts its rows anew, or from where the writer chose.
+        match (find(&first, role, first_id.is_some() && first == path)?, first_id) {
             (Some(Ids::In(column)), _) => *id = Some(column),
             (Some(Ids::From(start)), Some(first_id)) => *first_id = Some(start),
             _ => {}
         }
     }
     Ok(config)
+}
+
+/// A Parquet file itself, or the first in a folder of parts.
+fn first_part(path: &Path) -> Option<PathBuf> {
+    let file = if path.is_dir() { parts(path).ok()?.into_iter().next()? } else { path.into() };
+    (file.is_file() && is_parquet(&file)).then_some(file)
 }
 
 /// An index is shown before the columns and stored after them, so its place tells no direction.

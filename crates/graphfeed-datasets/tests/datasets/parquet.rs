@@ -81,6 +81,21 @@ mod with_the_feature {
     }
 
     #[test]
+    fn a_folder_of_parts_is_one_table() {
+        let part = &include_bytes!("../parquet/spark/edges.parquet")[..];
+        let files = samples::files([
+            ("e/part-00000-c000.snappy.parquet", part),
+            ("e/part-00001-c000.snappy.parquet", part),
+            ("e/_SUCCESS", b""),
+            ("x/part.0.parquet", include_bytes!("../parquet/pandas/index_named.parquet")),
+        ]);
+        let keys = json!({"edges": timed("e"), "features": "x"});
+        let dataset = try_files(&files, &keys).unwrap().dataset;
+        assert_eq!(edges(&dataset), EDGES.map(|edge| [edge; 2]).concat());
+        assert_eq!(features(&dataset), [45., 2.5, 31., 0.5, 28., 1.5]);
+    }
+
+    #[test]
     fn uuids_are_spelt_as_text() {
         let dataset = open("duckdb", json!({"path": "uuids.parquet"})).unwrap();
         let expected = "01234567-89ab-cdef-0011-223344556677>02468acf-1357-9bde-0022-446688aaccee";
