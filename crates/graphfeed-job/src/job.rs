@@ -70,9 +70,8 @@ impl Job {
         if dataset.is_some() {
             config.dataset = config.dataset.for_memory();
         }
-        let (task, recipe, mut reading) =
-            (tasks::of(&config), config.sampler.recipe(), config.clone());
-        reading.dataset.split.take_if(|_| !task.holds_out_nodes());
+        let (task, recipe) = (tasks::of(&config), config.sampler.recipe());
+        let reading = Config { dataset: config.dataset_for_task(), ..config.clone() };
         let mut loaded = match dataset {
             Some(dataset) => Loaded::from_memory(dataset, &reading.dataset)?,
             None => memory::load(&reading, earlier.map_or(&[], |earlier| &earlier.files))?,
@@ -112,15 +111,17 @@ impl Job {
         if config.sampler.reverse {
             dataset = dataset.clone().with_graph(dataset.graph().with_reverses())?;
         }
-        let graph = dataset.graph();
+        let keys = imported_with.as_ref().unwrap_or(&config.dataset).clone();
+        let mut data = Prepared::new(config, dataset, (keys, files.clone()));
+        let (config, dataset, graph) = (&data.config, &data.dataset, data.dataset.graph());
         tracing::info!("{source}: {} nodes, {} edges", graph.nodes(), graph.edges());
         notes.iter().for_each(|note| tracing::warn!("{note}"));
-        let training_nodes = || task.training_nodes(&config, &dataset);
+        let training_nodes = || task.training_nodes(&data);
         let imported = imported_with.as_ref().map(|keys| keys.normalize).unwrap_or_default();
         let how = config.dataset.normalize.or(imported);
         let normalizers = match earlier {
             Some(earlier) => earlier.normalizers.clone(),
-            None => Preprocessing::fit(how, &dataset, &number_tables, training_nodes)?,
+            None => Preprocessing::fit(how, dataset, &number_tables, training_nodes)?,
         };
         let labelled_type = (uses_labels && graph.node_sets().len() > 1)
             .then(|| graph.node_set(dataset.target()).name().into());
@@ -132,10 +133,10 @@ impl Job {
             imported_with,
             files,
         };
-        let dataset = preprocessing.normalize(dataset)?;
+        data.dataset = preprocessing.normalize(data.dataset)?;
         Ok(Self {
-            batch_view: recipe.batch_view(&dataset)?,
-            data: Prepared::new(config, dataset),
+            batch_view: recipe.batch_view(&data.dataset)?,
+            data,
             source,
             preprocessing,
             open_direction,

@@ -28,6 +28,8 @@ pub(crate) struct TableFile<'a> {
     pub kept: Option<&'a FileReport>,
     /// Whether a run of format version 1 read it, so that its assumptions stand.
     pub is_version_1: bool,
+    /// Whether its rows are scored as true links, so that none may be marked as false.
+    pub is_held_out: bool,
 }
 
 impl<'a> TableFile<'a> {
@@ -50,6 +52,7 @@ impl<'a> TableFile<'a> {
             text_ids: false,
             kept: None,
             is_version_1: false,
+            is_held_out: false,
         }
     }
 

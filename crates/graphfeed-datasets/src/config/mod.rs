@@ -78,6 +78,10 @@ pub struct DatasetConfig {
     /// Which of several published splits, as in masks of `[10, N]` or `[N, 10]`; unset, 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fold: Option<usize>,
+    /// Whether it is links that are split, so that a folder's `train`, `val` and `test` list no
+    /// nodes. It follows from the task, and is no key.
+    #[serde(skip)]
+    pub splits_links: bool,
     /// The names of the arrays in an `.npz` file or a folder, where they are not the usual ones.
     #[serde(skip_serializing_if = "ArrayNames::is_empty")]
     pub arrays: ArrayNames,

@@ -183,7 +183,7 @@ pub(super) fn name_tables(
     let all = folder.files.clone();
     // Beside edges that are called `train`, the files `valid` and `test` hold links too.
     let edges = Vec::from_iter(config.edges.0.iter().filter_map(|part| part.path.as_deref()));
-    if edges.iter().any(|file| roles(file) == ["train"]) {
+    if edges.iter().any(|file| roles(file) == ["train"]) || config.splits_links {
         folder.files.retain(|file| !matches!(roles(file), ["train" | "val" | "test"]));
     }
     let is_version_1 = config.first_release;

@@ -199,6 +199,8 @@ struct Plan<'a> {
     features: Vec<usize>,
     /// A column that tells graphs apart, and its first value.
     graph: Option<(usize, String)>,
+    /// In a file of held-out links, a column that may mark some rows as no links.
+    verdict: Option<usize>,
 }
 
 #[derive(Default)]
@@ -243,6 +245,10 @@ impl<'a> Plan<'a> {
         columns.ragged = is_adjacency;
         let (unread, path) = (columns.free(), columns.file.path.display());
         let graph = columns.headed(&["graph"]).filter(|at| unread.contains(at));
+        let is_verdict = |&at: &usize| {
+            columns.heading(at).is_some_and(|heading| headings::has_word(heading, headings::LABEL))
+        };
+        let verdict = unread.iter().copied().find(is_verdict).filter(|_| columns.file.is_held_out);
         if !unread.is_empty() {
             notes.push(format!(
                 "{path}: edges lead from column {} to column {}; not read: column {} \
@@ -268,6 +274,7 @@ impl<'a> Plan<'a> {
             }),
             time: time.map(|at| (at, Clock::of_column(&columns, at, part.time_format.as_deref()))),
             graph: graph.map(|at| (at, columns.cells(at).next().unwrap_or_default().into())),
+            verdict,
             is_adjacency,
             weight,
             kind,
@@ -332,6 +339,16 @@ impl<'a> Plan<'a> {
         }
         for &at in &self.features {
             piece.features.push(columns.single(at, row.get(at))?);
+        }
+        if let Some(at) = self.verdict
+            && ["0", "0.0", "-1", "-1.0", "false", "no"].contains(&&*row.word(at).to_lowercase())
+        {
+            let option = columns.file.set(&[("features", &format!("[{}]", columns.spelt(at)))]);
+            return Err(format!(
+                "column {} marks this row as no link; list only true links, as the others are \
+                 drawn, or add {option} if the column means something else and holds numbers",
+                columns.list([at])
+            ));
         }
         match &self.graph {
             Some((at, first)) if row.get(*at) != first.as_bytes() => Err(GRAPH_LEVEL.into()),

@@ -6,8 +6,9 @@ use crate::{
     text::{Columns, cells, headings},
 };
 
-/// The columns of sources and targets: those `given`, else those whose headings say so, else the
-/// only two that could hold ids. The columns' other roles must be assigned already.
+/// The columns of sources and targets: those `given`, else those headed as in a file that was read
+/// earlier, else those whose headings say so, else the only two that could hold ids. The columns'
+/// other roles must be assigned already.
 pub(super) fn find(
     columns: &Columns,
     given: [Option<usize>; 2],
@@ -15,13 +16,16 @@ pub(super) fn find(
 ) -> Result<[usize; 2]> {
     let mut free = columns.free();
     free.retain(|&at| !given.contains(&Some(at)));
+    let as_earlier = || {
+        let [source, target] = [Role::Source, Role::Target].map(|role| columns.kept_as(role));
+        Some([given[0].or(source)?, given[1].or(target)?])
+    };
+    let are_headed = columns.header.is_some() && columns.file.kept.is_some_and(|kept| kept.header);
     let found = match given {
         [Some(source), Some(target)] => Some([source, target]),
         _ if columns.file.is_version_1 => as_in_version_1(columns, given, types, &free),
-        _ => proven(columns, given, types, &free).or_else(|| {
-            let [source, target] = [Role::Source, Role::Target].map(|role| columns.kept_as(role));
-            Some([given[0].or(source)?, given[1].or(target)?])
-        }),
+        [None, None] if are_headed => as_earlier().or_else(|| proven(columns, given, types, &free)),
+        _ => proven(columns, given, types, &free).or_else(as_earlier),
     };
     let could_be = Vec::from_iter(free.iter().copied().filter(|&at| could_be_ids(columns, at)));
     let mut choices = if could_be.len() < 2 { &free } else { &could_be }.iter().copied();

@@ -11,6 +11,7 @@ use crate::{
     file_names::{series, stem},
     ids::Lookup,
     reading::Reading,
+    report::FileReport,
 };
 
 /// The links of one relation in a file.
@@ -25,25 +26,34 @@ pub struct HeldOutLinks {
     pub unknown: usize,
 }
 
-/// Reads links of `relation`. A `file` that names no column takes the keys that it lacks from the
-/// edges of `config`. Questions about it name its `key`.
+/// Reads links of `relation`, as the graph's own `files` were read by the keys of `config`.
+///
+/// A `file` that names neither end takes from those the keys that it lacks. Questions name its `key`.
 pub fn read_held_out(
     (key, file): (&str, &EdgeTable),
-    config: &DatasetConfig,
+    (config, files): (&DatasetConfig, &[FileReport]),
     graph: &Graph,
     relation: &Relation,
 ) -> Result<HeldOutLinks> {
-    let columns = [&file.source, &file.target, &file.weight, &file.time, &file.r#type];
     let mut table = file.clone();
-    if let Some(layout) =
-        layout_of(config, relation.name()).filter(|_| columns.iter().all(|c| c.is_none()))
+    if let Some(layout) = layout_of(config, relation.name())
+        && file.source.is_none()
+        && file.target.is_none()
     {
         table.inherit(EdgeTable { features: None, ..layout.clone() });
     }
+    let edges = || files.iter().filter(|report| report.role == "edges");
+    let kept = edges().find(|report| report.relation.as_deref() == Some(relation.name()));
     let sets = [relation.source(), relation.destination()].map(|of| graph.node_set(of));
     [table.source_type, table.target_type] = sets.map(|set| Some(set.name().into()));
     let (mut types, lookups) = (NodeTypes::default(), sets.map(Lookup::new));
-    let source = TableFile { key, text_ids: config.text_ids, ..table.file()? };
+    let source = TableFile {
+        key,
+        text_ids: config.text_ids,
+        kept: kept.or(edges().next().filter(|_| edges().count() == 1)),
+        is_held_out: true,
+        ..table.file()?
+    };
     let list = edges::read(source, &table, &lookups, &mut types, &mut Reading::default())?;
 
     let prefix = table.relation.map_or(String::new(), |prefix| prefix + "_");

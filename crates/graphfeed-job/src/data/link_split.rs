@@ -1,6 +1,6 @@
 //! The links that a config predicts, and their split.
 
-use graphfeed_datasets::{EdgeTable, Parts, read_held_out};
+use graphfeed_datasets::{DatasetConfig, EdgeTable, FileReport, Parts, read_held_out};
 use graphfeed_graph::{Graph, REVERSE_PREFIX, Relation};
 use graphfeed_sample::{GivenLinks, LinkSplit, Links};
 
@@ -42,7 +42,11 @@ pub struct HeldOut {
     pub unknown: [usize; 2],
 }
 
-pub(crate) fn split(config: &Config, graph: &Graph) -> Result<HeldOut> {
+pub(crate) fn split(
+    config: &Config,
+    graph: &Graph,
+    origin: (&DatasetConfig, &[FileReport]),
+) -> Result<HeldOut> {
     let (options, seed) = (&config.links, config.dataset.split_seed());
     let shares = config.dataset.split.unwrap_or(DEFAULT_SPLIT);
     let (relation, mut unknown) = (relation_of(config, graph)?, [0; 2]);
@@ -51,7 +55,7 @@ pub(crate) fn split(config: &Config, graph: &Graph) -> Result<HeldOut> {
         for file in &files.0 {
             let links = read_held_out(
                 (&format!("links.{key}"), file),
-                &config.dataset,
+                origin,
                 graph,
                 &graph.relations()[relation],
             )?;

@@ -8,7 +8,7 @@ use super::TaskData;
 use crate::{
     Config, Result,
     config::{ClassWeights, SamplerKind},
-    data::{Prepared, link_split},
+    data::Prepared,
     ensure,
 };
 
@@ -49,14 +49,10 @@ impl TaskData for LinkPrediction {
     }
 
     /// The ends of the training links.
-    fn training_nodes(
-        &self,
-        config: &Config,
-        data: &Dataset,
-    ) -> Result<Vec<(NodeType, Vec<NodeId>)>> {
-        let links = link_split::split(config, data.graph())?.split.train;
+    fn training_nodes(&self, data: &Prepared) -> Result<Vec<(NodeType, Vec<NodeId>)>> {
+        let links = data.split_links()?.split.train;
         let ends_of_type = |of: NodeType| {
-            let mut is_end = vec![false; data.graph().node_set(of).count()];
+            let mut is_end = vec![false; links.graph().node_set(of).count()];
             for end in (0..2).filter(|&end| links.ends()[end] == of) {
                 links.pairs().iter().for_each(|pair| is_end[pair[end].index()] = true);
             }

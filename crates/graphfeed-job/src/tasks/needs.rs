@@ -40,8 +40,8 @@ pub(crate) trait TaskData {
     }
 
     /// For each type that training is about, its nodes there.
-    fn training_nodes(&self, _: &Config, data: &Dataset) -> Result<Vec<(NodeType, Vec<NodeId>)>> {
-        Ok(vec![(data.target(), data.splits().train.to_vec())])
+    fn training_nodes(&self, data: &Prepared) -> Result<Vec<(NodeType, Vec<NodeId>)>> {
+        Ok(vec![(data.dataset.target(), data.dataset.splits().train.to_vec())])
     }
 
     /// The links that it trains on, if it predicts links.

@@ -64,7 +64,7 @@ impl Info {
     pub fn run(self) -> Result<()> {
         let config = self.source.config()?;
         let mut loaded = match config.train.task {
-            TaskKind::Link => load_unchecked(&config.dataset, config.seed, None),
+            TaskKind::Link => load_unchecked(&config.dataset_for_task(), config.seed, None),
             _ => load(&config.dataset, config.seed),
         }?;
         if self.verify {

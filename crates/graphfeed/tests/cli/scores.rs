@@ -221,6 +221,50 @@ fn the_users_own_links_are_ranked_among_all_destinations() {
 }
 
 #[test]
+fn held_out_links_are_read_as_the_edges_were() {
+    let desk = purchases();
+    let pairs = |file: &str| {
+        let all = rows(&desk, file).into_iter().filter(|row| row[1] != "stranger");
+        Vec::from_iter(all.map(|row| [row[1].clone(), row[0].clone()]))
+    };
+    let table = |header: &str, file: &str, row: fn(&[String; 2]) -> String| {
+        header.to_string() + &String::from_iter(pairs(file).iter().map(row))
+    };
+    std::fs::create_dir(desk.path("data")).unwrap();
+    desk.write("data/edges.csv", table("who,what\n", "train.csv", |[u, i]| format!("{u},{i}\n")));
+    desk.write("data/test.csv", table("what,who\n", "test.csv", |[u, i]| format!("{i},{u}\n")));
+    desk.write(
+        "keys.toml",
+        "dataset.edges = {path = 'train.csv', source = 'who', target = 'what'}",
+    );
+    desk.json("import keys.toml --out store");
+
+    let options = "--set train.task=link --set train.epochs=1 --set dataset.undirected=false \
+                   --set sampler.reverse=true --set model.hidden=8";
+    for (at, data) in [
+        "data --set dataset.edges.header=true --set links.test=data/test.csv",
+        "store --set links.test=test.csv",
+        "keys.toml --set links.test.path=test.csv --set links.test.header=true",
+    ]
+    .iter()
+    .enumerate()
+    {
+        desk.json(&format!("train {data} {options} --set train.out=run{at}"));
+        let recorded = rows(&desk, &format!("run{at}/split.csv"));
+        let tests = recorded.into_iter().filter(|row| row[2] == "test");
+        let tests = BTreeSet::from_iter(tests.map(|row| [row[0].clone(), row[1].clone()]));
+        assert_eq!(tests, BTreeSet::from_iter(pairs("test.csv")), "{data}");
+    }
+
+    let marked = table("who,what,Label\n", "test.csv", |[u, i]| format!("{u},{i},1\n"));
+    desk.write("marked.csv", marked.clone() + "u0,i1,0\n");
+    let train = "train job.toml --set train.epochs=1 --set links.test=marked.csv";
+    desk.fails(train, "marks this row as no link");
+    desk.write("marked.csv", marked);
+    assert!(desk.json(train)["scored_links"] == pairs("test.csv").len());
+}
+
+#[test]
 fn the_users_own_timed_links_must_be_the_latest() {
     let desk = purchases();
     let timed = "train job.toml --set dataset.edges.time=day --set train.epochs=2";
