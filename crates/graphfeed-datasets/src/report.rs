@@ -43,6 +43,8 @@ pub struct Skipped {
     pub headers: u64,
     /// Rows below the table: totals, and those of `skip_last`.
     pub below: u64,
+    /// Edges that lack an end, which `missing` leaves out.
+    pub endless: u64,
 }
 
 /// How one column was read.
@@ -131,6 +133,7 @@ impl std::ops::AddAssign for Skipped {
         self.above += more.above;
         self.headers += more.headers;
         self.below += more.below;
+        self.endless += more.endless;
     }
 }
 
@@ -142,6 +145,7 @@ impl fmt::Display for Skipped {
             (self.empty, "empty row", ""),
             (self.headers, "repeat", " of the header"),
             (self.below, "row", " below the table"),
+            (self.endless, "edge", " without an end"),
         ];
         let found = kinds.iter().filter(|kind| kind.0 > 0).map(|&(count, what, rest)| {
             format!("{count} {what}{}{rest}", if count == 1 { "" } else { "s" })

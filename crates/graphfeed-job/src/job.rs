@@ -76,7 +76,10 @@ impl Job {
             Some(dataset) => Loaded::from_memory(dataset, &reading.dataset)?,
             None => memory::load(&reading, earlier.map_or(&[], |earlier| &earlier.files))?,
         };
-        earlier.map_or(Ok(()), |earlier| earlier.check_categories(&loaded.files))?;
+        if let Some(earlier) = earlier {
+            earlier.check_headings(&loaded.feature_names)?;
+            earlier.check_categories(&loaded.files)?;
+        }
         if let Some(name) = earlier.and_then(|earlier| earlier.labelled_type.as_deref())
             && loaded.dataset.labels().is_none()
             && loaded.dataset.graph().node_type(name).is_ok_and(|of| of != loaded.dataset.target())

@@ -255,6 +255,8 @@ part! {
         r#type: Column,
         /// Columns of numbers that become the edges' feature `x`.
         features: Vec<Column>,
+        /// With this set, rows of which an end is empty or one of these values are left out.
+        missing: Vec<String>,
         /// Whether each row is a node and then all the nodes that its edges lead to.
         adjacency: bool,
         /// The relation's name. With several tables, the file's name by default. Tables with one name,

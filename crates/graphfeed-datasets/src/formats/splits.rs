@@ -26,7 +26,10 @@ pub(super) fn take(
     let endings = ["_idx", "_mask", "_index", ""].into_iter();
     let endings = endings.chain((!as_stored).then_some("_masks"));
     let mut take = |words: &[&str], given| {
-        let spelt = |word| endings.clone().map(move |end| format!("{word}{end}"));
+        let spelt = |word| {
+            let others = (!as_stored).then(|| format!("idx_{word}"));
+            endings.clone().map(move |end| format!("{word}{end}")).chain(others)
+        };
         shelf.take(words[0], given, &Vec::from_iter(words.iter().flat_map(spelt)))
     };
     let (train, val) = (take(&["train"], &names.train)?, take(&["val", "valid"], &names.val)?);

@@ -163,7 +163,13 @@ pub(super) fn read(
     }
     let plan = Plan::new(part, columns, &hints, names, &mut reading.notes)?;
     list.types = names.map(|name| types.add(name));
-    reading.record(plan.read(body, &mut list, types)?);
+    let mut report = plan.read(body, &mut list, types)?;
+    plan.check_ends(&list, types)?;
+    if part.missing.is_some() && !plan.is_adjacency {
+        report.skipped.endless = report.rows - list.len() as u64;
+        report.rows = list.len() as u64;
+    }
+    reading.record(report);
     let timed = plan.time.zip(list.times.as_ref()).filter(|(_, times)| !times.is_empty());
     let scale = timed.map(|((_, clock), times)| clock.scale(times));
     list.has_dates = scale.as_ref().is_some_and(|scale| scale.has_dates);
@@ -201,6 +207,7 @@ struct Plan<'a> {
     graph: Option<(usize, String)>,
     /// In a file of held-out links, a column that may mark some rows as no links.
     verdict: Option<usize>,
+    missing: Option<&'a [String]>,
 }
 
 #[derive(Default)]
@@ -242,7 +249,7 @@ impl<'a> Plan<'a> {
             if is_adjacency { 1..columns.width } else { ends[1]..ends[1] + 1 },
             Role::Target,
         );
-        columns.ragged = is_adjacency;
+        columns.ragged = is_adjacency || ends::dictionary(&columns).is_some();
         let (unread, path) = (columns.free(), columns.file.path.display());
         let graph = columns.headed(&["graph"]).filter(|at| unread.contains(at));
         let is_verdict = |&at: &usize| {
@@ -275,6 +282,7 @@ impl<'a> Plan<'a> {
             time: time.map(|at| (at, Clock::of_column(&columns, at, part.time_format.as_deref()))),
             graph: graph.map(|at| (at, columns.cells(at).next().unwrap_or_default().into())),
             verdict,
+            missing: part.missing.as_deref(),
             is_adjacency,
             weight,
             kind,
@@ -323,8 +331,21 @@ impl<'a> Plan<'a> {
         if self.is_adjacency {
             return self.parse_list(row, ids, piece);
         }
+        if let Some(missing) = self.missing {
+            let is_missing = |end: &IdColumn| {
+                row.get(end.at).is_empty() || missing.iter().any(|word| word == row.word(end.at))
+            };
+            match self.ends.each_ref().map(is_missing) {
+                [false, false] => {}
+                [false, true] => {
+                    return self.ends[0].read(row).map(|id| piece.alone.push(ids[0], id, row.line));
+                }
+                [true, _] => return Ok(()),
+            }
+        }
         for ((pending, ids), end) in piece.ends.iter_mut().zip(ids).zip(&self.ends) {
-            pending.push(ids, end.read(row)?, row.line);
+            let id = end.read(row).map_err(|problem| self.advise(row.get(end.at), problem))?;
+            pending.push(ids, id, row.line);
         }
         let columns = &self.columns;
         if let Some(at) = self.weight {
@@ -356,15 +377,43 @@ impl<'a> Plan<'a> {
         }
     }
 
+    #[cold]
+    fn advise(&self, end: &[u8], problem: Problem) -> Problem {
+        let option = self.columns.file.set(&[("missing", "[]")]);
+        if end.is_empty() {
+            format!("{problem}; add {option} to leave such rows out")
+        } else {
+            problem
+        }
+    }
+
+    /// What a database writes for no value would otherwise become a node that joins all such rows.
+    fn check_ends(&self, list: &EdgeList, types: &NodeTypes) -> Result<()> {
+        let file = &self.columns.file;
+        let is_end = |word: &&str| list.types.iter().any(|&of| types.0[of].has(Name::Text(word)));
+        let is_open = self.missing.is_none() && !file.is_version_1 && file.key != "pairs";
+        let Some(word) = ["\\N", "NULL"].into_iter().find(is_end).filter(|_| is_open) else {
+            return Ok(());
+        };
+        let [skip, keep] =
+            [&format!("[{word:?}]"), "[]"].map(|list| file.set(&[("missing", list)]));
+        Err(self.columns.error(format!(
+            "`{word}` may be a node or a missing end; add {skip} to leave its rows out, or {keep}"
+        )))
+    }
+
     /// A node and its targets, which may also be one cell with a list.
     fn parse_list(&self, row: Row, ids: [&Ids; 2], piece: &mut Piece) -> Result<(), Problem> {
         let (source, [sources, targets]) = (self.ends[0].read(row)?, &mut piece.ends);
         piece.alone.push(ids[0], source, row.line);
+        let missing = self.missing.unwrap_or_default();
+        let is_given =
+            |cell: &&[u8]| !cell.is_empty() && missing.iter().all(|word| word.as_bytes() != *cell);
         let mut add = |cell| {
             sources.push(ids[0], source, row.line);
             self.ends[1].read_cell(cell).map(|target| targets.push(ids[1], target, row.line))
         };
-        for cell in (1..row.len()).map(|at| row.get(at)).filter(|cell| !cell.is_empty()) {
+        for cell in (1..row.len()).map(|at| row.get(at)).filter(is_given) {
             let are_numbers = || cells::items(cell).all(|item| cells::integer(item).is_some());
             match cells::list_items(cell) {
                 Some(mut items) => items.try_for_each(&mut add)?,

@@ -6,8 +6,8 @@ use crate::{
     text::{Columns, cells, headings},
 };
 
-/// The columns of sources and targets: those `given`, else those headed as in a file that was read
-/// earlier, else those whose headings say so, else the only two that could hold ids. The columns'
+/// The columns of sources and targets: those `given`, else those whose headings say so or were
+/// the ends in a file that was read earlier, else the only two that could hold ids. The columns'
 /// other roles must be assigned already.
 pub(super) fn find(
     columns: &Columns,
@@ -16,16 +16,10 @@ pub(super) fn find(
 ) -> Result<[usize; 2]> {
     let mut free = columns.free();
     free.retain(|&at| !given.contains(&Some(at)));
-    let as_earlier = || {
-        let [source, target] = [Role::Source, Role::Target].map(|role| columns.kept_as(role));
-        Some([given[0].or(source)?, given[1].or(target)?])
-    };
-    let are_headed = columns.header.is_some() && columns.file.kept.is_some_and(|kept| kept.header);
     let found = match given {
         [Some(source), Some(target)] => Some([source, target]),
         _ if columns.file.is_version_1 => as_in_version_1(columns, given, types, &free),
-        [None, None] if are_headed => as_earlier().or_else(|| proven(columns, given, types, &free)),
-        _ => proven(columns, given, types, &free).or_else(as_earlier),
+        _ => proven(columns, given, types, &free).or_else(|| as_earlier(columns, given)),
     };
     let could_be = Vec::from_iter(free.iter().copied().filter(|&at| could_be_ids(columns, at)));
     let mut choices = if could_be.len() < 2 { &free } else { &could_be }.iter().copied();
@@ -58,6 +52,17 @@ pub(super) fn find(
     }
 }
 
+fn as_earlier(columns: &Columns, given: [Option<usize>; 2]) -> Option<[usize; 2]> {
+    let [source, target] = [Role::Source, Role::Target].map(|role| columns.kept_as(role));
+    Some([given[0].or(source)?, given[1].or(target)?])
+}
+
+/// Where the dictionary starts with which NetworkX ends each edge.
+pub(super) fn dictionary(columns: &Columns) -> Option<usize> {
+    let opens = |cell: &str| cell.starts_with("{'") || cell == "{}";
+    (2..columns.width).find(|&at| columns.cells(at).any(opens))
+}
+
 fn proven(
     columns: &Columns,
     given: [Option<usize>; 2],
@@ -67,11 +72,8 @@ fn proven(
     let open = given.iter().filter(|end| end.is_none()).count();
     let mut left = Vec::from(free);
     if left.len() > open {
-        // NetworkX ends each edge with a dictionary.
-        let is_dictionary =
-            |&at: &usize| columns.cells(at).any(|cell| cell.starts_with("{'") || cell == "{}");
-        left.truncate(left.iter().position(is_dictionary).unwrap_or(left.len()));
-        left.retain(|&at| could_be_ids(columns, at));
+        let end = dictionary(columns).unwrap_or(columns.width);
+        left.retain(|&at| at < end && could_be_ids(columns, at));
     }
     let mut header = vec![String::new(); columns.width];
     left.iter().for_each(|&at| header[at] = columns.heading(at).unwrap_or_default().into());
@@ -80,13 +82,23 @@ fn proven(
     let with_given = |found: &[Option<usize>; 2]| [0, 1].map(|end| given[end].or(found[end]));
     let headed = Vec::from_iter(headed.iter().map(with_given));
     if let Some(both) = headed.iter().find_map(|&[source, target]| Some([source?, target?])) {
+        // Beside two other columns, `from` and `to` may as well be years.
+        let is_year = |cell| cells::whole(cell).is_some_and(|year| (1900..2100).contains(&year));
+        let are_years = both.iter().all(|&at| columns.cells(at).all(is_year));
+        return (!are_years || left.len() < 4 || columns.sample.is_empty()).then_some(both);
+    }
+    if open == 2
+        && columns.header.is_some()
+        && columns.file.kept.is_some_and(|kept| kept.header)
+        && let Some(both) = as_earlier(columns, given)
+    {
         return Some(both);
     }
-    // Beside ids that are plainly whole, `1.000000` is a weight; and every edge has both ends.
+    // Beside ids that are plainly whole, `1.000000` is a weight; and no row stops short of an end.
     let is_marked = |&at: &usize| {
         columns.cells(at).any(cells::is_fraction)
-            || columns.cells(at).filter(|cell| !cells::is_missing(cell)).count()
-                < columns.sample.len()
+            || columns.cells(at).all(cells::is_missing)
+            || columns.sample.iter().any(|row| row.len() <= at)
     };
     if left.len() > open
         && !left[..open].iter().any(is_marked)

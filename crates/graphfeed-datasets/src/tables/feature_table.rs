@@ -1,7 +1,7 @@
 //! A table of features: numbers, lists of them, and categories.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     iter,
     sync::Arc,
 };
@@ -201,6 +201,16 @@ fn list_length(cell: &str) -> Option<usize> {
     })?
 }
 
+/// Each column by the place that its heading had in the run's file, if all had one of their own.
+fn places_in_run(columns: &Columns, values: &[usize]) -> Option<BTreeMap<usize, usize>> {
+    let kept = columns.file.kept?.columns.iter().enumerate();
+    let kept: HashMap<_, _> =
+        kept.filter_map(|(at, column)| Some((column.name.as_ref()?.to_lowercase(), at))).collect();
+    let place = |&at: &usize| Some((*kept.get(&columns.heading(at)?.to_lowercase())?, at));
+    let places: BTreeMap<_, _> = values.iter().map(place).collect::<Option<_>>()?;
+    (places.len() == values.len()).then_some(places)
+}
+
 impl<'a> Plan<'a> {
     fn new(
         part: &'a FeatureTable,
@@ -222,6 +232,9 @@ impl<'a> Plan<'a> {
             let wanted = columns.free().into_iter().filter(|at| !skipped.contains(at));
             let answers: Vec<_>;
             (answers, values) = wanted.partition(is_answer);
+            if let Some(places) = places_in_run(&columns, &values) {
+                values = places.into_values().collect();
+            }
             if !answers.iter().all(|at| shares_file && is_label(at)) {
                 let answers = columns.list(answers);
                 notes.push(format!(

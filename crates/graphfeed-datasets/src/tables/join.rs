@@ -39,7 +39,7 @@ impl NodeFiles {
             [] => {}
             [part] => {
                 let of = types.find(&part.node_type, "dataset.labels")?;
-                files.labels = Some(labels::read(part, config, of, &mut types.0[of], reading)?);
+                files.labels = labels::read(part, config, of, &mut types.0[of], reading)?;
             }
             _ => return Err(Error::Invalid("`dataset.labels` must be one file".into())),
         }

@@ -127,13 +127,34 @@ impl Sides {
             Some(column) => Some(Self::Named(columns.find(column)?)),
             None if !by_heading || columns.file.is_version_1 => None,
             None => {
-                columns.headed(&["split"]).map(Self::Named).or(masks[0].map(|_| Self::Masks(masks)))
+                let names_sides = |&at: &usize| {
+                    let words = columns.cells(at).filter(|cell| !cells::is_placeholder(cell));
+                    let sides: Option<HashSet<_>> = words.map(headings::side).collect();
+                    sides.is_some_and(|sides| sides.len() > 1)
+                };
+                // Labels may be called `train` and `test` too, so they need another column.
+                let mut others = columns.free();
+                let are_several = others.len() > 1 || part.column.is_some();
+                others.retain(|&at| {
+                    are_several && columns.find_if(&part.column).ok() != Some(Some(at))
+                });
+                let named = columns.headed(&["split"]).or(others.into_iter().find(names_sides));
+                named.map(Self::Named).or((masks != [None; 3]).then_some(Self::Masks(masks)))
             }
         })
     }
 
     fn masks(columns: &Columns) -> [Option<usize>; 3] {
-        headings::MASKS.map(|words| columns.headed(words))
+        let side = |at: usize| columns.heading(at).and_then(headings::masked_side);
+        let masks = [0, 1, 2].map(|own| (0..columns.width).find(|&at| side(at) == Some(own)));
+        // Alone, `train`, `is_valid` and `invalid` are as likely classes.
+        let is_sure = |&at: &usize| {
+            let heading = columns.heading(at).unwrap_or_default();
+            heading.to_lowercase().ends_with("mask")
+                || (side(at) != Some(1) && headings::side(heading).is_none())
+        };
+        let has_both = masks[0].is_some() && masks[1..] != [None; 2];
+        if has_both || masks.iter().flatten().any(is_sure) { masks } else { [None; 3] }
     }
 
     pub fn positions(&self) -> Vec<usize> {
@@ -153,19 +174,19 @@ impl Sides {
             ))
         };
         match *self {
-            Self::Named(at) => match &*row.word(at).to_lowercase() {
-                "train" | "training" => Ok(Some(0)),
-                "val" | "valid" | "validation" | "dev" => Ok(Some(1)),
-                "test" | "testing" => Ok(Some(2)),
-                other if cells::is_placeholder(other) => Ok(None),
-                _ => unknown(at, "train, val or test"),
+            Self::Named(at) => match headings::side(row.word(at)) {
+                None if !cells::is_placeholder(row.word(at)) => unknown(at, "train, val or test"),
+                side => Ok(side),
             },
             Self::Masks(masks) => {
                 let mut side = None;
                 for (own, at) in
                     masks.into_iter().enumerate().filter_map(|(own, at)| Some((own, at?)))
                 {
-                    match cells::number(row.get(at), false) {
+                    // PostgreSQL writes `t` and `f`.
+                    let letter = ["f", "t"].iter().position(|&letter| letter == row.word(at));
+                    match letter.map_or_else(|| cells::number(row.get(at), false), |n| Ok(n as f64))
+                    {
                         Ok(1.0) if side.replace(own).is_some() => {
                             return Err("the node is in two masks".into());
                         }
@@ -174,7 +195,7 @@ impl Sides {
                         _ => return unknown(at, "0 or 1"),
                     }
                 }
-                Ok(side)
+                Ok(side.or(masks[0].is_none().then_some(0)))
             }
         }
     }

@@ -62,13 +62,14 @@ pub(super) struct LabelFile {
     pub place: LabelColumns,
 }
 
+/// Nothing for a run's new data whose labels have yet to be filled in.
 pub(super) fn read(
     part: &LabelTable,
     config: &DatasetConfig,
     node_type: usize,
     ids: &mut Ids,
     reading: &mut Reading,
-) -> Result<LabelFile> {
+) -> Result<Option<LabelFile>> {
     let file = reading.file(part, 0)?;
     let notes = &mut reading.notes;
     let rows = |tokens, labels: &Labels| RowIds {
@@ -178,12 +179,12 @@ pub(super) fn read(
         (tokens, labels.map_err(|error| columns.with_first_rows(error))?)
     };
     if labels.classes() == 0 {
-        return Err(file.error("it holds no labels"));
+        return file.kept.map(|_| None).ok_or_else(|| file.error("it holds no labels"));
     }
     reading.record(report.unwrap_or_else(|| file.report(labels.nodes())));
     let mut rows = rows(tokens, &labels);
     rows.configure(part.first_id, part.ids.as_deref(), ids, reading)?;
-    Ok(LabelFile { rows, labels, sides, place })
+    Ok(Some(LabelFile { rows, labels, sides, place }))
 }
 
 fn row_name(tokens: &Option<Vec<Token>>, ids: &Ids, row: usize) -> String {

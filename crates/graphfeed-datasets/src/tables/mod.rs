@@ -17,6 +17,7 @@ mod labels;
 mod lists;
 mod relations;
 mod rows;
+mod split_column;
 pub(crate) mod times;
 mod typing;
 
@@ -31,6 +32,7 @@ pub(crate) use lists::{array_nodes, table_nodes};
 use crate::{
     DatasetConfig, Error, FeatureTable, Result,
     config::{Part, TableFile},
+    file_names::series,
     ids::{Ids, Lookup, Numbering, lookalikes},
     reading::Reading,
     text::cells::is_missing,
@@ -71,6 +73,14 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Data
     let mut tables = Vec::new();
     for (index, part) in config.edges.0.iter().enumerate() {
         let file = reading.file(part, index)?;
+        // The files of one relation are read alike.
+        let is_sibling = |table: &&edges::EdgeList| {
+            table.relation == part.relation
+                && (part.relation.is_some() || series(&table.path) == series(file.path))
+        };
+        let sibling =
+            tables.iter().find(is_sibling).map(|table| reading.files[table.report].clone());
+        let file = TableFile { kept: file.kept.or(sibling.as_ref()), ..file };
         tables.push(edges::read(file, part, &[], &mut types, reading)?);
     }
     let typing = config.nodes.0.iter().find_map(|part| Some((part, part.r#type.as_ref()?)));
@@ -116,7 +126,7 @@ fn build(
             reading.notes.extend(lookalikes(names, "nodes"));
             let word = names.iter().find(|id| matches!(id, Name::Text(text) if is_missing(text)));
             reading.notes.extend(word.map(|word| {
-                format!("`{word}` counts as a node; if it marks a missing id, remove its rows")
+                format!("`{word}` counts as a node; if it marks a missing id, list it in `dataset.edges.missing`")
             }));
             builder = builder.distinct_node_names(name, names.clone())?;
         }
@@ -180,7 +190,7 @@ fn choose_columns(base: Dataset, keys: &FeatureTable, reading: &mut Reading) -> 
 
 fn with_splits(dataset: Dataset, config: &DatasetConfig, reading: &mut Reading) -> Result<Dataset> {
     if config.splits().iter().all(|parts| parts.is_empty()) {
-        return Ok(dataset);
+        return split_column::attach(dataset, config, reading);
     }
     let nodes = dataset.graph().node_set(dataset.target());
     let lookup = Lookup::new(nodes);

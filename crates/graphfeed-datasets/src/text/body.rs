@@ -8,9 +8,9 @@ use std::{
 use rayon::prelude::*;
 
 use super::{
-    cells::Problem,
+    cells::{self, Problem},
     columns::Columns,
-    foot,
+    foot, headings,
     hints::Hints,
     lines::{Lines, split_line},
     rows::{Dialect, MAX_CELLS, Quotes, Row, Rows, without_bom},
@@ -244,11 +244,20 @@ fn open_later(path: &Path, columns: &Columns) -> Result<Source> {
     lines.hold_back(Some(foot::test(file, dialect, &Hints::NONE)));
     let mut rows = Rows::new(lines.preview()?, dialect);
     let first = rows.next().ok().flatten().map(Row::to_strings).unwrap_or_default();
-    let shared = first.iter().take(64).filter(|cell| !cell.is_empty() && header.contains(cell));
+    let own = &header[usize::from(columns.has_row_names)..];
+    let is_same =
+        first.len() == own.len() && first.iter().zip(own).all(|(a, b)| headings::same(a, b));
+    let is_heading = |(at, cell): &(usize, &String)| {
+        let is_word = !cell.is_empty() && !cells::is_numeric(cell) && !cells::is_placeholder(cell);
+        let is_new = || columns.cells(*at).all(|other| other != *cell);
+        let is_over_numbers = || columns.cells(*at).all(cells::is_numeric);
+        (!cell.is_empty() && !columns.named(cell).is_empty())
+            || (is_word && is_new() && (is_over_numbers() || headings::is_standard(cell)))
+    };
     let mut rows = rows_of(file, lines, dialect);
-    if first == header[usize::from(columns.has_row_names)..] && !first.is_empty() {
+    if is_same && !first.is_empty() {
         rows.next()?;
-    } else if shared.count() > 1 {
+    } else if first.iter().enumerate().take(64).filter(is_heading).count() > 1 {
         return unlike();
     }
     Ok(Source::Text(Box::new(rows)))

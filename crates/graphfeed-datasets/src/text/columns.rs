@@ -250,6 +250,19 @@ impl<'a> Columns<'a> {
         if let Some(headed) = self.headed(headings::ID).or(free.first().copied().filter(is_named)) {
             return Ok(headed);
         }
+        if let &[label, next, ..] = &free[..]
+            && self.file.key == "dataset.labels"
+            && self.headed(headings::LABEL) == Some(label)
+            && label == first
+            && !self.file.is_version_1
+        {
+            let [one, other] = [next, label].map(|at| self.file.set(&[("id", &self.spelt(at))]));
+            return self.kept_as(Role::Id).ok_or_else(|| {
+                self.error(format!(
+                    "its first column is headed like labels, not ids; add {one} or {other}"
+                ))
+            });
+        }
         // The first column may be row numbers, and the next one the ids.
         let &[next, _, ..] = &free[..] else { return Ok(first) };
         let is_known = |at: usize| self.cells(at).any(|cell| hints.knows(cell));

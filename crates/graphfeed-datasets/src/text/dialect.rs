@@ -44,7 +44,14 @@ pub(super) fn detect(
         _ => Quotes::Strict,
     };
     let lenient = if quotes == Quotes::Strict { Quotes::Lenient } else { quotes };
-    let mut trial = Dialect { separator: b',', quotes: lenient, comments: Comments::All, width: 0 };
+    let skips_rulers = !file.is_version_1;
+    let mut trial = Dialect {
+        separator: b',',
+        quotes: lenient,
+        comments: Comments::All,
+        skips_rulers,
+        width: 0,
+    };
     // Lines with a mark have a say only if there are no others, as in a list of hashtags.
     if Sample::take(lines, trial)?.rows.is_empty() {
         trial.comments = Comments::Alone;
@@ -74,7 +81,7 @@ pub(super) fn detect(
         _ => Comments::Spaced,
     };
     let width = most_common(rows.iter().map(Vec::len)).0;
-    let dialect = Dialect { separator, quotes, comments, width };
+    let dialect = Dialect { separator, quotes, comments, skips_rulers, width };
 
     let (mut cells, mut above) = (Vec::new(), Preamble::default());
     while let block @ [_, ..] = lines.block()?

@@ -33,11 +33,13 @@ pub(super) fn test(file: &TableFile, dialect: Dialect, hints: &Hints) -> FootTes
         }
         let mut filled = row.iter().filter(|cell| !is_missing(cell));
         let label = filled.next()?.trim_end_matches(':');
+        // A database's client counts the rows, as in `(2 rows)`.
+        let is_count = label.starts_with('(') && label.contains(" row") && row.len() == 1;
         // `mean,average` is an edge between words.
         let is_sum = |cell: &String| !cell.starts_with(char::is_alphabetic) || cell == label;
         let is_total = label.split(' ').next() == Some("total") && words.contains(&"total");
-        let is_totals =
-            (is_total && !is_version_1) || (words.contains(&label) && filled.all(is_sum));
+        let is_totals = ((is_total || is_count) && !is_version_1)
+            || (words.contains(&label) && filled.all(is_sum));
         // A lone quote ends a cell of several lines.
         let is_whole = memchr::memchr_iter(b'"', text).count().is_multiple_of(2);
         (is_totals && is_whole && (row.len() > 1 || !is_version_1)).then_some(1)

@@ -9,7 +9,7 @@ use super::{
     hints::Hints,
     rows::{Sample, TITLE_ROWS},
 };
-use crate::{Column, Error, Result, config::TableFile};
+use crate::{Column, Error, Result, config::TableFile, report::FileReport};
 
 /// What a row near the top proves to be.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,12 +65,21 @@ pub(super) fn start(
     }
     let first = kinds.iter().take_while(|&&kind| kind == Kind::Title).count().min(rows.len() - 1);
     let row = &rows[first];
+    // An earlier file's header, and the key that it needed, say nothing of a row with none of its names.
+    let is_unlike = |kept: &FileReport| {
+        kept.header && row.iter().all(|cell| kept.column(Some(cell), usize::MAX).is_none())
+    };
+    let lacks_header = file.kept.is_some_and(is_unlike);
     let answer = match kinds.get(first) {
+        None if lacks_header => Some(false),
+        Some(Kind::Open { may_recur: true }) if lacks_header && recurs(row, &top.witnesses()) => {
+            Some(false)
+        }
         _ if file.header == Some(true) => Some(true),
         Some(Kind::Open { .. }) if !names.is_empty() => Some(true),
         Some(Kind::Open { .. }) if file.is_version_1 => Some(!row.iter().any(|c| has_digits(c))),
         Some(Kind::Open { may_recur: true }) if recurs(row, &top.witnesses()) => Some(false),
-        Some(Kind::Open { .. }) => file.kept.map(|kept| kept.header),
+        Some(Kind::Open { .. }) => file.kept.filter(|_| !lacks_header).map(|kept| kept.header),
         _ => Some(false),
     };
     answer.map(|is_header| (first, is_header)).ok_or_else(|| {

@@ -24,10 +24,10 @@ pub(crate) const ID: &[&str] = &["id", "node", "vertex"];
 /// `pagetype` and `mltarget` are those of the published MUSAE files.
 pub(crate) const LABEL: &[&str] =
     &["label", "labels", "class", "target", "y", "pagetype", "mltarget"];
-pub(crate) const MASKS: [&[&str]; 3] = [&["trainmask"], &["valmask", "validmask"], &["testmask"]];
+const MASKS: [&str; 4] = ["trainmask", "valmask", "validmask", "testmask"];
 /// Words for what is said of an edge, and so is none of its ends.
 const MEASURES: &str = "weight time timestamp ts date datetime year valid type relation predicate \
-    index edge graph rating stars score amount value count distance cost label sign port";
+    index edge graph rating stars score amount value count distance cost label sign";
 const OTHER: &str = "name category group feature features split user item movie product start end";
 
 /// In lower case, without punctuation, and without an ending such as `_id` or `Node`.
@@ -77,7 +77,7 @@ pub(crate) fn names_a_measure(heading: &str) -> bool {
 /// Whether a cell is one of the standard names.
 pub(super) fn is_standard(cell: &str) -> bool {
     let word = plain(cell);
-    let lists = [SOURCE, TARGET, LABEL, PAIRS.as_flattened(), &MASKS.concat()].concat();
+    let lists = [SOURCE, TARGET, LABEL, PAIRS.as_flattened(), &MASKS].concat();
     let others = MEASURES.split_whitespace().chain(OTHER.split_whitespace());
     names_an_id(cell)
         || lists.into_iter().chain(others).any(|own| own == word)
@@ -116,7 +116,11 @@ pub(crate) fn named_ends(header: &[String], types: [&str; 2]) -> Vec<[Option<usi
 
 /// The columns of which a word names the source and the target, as in `to_address`.
 pub(crate) fn worded_ends(header: &[String]) -> [Option<usize>; 2] {
-    [0, 1].map(|end| only(header, |text| names_end(text, end) && !names_end(text, 1 - end)))
+    [0, 1].map(|end| {
+        let fits = |text: &str| names_end(text, end) && !names_end(text, 1 - end);
+        // A harbour is a node, but the port beside an address is not.
+        only(header, fits).or_else(|| only(header, |text| fits(text) && !has_word(text, &["port"])))
+    })
 }
 
 /// Whether the headings of an edge's ends are like `user_id` and `movie_id`.
@@ -131,6 +135,22 @@ pub(crate) fn name_two_kinds(ends: [Option<&str>; 2]) -> bool {
 /// Whether a column so headed would give a node's label or split away.
 pub(crate) fn tells_answer(heading: &str) -> bool {
     let word = plain(heading);
-    ["label", "labels", "class", "target", "split"].contains(&&*word)
-        || MASKS.concat().contains(&&*word)
+    ["label", "labels", "class", "target", "split"].contains(&&*word) || MASKS.contains(&&*word)
+}
+
+/// The side of a split that a word names: 0 for training, 1 for validation, 2 for testing.
+pub(crate) fn side(word: &str) -> Option<usize> {
+    match &*word.to_lowercase() {
+        "train" | "training" => Some(0),
+        "val" | "valid" | "validation" | "dev" => Some(1),
+        "test" | "testing" => Some(2),
+        _ => None,
+    }
+}
+
+/// The side that a column such as `train_mask`, `is_test` or `val` would mark.
+pub(crate) fn masked_side(heading: &str) -> Option<usize> {
+    let word = letters(heading);
+    let word = ["is", "in"].iter().find_map(|start| word.strip_prefix(start)).unwrap_or(&word);
+    side(word.strip_suffix("mask").unwrap_or(word))
 }

@@ -89,6 +89,8 @@ pub(super) struct Dialect {
     pub separator: u8,
     pub quotes: Quotes,
     pub comments: Comments,
+    /// Whether a line such as `---+---`, which databases and Markdown draw, is a comment.
+    pub skips_rulers: bool,
     /// The usual number of cells.
     pub width: usize,
 }
@@ -129,6 +131,11 @@ impl Dialect {
     #[inline(always)]
     pub fn is_comment(&self, line: &[u8], cells: usize) -> bool {
         after_mark(line).is_some_and(|rest| self.is_marked_comment(line, rest, cells))
+            || (line.get(2) == Some(&b'-') && self.is_ruler(line))
+    }
+
+    fn is_ruler(&self, line: &[u8]) -> bool {
+        self.skips_rulers && line.iter().all(|byte| b"-+|:,; \t".contains(byte))
     }
 
     fn is_marked_comment(&self, line: &[u8], rest: &[u8], cells: usize) -> bool {

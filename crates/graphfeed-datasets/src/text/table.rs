@@ -27,6 +27,10 @@ impl<'a> Table<'a> {
             true => file_names::parts(file.path)?,
             false => vec![file.path.into()],
         };
+        if let Some(inner) = parts.iter().find(|part| part.is_dir()) {
+            let problem = "a table's parts must be files; list each such folder in the config";
+            return Err(Error::content(inner, problem));
+        }
         // The first part that has rows shows what all are like.
         while !parts.is_empty() {
             let (mut columns, source) = open_part(file, &parts, hints)?;

@@ -4,6 +4,7 @@ mod carrying;
 mod cells;
 mod damage;
 mod dialects;
+mod exports;
 mod generated;
 mod importing;
 mod layouts;

@@ -188,8 +188,8 @@ fn the_row_numbers_that_pandas_saves_are_not_taken_for_ids() {
 
 #[test]
 fn an_id_that_may_mean_none_is_pointed_out() {
-    let loaded = read(&[("e.csv", "from,to\nann,NULL\nbob,NULL\n")], json!({"path": "e.csv"}));
-    assert_notes(&loaded, &["`NULL` counts as a node"]);
+    let loaded = read(&[("e.csv", "from,to\nann,NA\nbob,NA\n")], json!({"path": "e.csv"}));
+    assert_notes(&loaded, &["`NA` counts as a node"]);
 }
 
 #[test]

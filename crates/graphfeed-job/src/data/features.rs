@@ -36,6 +36,25 @@ pub struct Preprocessing {
 }
 
 impl Preprocessing {
+    /// Fails if new data has headed features, and these are not as many as the run's.
+    pub(crate) fn check_headings(&self, now: &[String]) -> Result<()> {
+        let then = &self.feature_names[..];
+        let only_in = |own: &[String], other: &[String]| {
+            let other = BTreeSet::from_iter(other.iter().map(|name| name.to_lowercase()));
+            let own = own.iter().filter(|name| !other.contains(&name.to_lowercase()));
+            Vec::from_iter(own.take(12).cloned())
+        };
+        let (lacking, added) = (only_in(then, now), only_in(now, then));
+        ensure!(
+            then.is_empty()
+                || now.is_empty()
+                || then.len() == now.len()
+                || lacking.len() + added.len() == 0,
+            "the data lacks the run's feature columns {lacking:?}, and has the others {added:?}: choose with `dataset.features.skip` or `columns`"
+        );
+        Ok(())
+    }
+
     /// Fails if `files` were read with other categories than these, as those of a store can be.
     pub(crate) fn check_categories(&self, files: &[FileReport]) -> Result<()> {
         let categories = |files: &[FileReport]| {

@@ -53,16 +53,28 @@ fn a_graph_without_features_trains_and_is_answered_in_its_own_names() {
 }
 
 #[test]
-fn features_in_another_order_are_refused() {
+fn features_are_found_by_their_headings() {
     let desk = Desk::new();
-    for (folder, header) in [("then", "id,age,size"), ("now", "id,size,age")] {
+    desk.write("then/labels.csv", "id,label\n1,a\n2,b\n");
+    desk.write("now/labels.csv", "id,label\n1,\n2,\n");
+    desk.write("then/features.csv", "id,age,size\n1,3,9\n2,5,6\n");
+    desk.write("now/features.csv", "id,size,age\n1,9,3\n2,6,5\n");
+    for folder in ["then", "now"] {
         desk.write(&format!("{folder}/edges.csv"), "1,2\n2,1\n");
-        desk.write(&format!("{folder}/labels.csv"), "1,a\n2,b\n");
-        desk.write(&format!("{folder}/features.csv"), format!("{header}\n1,3,4\n2,5,6\n"));
     }
     desk.json("train then --set train.out=run --set train.epochs=1 --set dataset.split=[1,0,0]");
-    desk.fails("predict now --run run --out p.csv", "`size` where the run had `age`");
-    desk.json(r#"predict now --run run --out p.csv --set dataset.features.columns=["age","size"]"#);
+    for folder in ["then", "now"] {
+        desk.json(&format!("predict {folder} --run run --probabilities --out {folder}.csv"));
+    }
+    assert_eq!(desk.text("now.csv"), desk.text("then.csv"));
+    for (table, cause) in [
+        ("id,mass,age\n1,9,3\n2,6,5\n", "`mass` where the run had `age`"),
+        ("id,age\n1,3\n2,5\n", "lacks the run's feature columns [\"size\"]"),
+        ("id,age,size,mass\n1,3,9,1\n2,5,6,2\n", "the others [\"mass\"]"),
+    ] {
+        desk.write("now/features.csv", table);
+        desk.fails("predict now --run run --out p.csv", cause);
+    }
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn info_shows_how_each_file_was_read() {
     assert_eq!([0, 1, 2].map(|at| &edges["columns"][at]["role"]), ["target", "source", "unread"]);
     assert_eq!(
         edges["skipped"],
-        json!({"empty": 1, "comments": 0, "above": 1, "headers": 0, "below": 1})
+        json!({"empty": 1, "comments": 0, "above": 1, "headers": 0, "below": 1, "endless": 0})
     );
     assert_eq!(features["columns"][1]["filled"], 1);
     assert!(info["unread"][0].as_str().unwrap().ends_with("trace.json"));
