@@ -57,7 +57,8 @@ fn a_random_graph_with_random_features_scores_at_chance() {
     fs::write(&times, format!("id,day\n{}\n", arrivals.join("\n"))).unwrap();
     let dated = format!("dataset.times={}", times.display());
     fs::write(folder.path().join("x.csv"), features).unwrap();
-    let job = "dataset = {edges = 'edges.csv', features = 'x.csv', split = [0.7, 0.1, 0.2]}\n\
+    let job = "dataset.edges = {path = 'edges.csv', source = 0, target = 1}\n\
+        dataset.features = 'x.csv'\ndataset.split = [0.7, 0.1, 0.2]\n\
         train = {task = 'link', epochs = 6, learning_rate = 0.01}\n\
         model = {kind = 'gcn', hidden = 32, dropout = 0.0}\n\
         links.eval_negatives = 3\nsampler.batch_size = 256";
