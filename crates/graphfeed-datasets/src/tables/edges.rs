@@ -343,10 +343,8 @@ impl<'a> Plan<'a> {
                 [true, _] => return Ok(()),
             }
         }
-        for ((pending, ids), end) in piece.ends.iter_mut().zip(ids).zip(&self.ends) {
-            let id = end.read(row).map_err(|problem| self.advise(row.get(end.at), problem))?;
-            pending.push(ids, id, row.line);
-        }
+        self.push_end(0, row, ids[0], piece)?;
+        self.push_end(1, row, ids[1], piece)?;
         let columns = &self.columns;
         if let Some(at) = self.weight {
             piece.weights.push(columns.single(at, row.get(at))?);
@@ -375,6 +373,16 @@ impl<'a> Plan<'a> {
             Some((at, first)) if row.get(*at) != first.as_bytes() => Err(GRAPH_LEVEL.into()),
             _ => Ok(()),
         }
+    }
+
+    #[inline(always)]
+    fn push_end(&self, end: usize, row: Row, ids: &Ids, piece: &mut Piece) -> Result<(), Problem> {
+        let cell = row.get(self.ends[end].at);
+        match self.ends[end].read_cell(cell) {
+            Ok(id) => piece.ends[end].push(ids, id, row.line),
+            Err(problem) => return Err(self.advise(cell, problem)),
+        }
+        Ok(())
     }
 
     #[cold]

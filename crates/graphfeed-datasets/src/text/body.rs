@@ -321,9 +321,9 @@ fn parse_simple<T: Default>(
             cells.iter_mut().try_for_each(|cell| drop_idle_quotes(content, cell))?;
         }
         let row = Row { text: content, cells: &cells, line };
-        match row.len() {
-            0 => tally.skipped.empty += 1,
-            _ => pass(row, &mut piece, &mut tally).ok()?,
+        match row.is_empty() {
+            true => tally.skipped.empty += 1,
+            false => pass(row, &mut piece, &mut tally).ok()?,
         }
     }
     Some((piece, tally, line))

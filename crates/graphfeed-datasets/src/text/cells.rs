@@ -46,6 +46,14 @@ pub(crate) fn text(cell: &[u8]) -> Result<&str, Problem> {
 #[inline(always)]
 pub(crate) fn integer(cell: &[u8]) -> Option<i64> {
     match cell {
+        // Most ids are this long. Two overlapping loads spare a loop whose end cannot be predicted.
+        &[a @ b'1'..=b'9', b, c, d, ..] if cell.len() <= 8 => {
+            let [first, last] = [[a, b, c, d], *cell.last_chunk()?].map(u32::from_le_bytes);
+            let padding = 8 * (8 - cell.len());
+            let zeros = u64::from_le_bytes([b'0'; 8]) & !(u64::MAX << padding);
+            let word = zeros | u64::from(first) << padding | u64::from(last) << 32;
+            Some(eight_digits(word.to_le_bytes())? as i64)
+        }
         [b'1'..=b'9', ..] | [b'0'] if cell.len() <= 19 => {
             // Nineteen digits cannot overflow.
             let (eights, rest) = cell.as_chunks();

@@ -288,7 +288,7 @@ impl<'a> Columns<'a> {
     }
 
     /// Hands a row to `visit`, and gives its problem a file and line. False for a repeat of the header.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pass(
         &self,
         row: Row,
@@ -297,8 +297,10 @@ impl<'a> Columns<'a> {
         if self.is_header(row) {
             return Ok(false);
         }
-        let visited = self.check_width(row).and_then(|()| visit(row));
-        visited.map(|()| true).map_err(|problem| self.blame(row, problem))
+        if row.cells.len() > self.width {
+            self.check_width(row).map_err(|problem| self.blame(row, problem))?;
+        }
+        visit(row).map(|()| true).map_err(|problem| self.blame(row, problem))
     }
 
     #[cold]
@@ -321,14 +323,13 @@ impl<'a> Columns<'a> {
         let Some(header) = &self.header else { return false };
         let header = &header[usize::from(self.has_row_names)..];
         // The first byte nearly always differs.
-        header.first().is_some_and(|heading| heading.as_bytes().first() == row.get(0).first())
+        matches!(header, [first, ..] if first.as_bytes().first() == row.get(0).first())
             && header.iter().enumerate().all(|(at, heading)| row.get(at) == heading.as_bytes())
             && !self.header_is_id
     }
 
-    #[inline(always)]
     fn check_width(&self, row: Row) -> Result<(), Problem> {
-        if row.cells.len() <= self.width || self.ragged || row.len() <= self.width {
+        if self.ragged || row.len() <= self.width {
             return Ok(());
         }
         let mut problem = format!(

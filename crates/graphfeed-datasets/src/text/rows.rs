@@ -39,9 +39,14 @@ impl<'a> Row<'a> {
     }
 
     /// The number of cells, without the empty ones at the end.
-    #[inline(always)]
     pub fn len(&self) -> usize {
         (0..self.cells.len()).rfind(|&cell| !self.get(cell).is_empty()).map_or(0, |last| last + 1)
+    }
+
+    /// Whether no cell is filled.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.get(0).is_empty() && self.len() == 0
     }
 
     /// A cell as text, or nothing if it is not UTF-8.
@@ -103,7 +108,7 @@ pub(super) fn without_bom(line: &[u8]) -> &[u8] {
 
 impl Dialect {
     /// Cuts a line at every separator, quoted or not. It stops one cell past [`MAX_CELLS`].
-    #[inline]
+    #[inline(always)]
     pub fn split(&self, line: &[u8], cells: &mut Vec<Range<usize>>) {
         cells.clear();
         let (mut start, is_blanks) = (0, self.separator == BLANKS);
@@ -223,7 +228,7 @@ impl Rows {
                 return Err(Error::at_line(&self.lines.path, line, problem));
             }
             let range = (!is_quoted).then_some(range);
-            if self.row(range.clone(), line).len() > 0 {
+            if !self.row(range.clone(), line).is_empty() {
                 return Ok(Some(self.row(range, line)));
             }
             self.skipped.empty += 1;

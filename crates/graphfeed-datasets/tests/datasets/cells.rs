@@ -155,3 +155,22 @@ fn a_runs_relations_are_not_dealt_out_to_new_files_by_their_order() {
     let tuesday = read_after(&monday, &new, &json!({"edges": ["seen.csv", "bought.csv"]})).dataset;
     assert!(tuesday.graph().relations().iter().map(|of| of.name()).eq(["seen", "bought"]));
 }
+
+#[test]
+fn ids_of_every_length_keep_their_digits_and_any_other_character() {
+    for length in 1..=19 {
+        let digits = &"9081726354453627189"[..length];
+        // `/` and `:` lie on either side of the digits in ASCII.
+        let spoilt = (0..length).flat_map(|at| {
+            ['/', ':'].map(|c| format!("{}{c}{}", &digits[..at], &digits[at + 1..]))
+        });
+        let ids = Vec::from_iter(spoilt.chain([digits.into(), format!("0{digits}")]));
+        let rows = String::from_iter(ids.iter().map(|id| format!("x,{id}\n")));
+        let loaded = read(&[("e.csv", &format!("from,to\n{rows}"))], json!({"path": "e.csv"}));
+        let [mut found, mut expected] =
+            [edges(&loaded.dataset), ids.iter().map(|id| format!("x>{id}")).collect()];
+        found.sort();
+        expected.sort();
+        assert_eq!(found, expected);
+    }
+}
