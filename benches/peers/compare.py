@@ -1,89 +1,101 @@
 """Time graphfeed and its fastest peers in turn on one graph, and print the ratios.
 
 Exits 1 if a ratio is under its target, or if the two sides did not do the same work.
+THREADS in the environment is the number of cores that each side gets; the default is 2.
 """
 
 import argparse
 import json
-import subprocess
-import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import NamedTuple
 
-from typed_graph import TypedGraph
-from workload import NODE2VEC_P, NODE2VEC_Q, THREADS, WALK_LENGTH, Graph
+from ours import Graphfeed, Report, output_of
+from workload import THREADS, Graph, processor_flags
 
 HERE = Path(__file__).parent
 WORK_TOLERANCE = 0.03
 CUT_TOLERANCE = 0.03
 MAX_IMBALANCE = 1.04
+# After the first round, only the peers with at least this share of the best rate run again.
+CLOSE_ENOUGH = 0.75
 
-Report = dict[str, Any]
+F32_TRAINING, LOADING = 2.2, 5
+DGL_AND_PYG, DGL_AND_GRAPHBOLT = ("dgl", "pyg"), ("dgl", "graphbolt")
+# Each task's target and peers. The first peer is the reference for equal work.
+TASKS = {
+    "cluster-load": (8, ("pyg", "dgl")),
+    "neighbor": (LOADING, DGL_AND_GRAPHBOLT),
+    "neighbor-load": (LOADING, DGL_AND_GRAPHBOLT),
+    "link": (LOADING, DGL_AND_GRAPHBOLT),
+    "link-load": (LOADING, DGL_AND_GRAPHBOLT),
+    "typed": (LOADING, DGL_AND_GRAPHBOLT),
+    "typed-load": (LOADING, DGL_AND_GRAPHBOLT),
+    "timed-load": (LOADING, ("pyg",)),
+    "saint-load": (LOADING, DGL_AND_PYG),
+    "train-cluster": (F32_TRAINING, DGL_AND_PYG),
+    "train-cluster-gcn": (F32_TRAINING, DGL_AND_PYG),
+    "train-gat": (F32_TRAINING, DGL_AND_PYG),
+    "train-sage": (F32_TRAINING, DGL_AND_PYG),
+    "train-link": (F32_TRAINING, ("dgl",)),
+    "train-typed": (F32_TRAINING, ("dgl",)),
+    "predict": (None, DGL_AND_PYG),
+    "walk": (10, ("pyg", "dgl", "ensmallen")),
+    "node2vec": (5, ("dgl", "ensmallen")),
+    "partition": (2, ("pymetis", "kaminpar")),
+}
+ON_SPARSE_FEATURES = {"cluster-load": 20, "train-cluster": 8}
+HAND_TUNED = ("train-cluster", "train-sage")
+
+
+class Peer(NamedTuple):
+    name: str
+    precision: str = "f32"
+    variant: str = "default"
+
+    def __str__(self) -> str:
+        return " ".join(word for word in self if word != "default")
 
 
 @dataclass(frozen=True)
-class Task:
-    target: float
-    peers: tuple[str, ...]  # The first is the reference for equal work.
-    job: str = ""
-    options: tuple[str, ...] = ()
+class Contest:
+    """Ours in one precision, against the fastest of some peers."""
+
+    precision: str
+    rival: str
+    peers: tuple[Peer, ...]
+    target: float | None
 
 
-def settings(*pairs: str) -> tuple[str, ...]:
-    return tuple(word for pair in pairs for word in ("--set", pair))
+def contests(task: str, graph: Graph) -> Iterator[Contest]:
+    """bf16 is left out on a processor that lacks it, where every side is slower in it."""
+    target, names = TASKS[task]
+    sparse_target = ON_SPARSE_FEATURES.get(task) if graph.is_sparse else None
+    trains, flags = task.startswith("train"), processor_flags()
+    with_mkl = [f"{name}-mkl" for name in names if trains or task == "predict"]
+    peers = tuple(map(Peer, [*names, *with_mkl]))
+    yield Contest("f32", "the best peer", peers, sparse_target or target)
+    precisions = ["f32"]
+    if trains and flags & {"amx_bf16", "avx512_bf16"}:
+        precisions.append("bf16")
+        peers += tuple(Peer(name, "bf16") for name in with_mkl)
+        target = 4 if task == "train-cluster" and "amx_bf16" in flags else 3
+        yield Contest("bf16", "the best peer", peers, sparse_target or target)
+    if task in HAND_TUNED:
+        ours = precisions[-1]
+        tuned = tuple(Peer("torch", precision) for precision in precisions)
+        yield Contest(ours, "a hand-tuned step", tuned, 2 if ours == "bf16" else None)
+        if graph.is_sparse:
+            bags = [Peer("dgl-mkl", precision, "bag") for precision in precisions]
+            yield Contest(ours, "DGL with embedding_bag", (Peer("dgl", variant="bag"), *bags), 2)
 
 
-WALK = settings(f"walk.length={WALK_LENGTH}", "walk.per_node=2")
-BIAS = settings(f"walk.p={NODE2VEC_P}", f"walk.q={NODE2VEC_Q}")
-TASKS = {
-    "cluster-load": Task(8, ("pyg", "dgl"), "cluster"),
-    "train-cluster": Task(2, ("dgl", "pyg"), "cluster", ("--train",)),
-    "neighbor": Task(5, ("dgl", "graphbolt"), "neighbor", settings("loader.features=false")),
-    "neighbor-load": Task(2.5, ("dgl", "graphbolt"), "neighbor"),
-    "link": Task(3, ("dgl", "graphbolt"), "link", settings("loader.features=false")),
-    "link-load": Task(3, ("dgl", "graphbolt"), "link"),
-    "typed": Task(3, ("dgl", "graphbolt"), "typed", settings("loader.features=false")),
-    "typed-load": Task(3, ("dgl", "graphbolt"), "typed"),
-    "train-sage": Task(2, ("dgl", "pyg"), "neighbor", ("--train",)),
-    "saint-load": Task(5, ("dgl", "pyg"), "saint"),
-    "walk": Task(10, ("pyg", "dgl", "ensmallen"), options=WALK),
-    "node2vec": Task(5, ("dgl", "ensmallen"), options=WALK + BIAS),
-    "partition": Task(2, ("pymetis", "kaminpar")),
-}
-
-
-def run(*command: object) -> Report:
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(f"{command} failed:\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1] if "run.sh" in str(command[0]) else done.stdout)
-
-
-def run_peer(args: argparse.Namespace, peer: str, name: str) -> Report:
-    options = ("--seconds", args.seconds, "--byte-dropout")
-    return run(HERE / "run.sh", args.peers, peer, name, args.graph, *options)
-
-
-def run_graphfeed(args: argparse.Namespace, name: str) -> Report:
-    task, graph = TASKS[name], Graph(args.graph)
-    parts = graph.cluster_parts
-    options = [*task.options, *settings(f"loader.workers={THREADS}"), "--json"]
-    if name == "partition":
-        with tempfile.TemporaryDirectory() as folder:
-            options += [*settings(f"partition.parts={parts}"), "--out", f"{folder}/parts.npy"]
-            return run(args.graphfeed, "partition", args.graph, *options)
-    if not task.job:
-        return run(args.graphfeed, "walk", args.graph, *options)
-    if task.job == "typed":
-        with tempfile.TemporaryDirectory() as folder:
-            job = TypedGraph(graph).write(Path(folder), HERE / "jobs" / "typed.toml")
-            return run(args.graphfeed, "profile", job, *options, "--seconds", args.seconds)
-    if task.job == "cluster":
-        options += settings(f"partition.file={graph.partition_file(parts)}")
-    options += [*settings(f"dataset.path={args.graph}"), "--seconds", str(args.seconds)]
-    return run(args.graphfeed, "profile", HERE / "jobs" / f"{task.job}.toml", *options)
+def run_peer(args: argparse.Namespace, peer: Peer, task: str) -> Report:
+    options = ("--seconds", args.seconds, "--precision", peer.precision, "--variant", peer.variant)
+    command = (HERE / "run.sh", args.peers, peer.name, task, args.graph, "--byte-dropout")
+    return json.loads(output_of(*command, *options).splitlines()[-1])
 
 
 def rate(report: Report) -> float:
@@ -95,42 +107,61 @@ def unequal_work(ours: Report, reference: Report) -> str:
         if ours["edge_cut"] > reference["edge_cut"] * (1 + CUT_TOLERANCE):
             return f"cut {ours['edge_cut']:.4f} against METIS's {reference['edge_cut']:.4f}"
         return f"imbalance {ours['imbalance']:.3f}" if ours["imbalance"] > MAX_IMBALANCE else ""
-    for key in ("mean_nodes", "mean_edges"):
-        if key in reference and abs(ours[key] / reference[key] - 1) > WORK_TOLERANCE:
+    for key in {"mean_nodes", "mean_edges"} & reference.keys():
+        excess = ours[key] / reference[key] - 1
+        # PyG draws no new neighbours for the seeds at the second hop, so ours have more.
+        if excess < -WORK_TOLERANCE or (
+            excess > WORK_TOLERANCE and reference["task"] != "timed-load"
+        ):
             return f"{key} {ours[key]:.0f} against {reference[key]}"
     return ""
 
 
-def compare(args: argparse.Namespace, name: str) -> bool:
+def compare(args: argparse.Namespace, task: str) -> bool:
     """Each round times both sides, so a drift in the machine's speed cancels out."""
-    task, ratios, fault = TASKS[name], [], ""
+    graph = Graph(args.graph)
+    graphfeed, listed = Graphfeed(args.graphfeed, graph, args.seconds), list(contests(task, graph))
+    rivals = {contest: list(contest.peers) for contest in listed}
+    ratios: dict[Contest, list[float]] = {contest: [] for contest in listed}
+    lines, fault = {}, ""
     for _ in range(args.rounds):
-        theirs = [run_peer(args, peer, name) for peer in task.peers]
-        ours, best = run_graphfeed(args, name), max(theirs, key=rate)
-        ratios.append(rate(ours) / rate(best))
-        fault = fault or unequal_work(ours, theirs[0])
-    print(
-        f"{name} on {args.graph.name}: {median(ratios):.2f}x the best peer "
-        f"({min(ratios):.2f} to {max(ratios):.2f}; target {task.target}x); last round "
-        f"{rate(ours):.4g}/s, {best['peer']} {rate(best):.4g}/s {fault}",
-        flush=True,
-    )
-    return median(ratios) >= task.target and not fault
+        peers = dict.fromkeys(peer for some in rivals.values() for peer in some)
+        theirs = {peer: run_peer(args, peer, task) for peer in peers}
+        precisions = dict.fromkeys(contest.precision for contest in listed)
+        ours = {precision: graphfeed.run(task, precision) for precision in precisions}
+        if listed[0].peers[0] in theirs:
+            fault = fault or unequal_work(ours["f32"], theirs[listed[0].peers[0]])
+        for contest, some in rivals.items():
+            own, rates = ours[contest.precision], {peer: rate(theirs[peer]) for peer in some}
+            best = max(rates.values())
+            ratios[contest].append(rate(own) / best)
+            some[:] = [peer for peer in some if rates[peer] >= CLOSE_ENOUGH * best]
+            serial = f" ({own['serial_share']:.0%} serial)" if "serial_share" in own else ""
+            others = ", ".join(f"{peer} {value:.4g}" for peer, value in rates.items())
+            lines[contest] = f"last round {rate(own):.4g}/s{serial}; {others}"
+    for contest, found in ratios.items():
+        print(
+            f"{task} in {contest.precision} on {args.graph.name}, {THREADS} threads: "
+            f"{median(found):.2f}x {contest.rival} ({min(found):.2f} to {max(found):.2f}; "
+            f"target {contest.target or 'none'}); {lines[contest]} {fault}",
+            flush=True,
+        )
+    return not fault and all(median(ratios[one]) >= (one.target or 0) for one in listed)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers", type=Path, help="the folder given to setup.sh")
     parser.add_argument("graphfeed", type=Path, help="the release binary")
-    parser.add_argument("graph", type=Path, help="made by make_graph.py")
+    parser.add_argument("graph", type=Path, help="made by make_graph.py or real_graph.py")
     parser.add_argument("tasks", nargs="*", help=f"default: {' '.join(TASKS)}")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=3.0)
     args = parser.parse_args()
     graph = Graph(args.graph)
     if not graph.partition_file(graph.cluster_parts).exists():
-        run_peer(args, "pymetis", "partition")
-    held = [compare(args, name) for name in args.tasks or TASKS]
+        run_peer(args, Peer("pymetis"), "partition")
+    held = [compare(args, task) for task in args.tasks or TASKS]
     raise SystemExit(not all(held))
 
 

@@ -1,4 +1,7 @@
-"""DGL through `dgl.dataloading`."""
+"""DGL through `dgl.dataloading`.
+
+`--variant bag` holds the features as their nonzeros, and multiplies them with `embedding_bag`.
+"""
 
 import pickle
 import tempfile
@@ -12,11 +15,12 @@ import dgl
 import numpy as np
 import torch
 from dgl import dataloading
-from dgl.nn import SAGEConv
+from torch.nn import functional
 
 import workload as w
-from timing import endless, learning_curve, measure, measure_items
-from training import Trainer, loader_options, tensor
+from dgl_models import make_trainer, padded_nonzeros
+from timing import endless, learning_curve, measure, measure_items, measure_once
+from training import dtype_of, features, loader_options, tensor
 from typed_graph import FANOUTS as TYPED_FANOUTS
 from typed_graph import NODE_TYPES, TypedGraph, hop_fanouts
 from workload import Job
@@ -31,7 +35,8 @@ def load(job: Job, layout: str, *, fields: bool) -> dgl.DGLGraph:
     edge_ids = torch.empty(0, dtype=torch.int64)
     graph = dgl.graph((layout, (offsets, neighbours, edge_ids)), num_nodes=job.graph.nodes)
     if fields:
-        graph.ndata["x"] = tensor(job.graph, "x")
+        is_bag = job.variant == "bag"
+        graph.ndata["x"] = padded_nonzeros(tensor(job.graph, "x")) if is_bag else features(job)
         graph.ndata["y"] = tensor(job.graph, "y")
         graph.ndata["train_mask"] = torch.from_numpy(job.graph.train_mask())
     return graph
@@ -42,10 +47,6 @@ def make_loader(
 ) -> Iterator[Any]:
     options = {"batch_size": batch_size, "shuffle": True, "drop_last": True}
     return endless(dataloading.DataLoader(graph, items, sampler, **options, **loader_options(job)))
-
-
-def make_trainer(job: Job) -> Trainer:
-    return Trainer(job, partial(SAGEConv, aggregator_type="mean"), lambda f, g, x: f(g, x))
 
 
 def block_sizes(batch: Any) -> dict[str, int]:
@@ -78,7 +79,7 @@ def neighbor(job: Job, *, fields: bool, train: bool = False) -> dict[str, Any]:
     return measure(batches, block_sizes, job.seconds, step if train else None)
 
 
-def link(job: Job, *, fields: bool) -> dict[str, Any]:
+def link(job: Job, *, fields: bool, train: bool = False) -> dict[str, Any]:
     graph = load(job, "csc", fields=fields)
     graph.create_formats_()
     # Edge ids follow the sorted (destination, source), so sorting by source lists their reverses.
@@ -91,18 +92,26 @@ def link(job: Job, *, fields: bool) -> dict[str, Any]:
         negative_sampler=dataloading.negative_sampler.Uniform(1),
     )
     loader = make_loader(job, graph, torch.arange(graph.num_edges()), sampler, w.BATCH_SIZE)
-    batches = ((batch[-1][0].srcdata["x"], batch[-1]) for batch in loader) if fields else loader
-    return measure(batches, block_sizes, job.seconds)
+    trainer = make_trainer(job, "link")
+
+    def step(batch: Any) -> float:
+        x, _, positives, negatives, blocks = batch
+        rows = trainer.forward(blocks, x)
+        scores = [dgl.ops.u_dot_v(pairs, rows, rows).float() for pairs in (positives, negatives)]
+        return trainer.descend(-functional.logsigmoid(torch.cat((scores[0], -scores[1]))).mean())
+
+    batches = ((batch[-1][0].srcdata["x"], *batch) for batch in loader) if fields else loader
+    return measure(batches, block_sizes, job.seconds, step if train else None)
 
 
-def typed(job: Job, *, fields: bool) -> dict[str, Any]:
+def typed(job: Job, *, fields: bool, train: bool = False) -> dict[str, Any]:
     data = TypedGraph(job.graph)
     edges = {key: tuple(map(torch.from_numpy, data.edges(key[0], key[2]))) for key in TYPED_FANOUTS}
     graph = dgl.heterograph(edges, {name: data.count(name) for name in NODE_TYPES}).formats("csc")
     prefetch = {}
     if fields:
         for name in NODE_TYPES:
-            graph.nodes[name].data["x"] = torch.from_numpy(data.values("x", name))
+            graph.nodes[name].data["x"] = torch.from_numpy(data.values("x", name)).to(dtype_of(job))
         graph.nodes["paper"].data["y"] = torch.from_numpy(data.values("y", "paper"))
         prefetch = {
             "prefetch_node_feats": {name: ["x"] for name in NODE_TYPES},
@@ -111,7 +120,15 @@ def typed(job: Job, *, fields: bool) -> dict[str, Any]:
     sampler = dataloading.NeighborSampler(hop_fanouts(), **prefetch)
     seeds = {"paper": torch.from_numpy(data.seeds())}
     loader = make_loader(job, graph, seeds, sampler, w.BATCH_SIZE)
-    return measure(map(with_inputs, loader) if fields else loader, block_sizes, job.seconds)
+    trainer = make_trainer(job, "rgcn")
+
+    def step(batch: Any) -> float:
+        x, y, blocks = batch
+        scores = trainer.forward(blocks, x)["paper"].float()
+        return trainer.descend(functional.cross_entropy(scores, y["paper"]))
+
+    batches = map(with_inputs, loader) if fields else loader
+    return measure(batches, block_sizes, job.seconds, step if train else None)
 
 
 def subgraph_size(batch: Any) -> dict[str, int]:
@@ -132,23 +149,33 @@ def cluster_sampler(job: Job, graph: dgl.DGLGraph) -> dataloading.ClusterGCNSamp
         )
 
 
-def cluster(job: Job, *, train: bool = False, curve: bool = False) -> dict[str, Any]:
+def cluster(job: Job, *, model: str = "", curve: bool = False) -> dict[str, Any]:
     graph = load(job, "csr", fields=True)
     parts = torch.arange(job.graph.cluster_parts)
     loader = make_loader(job, graph, parts, cluster_sampler(job, graph), w.PARTS_PER_BATCH)
-    trainer = make_trainer(job)
+    trainer = make_trainer(job, model)
 
     def step(batch: Any) -> float:
         subgraph, x, y, train_mask = batch
+        subgraph = subgraph.add_self_loop() if model == "gat" else subgraph
         return trainer.step([subgraph] * len(w.FANOUTS), x, y, train_mask)
 
     batches = map(with_fields, loader)
     if not curve:
-        return measure(batches, subgraph_size, job.seconds, step if train else None)
+        return measure(batches, subgraph_size, job.seconds, step if model else None)
     graph.create_formats_()
     steps, val = len(parts) // w.PARTS_PER_BATCH, tensor(job.graph, "val_idx")
-    validate = partial(trainer.accuracy, graph, graph.ndata["x"], graph.ndata["y"], val)
+
+    def validate() -> float:
+        is_right = trainer.predict(graph, graph.ndata["x"]) == graph.ndata["y"]
+        return is_right[val].float().mean().item()
+
     return learning_curve(lambda: list(map(step, islice(batches, steps))), validate, job.seconds)
+
+
+def predict(job: Job) -> dict[str, Any]:
+    graph = load(job, "csc", fields=True)
+    return measure_once(partial(make_trainer(job).predict, graph, graph.ndata["x"]))
 
 
 def saint(job: Job) -> dict[str, Any]:
@@ -188,8 +215,13 @@ TASKS = {
     "typed": partial(typed, fields=False),
     "typed-load": partial(typed, fields=True),
     "cluster-load": cluster,
-    "train-cluster": partial(cluster, train=True),
-    "curve-cluster": partial(cluster, curve=True),
+    "train-cluster": partial(cluster, model="sage"),
+    "train-cluster-gcn": partial(cluster, model="cluster_gcn"),
+    "train-gat": partial(cluster, model="gat"),
+    "train-link": partial(link, fields=True, train=True),
+    "train-typed": partial(typed, fields=True, train=True),
+    "curve-cluster": partial(cluster, model="sage", curve=True),
+    "predict": predict,
     "saint-load": saint,
     "walk": partial(walk, biased=False),
     "node2vec": partial(walk, biased=True),

@@ -10,7 +10,7 @@ import dgl
 import torch
 from dgl import graphbolt as gb
 
-from peer_dgl import make_trainer
+from dgl_models import make_trainer
 from timing import measure
 from training import loader_options, tensor
 from typed_graph import FANOUTS as TYPED_FANOUTS

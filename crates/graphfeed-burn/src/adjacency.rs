@@ -12,6 +12,8 @@ pub struct Adjacency {
     edges: Arc<LocalEdges>,
     /// The layer's input is already `[x, Ax]`.
     aggregated: bool,
+    /// And both its halves have been multiplied by their weights.
+    multiplied: bool,
     /// What a GPU keeps of the edges, in a type that only its kernels know.
     #[cfg(feature = "gpu")]
     pub(crate) uploaded: Arc<std::sync::OnceLock<Arc<dyn std::any::Any + Send + Sync>>>,
@@ -25,6 +27,7 @@ impl Adjacency {
         Self {
             edges: Arc::new(edges),
             aggregated: false,
+            multiplied: false,
             #[cfg(feature = "gpu")]
             uploaded: Arc::default(),
         }
@@ -32,6 +35,15 @@ impl Adjacency {
 
     pub(crate) fn already_aggregated(self) -> Self {
         Self { aggregated: true, ..self }
+    }
+
+    /// The edges for a layer whose input is the two terms of its [`linear_part`](crate::GraphModel::linear_part), side by side.
+    pub fn already_multiplied(self) -> Self {
+        Self { aggregated: true, multiplied: true, ..self }
+    }
+
+    pub(crate) fn is_multiplied(&self) -> bool {
+        self.multiplied
     }
 
     /// The number of rows that the layer computes.

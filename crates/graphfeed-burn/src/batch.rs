@@ -2,15 +2,17 @@ use std::sync::Arc;
 
 use burn::{
     Tensor,
-    tensor::{Device, Int},
+    tensor::{DType, Device, Int},
 };
 use graphfeed_graph::{NodeId, NodeType};
-use graphfeed_loader::{Batch, Input, InputTable, LinkTargets, NodeTargets, TargetLabels, Targets};
+use graphfeed_loader::{
+    Batch, Input, InputTable, LinkTargets, NodeTargets, Precision, TargetLabels, Targets,
+};
 use graphfeed_sample::{Buffer, Matrix, Subgraph};
 
 use crate::{
     Adjacency, Error, Noise, Result, TypedAdjacency, ops,
-    tensors::{int_tensor, tensor_from},
+    tensors::{int_tensor, precision_of, tensor_from, widened},
 };
 
 /// A [`Batch`] on a burn device. Cloning is cheap.
@@ -54,7 +56,7 @@ impl GraphBatch {
     pub fn new(batch: Batch, device: &Device) -> Result<Self> {
         let tensors = |block: Vec<_>| block.into_iter().map(|m| tensor_from(m, device)).collect();
         let edge_features = batch.edge_features.into_iter().map(tensors).collect();
-        let untargeted = Self::without_targets(batch.subgraph, batch.input, device)?;
+        let untargeted = Self::untargeted(batch.subgraph, batch.input, batch.precision, device)?;
         let made =
             Self { edge_features, table: batch.table, noise: Noise::new(batch.key), ..untargeted };
         match batch.targets {
@@ -66,6 +68,15 @@ impl GraphBatch {
 
     /// A subgraph with its input, to compute outputs on but no loss.
     pub fn without_targets(subgraph: Subgraph, input: Input, device: &Device) -> Result<Self> {
+        Self::untargeted(subgraph, input, Precision::F32, device)
+    }
+
+    fn untargeted(
+        subgraph: Subgraph,
+        input: Input,
+        precision: Precision,
+        device: &Device,
+    ) -> Result<Self> {
         let (is_square, is_aggregated) =
             (subgraph.is_square(), matches!(input, Input::Aggregated(_)));
         let (nodes, blocks) = subgraph.into_parts();
@@ -81,7 +92,10 @@ impl GraphBatch {
         }
         let (node_type, rows, weights) = Default::default();
         Ok(Self {
-            inputs: inputs.into_iter().map(|input| tensor_from(input, device)).collect(),
+            inputs: inputs
+                .into_iter()
+                .map(|input| tensor_from(input.into_precision(precision), device))
+                .collect(),
             is_aggregated,
             table: None,
             is_square,
@@ -99,9 +113,18 @@ impl GraphBatch {
         (0..self.nodes.len()).map(NodeType)
     }
 
-    /// What the first layer reads.
+    /// What the first layer reads, in the loader's precision.
+    ///
+    /// Sparse features are dense here too, but are filled in only if something reads them that is
+    /// not one of our layers or [`ops::dense`].
     pub fn input(&self) -> Tensor<2> {
         self.input_of(NodeType(0))
+    }
+
+    /// Rounds what a model has made of the input, such as learned rows, if the batch is in bf16.
+    pub(crate) fn in_precision(&self, x: Tensor<2>) -> Tensor<2> {
+        let rounds = self.inputs[0].dtype() == DType::BF16 && x.dtype() != DType::BF16;
+        if rounds { x.cast(DType::BF16) } else { x }
     }
 
     pub(crate) fn set_input(&mut self, input: Tensor<2>) {
@@ -116,7 +139,8 @@ impl GraphBatch {
                     .into(),
             )
         })?;
-        let rows = tensor_from(table.rows(NodeType(0), self.nodes())?, &self.inputs[0].device());
+        let (rows, like) = (table.rows(NodeType(0), self.nodes())?, &self.inputs[0]);
+        let rows = tensor_from(rows.into_precision(precision_of(like.dtype())), &like.device());
         Ok(Self { inputs: vec![rows], is_aggregated: false, ..self.clone() })
     }
 
@@ -211,9 +235,9 @@ impl GraphBatch {
         self.links().map_or(self.targets.node_type, |links| links.ends[0])
     }
 
-    /// The targets' rows of the last layer's output.
+    /// The targets' rows of the last layer's output, in f32.
     pub fn target_rows(&self, output: Tensor<2>) -> Result<Tensor<2>> {
-        ops::select_rows(output, self.targets.rows.iter().map(|row| row.0))
+        ops::select_rows(widened(output), self.targets.rows.iter().map(|row| row.0))
     }
 
     /// Each target's class; an error unless the data set has one class per node.

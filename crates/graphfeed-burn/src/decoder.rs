@@ -7,7 +7,7 @@ use burn::{
 use graphfeed_loader::LinkTargets;
 use graphfeed_sample::Links;
 
-use crate::{Error, Result, ops::select_rows};
+use crate::{Error, Result, ops::select_rows, tensors::widened};
 
 /// How two nodes' outputs make the score of a link, as a logit. It has no weights of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,7 @@ impl Decoder {
     /// Each pair's score, from the last layer's outputs for the sources' and destinations' types.
     pub fn scores(self, outputs: [Tensor<2>; 2], targets: &LinkTargets) -> Result<Tensor<1>> {
         let columns = self.columns(outputs.each_ref().map(|output| output.dims()[1]))?;
+        let outputs = outputs.map(widened);
         let end = |end: usize| -> Result<_> {
             let rows =
                 select_rows(outputs[end].clone(), targets.pairs.iter().map(|pair| pair[end].0))?;

@@ -1,43 +1,42 @@
-//! Runs an [`Operation`] on one of burn's backends, with autodiff. This and the `gpu` module are the
-//! only code that knows burn's backend interface.
+//! Runs an [`Operation`] on one of burn's backends, with autodiff. This, `cpu` and `gpu` are the only
+//! code that knows burn's backend interface.
+
+use std::cell::Cell;
 
 #[cfg(feature = "gpu")]
 use burn::backend::Cube;
 use burn::{
     Tensor,
     backend::{
-        Autodiff, Backend, Dispatch, DispatchDevice, Flex, TensorMetadata,
+        Autodiff, Backend, Dispatch, DispatchDevice, Flex,
         autodiff::{
             checkpoint::{base::Checkpointer, strategy::CheckpointStrategy},
             grads::Gradients,
             ops::{Backward, Ops, OpsKind},
         },
         backend_extension,
-        flex::FlexTensor,
         tensor::FloatTensor,
     },
     tensor::DType,
 };
-use graphfeed_sample::{Matrix, View};
 
-use crate::{operation::Operation, tensors::data_from};
+use crate::operation::Operation;
 
 /// Whether the kernels can run on this tensor.
 pub(crate) fn has_kernels(x: &Tensor<2>) -> bool {
-    let has_backend = match x.device().inner().as_dispatch() {
-        DispatchDevice::Flex(_) => true,
+    match x.device().inner().as_dispatch() {
+        DispatchDevice::Flex(_) => matches!(x.dtype(), DType::F32 | DType::BF16),
         #[cfg(feature = "gpu")]
-        DispatchDevice::Cube(_) => true,
+        DispatchDevice::Cube(_) => x.dtype() == DType::F32,
         _ => false,
-    };
-    has_backend && x.dtype() == DType::F32
+    }
 }
 
 #[track_caller]
 pub(crate) fn run<const N: usize>(operation: Operation, inputs: [Tensor<2>; N]) -> Tensor<2> {
     assert!(
         inputs.iter().all(has_kernels),
-        "graph operations need f32 tensors on `Device::flex()` or, with a GPU feature, on a GPU"
+        "graph operations need f32 or bf16 tensors on `Device::flex()` or, with a GPU feature, f32 tensors on a GPU"
     );
     let mut inputs = inputs.into_iter().map(Tensor::into_dispatch);
     Tensor::from_dispatch(match (inputs.next(), inputs.next(), inputs.next()) {
@@ -131,16 +130,28 @@ fn untracked<B: Kernels, const N: usize>(
 }
 
 fn tracked<B: Kernels, C: CheckpointStrategy, const N: usize>(
-    operation: Operation,
+    mut operation: Operation,
     inputs: [FloatTensor<Autodiff<B, C>>; N],
 ) -> FloatTensor<Autodiff<B, C>> {
+    thread_local! {
+        /// The node that this thread's latest ReLU made.
+        static RECTIFIED: Cell<Option<u64>> = const { Cell::new(None) };
+    }
+    if let Operation::Dense { reads_rectified, .. } = &mut operation {
+        *reads_rectified = RECTIFIED.get() == Some(inputs[0].id().value);
+    }
+    let rectifies = operation.rectifies();
     let nodes = inputs.each_ref().map(|input| input.node());
     let inputs = inputs.map(|input| B::row_major(input.into_primitive()));
     let output = B::forward(&operation, &inputs);
-    match Backward::<B, N>::prepare::<C>(operation, nodes).compute_bound().stateful() {
+    let output = match Backward::<B, N>::prepare::<C>(operation, nodes).compute_bound().stateful() {
         OpsKind::Tracked(step) => step.finish((inputs, output.clone()), output),
         OpsKind::UnTracked(step) => step.finish(output),
+    };
+    if rectifies {
+        RECTIFIED.set(Some(output.id().value));
     }
+    output
 }
 
 impl<B: Kernels, const N: usize> Backward<B, N> for Operation {
@@ -157,44 +168,4 @@ impl<B: Kernels, const N: usize> Backward<B, N> for Operation {
             }
         }
     }
-}
-
-impl Kernels for Flex {
-    /// Copies only if the rows are not each in one piece, as after a transpose or a broadcast.
-    fn row_major(tensor: FlexTensor) -> FlexTensor {
-        match tensor.layout().as_2d_strides() {
-            Some((_, width, stride, 1)) if stride >= width as isize => tensor,
-            _ => tensor.to_contiguous(),
-        }
-    }
-
-    fn forward<const N: usize>(operation: &Operation, inputs: &[FlexTensor; N]) -> FlexTensor {
-        tensor(operation.forward(&inputs.each_ref().map(view)))
-    }
-
-    fn backward<const N: usize>(
-        operation: &Operation,
-        inputs: &[FlexTensor; N],
-        output: &FlexTensor,
-        gradient: FlexTensor,
-        needed: &[bool],
-    ) -> Vec<Option<FlexTensor>> {
-        let inputs = inputs.each_ref().map(view);
-        let results = operation.backward(&inputs, view(output), view(&gradient), needed);
-        results.into_iter().map(|result| result.map(tensor)).collect()
-    }
-}
-
-fn tensor(matrix: Matrix) -> FlexTensor {
-    FlexTensor::from_data(data_from(matrix))
-}
-
-fn view(tensor: &FlexTensor) -> View<'_> {
-    let [rows, width] = tensor.shape().dims();
-    if rows * width == 0 {
-        return View::new(&[], rows, width, width);
-    }
-    // The stride of an axis of length 1 is arbitrary.
-    let stride = if rows > 1 { tensor.layout().strides()[0] as usize } else { width };
-    View::new(&tensor.storage()[tensor.layout().start_offset()..], rows, width, stride)
 }

@@ -4,8 +4,10 @@
 //! than a layer's matrix product. So the [`ops`] here are fused kernels with their own gradients.
 //! The [`layers`] are ordinary burn modules built from them.
 
+mod adam;
 mod adjacency;
 mod batch;
+mod cpu;
 mod data_loader;
 mod decoder;
 mod defaults;
@@ -20,10 +22,12 @@ mod model;
 mod operation;
 pub mod ops;
 pub mod plain;
+mod storage;
 mod tensors;
 mod typed;
 mod upload;
 
+pub use adam::{adam_step, has_adam_step};
 pub use adjacency::Adjacency;
 pub use batch::GraphBatch;
 pub use burn;
@@ -34,4 +38,4 @@ pub use graphfeed_loader::{Error, Result};
 pub use model::{GraphModel, changes_input, unchanged};
 pub use tensors::tensor_from;
 pub use typed::TypedAdjacency;
-pub use upload::{Uploader, adam_on_gpu, open_gpu, wait_for};
+pub use upload::{Uploader, open_gpu, wait_for};

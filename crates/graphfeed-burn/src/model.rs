@@ -12,6 +12,7 @@ use graphfeed_sample::{LocalEdges, Matrix, Norm, Subgraph};
 use crate::{
     Adjacency, Error, GraphBatch, Noise, Result, TypedAdjacency,
     defaults::{Method, note_default, watch},
+    layers::LinearPart,
     ops,
 };
 
@@ -104,6 +105,15 @@ pub trait GraphModel {
         false
     }
 
+    /// The [`linear_part`](crate::layers::Layer::linear_part) of layer `index`, if that layer starts
+    /// by aggregating and passes its input to nothing but one GCN, SAGE or Cluster-GCN layer.
+    ///
+    /// Exact inference then multiplies before it aggregates where the layer narrows or the features
+    /// are sparse, which is faster and takes less memory.
+    fn linear_part(&self, _index: usize) -> Option<LinearPart> {
+        None
+    }
+
     /// Whether the first layer's aggregation should be computed once, over each node's whole
     /// neighbourhood; see [`InputKind::Precomputed`]. That layer must start by aggregating.
     ///
@@ -171,7 +181,7 @@ impl GraphBatch {
         /// Models known to change their input are not tried again, as they may keep statistics of it.
         static CHANGING: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
         if !self.is_aggregated {
-            return model.inputs(self);
+            return Ok(model.inputs(self)?.into_iter().map(|x| self.in_precision(x)).collect());
         }
         let changing = || CHANGING.lock().unwrap_or_else(PoisonError::into_inner);
         let (joined, name) = (self.input(), type_name::<M>());
@@ -186,6 +196,9 @@ impl GraphBatch {
             return Ok(vec![joined]);
         }
         changing().insert(name);
-        Ok(embedded?.into_iter().map(|x| ops::join(x, &rows.adjacency(0))).collect())
+        Ok(embedded?
+            .into_iter()
+            .map(|x| ops::join(self.in_precision(x), &rows.adjacency(0)))
+            .collect())
     }
 }

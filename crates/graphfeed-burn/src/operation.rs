@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use graphfeed_kernels::{
-    Matrix, View,
-    ops::{self, Activation, Labels, Targets},
+    Matrix, Operand,
+    ops::{self, Activation, Labels, Needed, Targets},
 };
 use graphfeed_loader::{NodeTargets, TargetLabels};
 
@@ -11,50 +11,85 @@ use crate::Adjacency;
 /// A differentiable function of up to three matrices, which each backend has kernels for.
 #[derive(Clone, Debug)]
 pub(crate) enum Operation {
-    Aggregate { edges: Adjacency, joined: bool },
+    Aggregate {
+        edges: Adjacency,
+        joined: bool,
+    },
     Sum(Adjacency),
     Max(Adjacency),
     WeightedSum(Adjacency),
     EdgeSum(Adjacency),
     EdgeSoftmax(Adjacency),
-    Dense(Activation),
+    /// If the input is the output of a ReLU, its gradient is only read where it is not zero.
+    Dense {
+        activation: Activation,
+        reads_rectified: bool,
+    },
+    /// Only the CPU has it.
+    Combine {
+        edges: Adjacency,
+        joined: bool,
+        activation: Activation,
+    },
     Activate(Activation),
     LayerNorm(Activation),
     Loss(Arc<NodeTargets>),
 }
 
 impl Operation {
-    /// The output, computed on the CPU.
-    pub fn forward(&self, inputs: &[View]) -> Matrix {
-        let (x, row) = (inputs[0], |input: usize| inputs[input].row(0));
+    /// Whether it ends in a ReLU.
+    pub fn rectifies(&self) -> bool {
         match self {
+            Self::Dense { activation, .. }
+            | Self::Combine { activation, .. }
+            | Self::Activate(activation)
+            | Self::LayerNorm(activation) => activation.relu,
+            _ => false,
+        }
+    }
+
+    /// The output, computed on the CPU. It has the precision of the first input, unless it is a loss.
+    ///
+    /// Weights, values on edges and logits are small, so their kernels take only f32.
+    pub fn forward(&self, inputs: &[Operand]) -> Matrix {
+        let (x, wide) = (inputs[0], |input: usize| inputs[input].widened());
+        let output = match self {
             Self::Aggregate { edges, joined } => {
                 ops::aggregate(edges.sparse(), edges.edges().loop_weights(), *joined, x)
             }
             Self::Sum(edges) => ops::sum(edges.sparse(), x),
-            Self::Max(edges) => ops::max(edges.sparse(), x),
-            Self::WeightedSum(edges) => ops::weighted_sum(edges.sparse(), x, inputs[1]),
-            Self::EdgeSum(edges) => ops::edge_sum(edges.sparse(), x, inputs[1]),
-            Self::EdgeSoftmax(edges) => ops::edge_softmax(edges.sparse(), x),
-            Self::Dense(activation) => ops::dense(x, inputs[1], row(2), *activation),
-            Self::Activate(activation) => ops::activate(x, row(1), *activation),
-            Self::LayerNorm(activation) => ops::layer_norm(x, row(1), row(2), *activation),
-            Self::Loss(targets) => ops::loss(x, borrowed(targets)),
-        }
+            Self::Max(edges) => ops::max(edges.sparse(), wide(0).view()),
+            Self::WeightedSum(edges) => ops::weighted_sum(edges.sparse(), x, wide(1).view()),
+            Self::EdgeSum(edges) => ops::edge_sum(edges.sparse(), wide(0).view(), wide(1).view()),
+            Self::EdgeSoftmax(edges) => ops::edge_softmax(edges.sparse(), wide(0).view()),
+            Self::Dense { activation, .. } => {
+                ops::dense(x, wide(1).view(), wide(2).view().row(0), *activation)
+            }
+            Self::Combine { edges, joined, activation } => {
+                let (loops, bias) = (edges.edges().loop_weights(), wide(1));
+                ops::combine(edges.sparse(), loops, *joined, x, bias.view().row(0), *activation)
+            }
+            Self::Activate(activation) => ops::activate(x, wide(1).view().row(0), *activation),
+            Self::LayerNorm(activation) => {
+                ops::layer_norm(x, wide(1).view().row(0), wide(2).view().row(0), *activation)
+            }
+            Self::Loss(targets) => return ops::loss(wide(0).view(), borrowed(targets)),
+        };
+        output.into_precision(x.precision())
     }
 
     /// The gradient of each input, computed on the CPU. It may leave out those that are not `needed`.
     pub fn backward(
         &self,
-        inputs: &[View],
-        output: View,
-        gradient: View,
+        inputs: &[Operand],
+        output: Operand,
+        gradient: Operand,
         needed: &[bool],
     ) -> Vec<Option<Matrix>> {
         fn all<const N: usize>(gradients: [Matrix; N]) -> Vec<Option<Matrix>> {
             gradients.map(Some).into()
         }
-        let x = inputs[0];
+        let (x, wide) = (inputs[0], |input: usize| inputs[input].widened());
         match self {
             Self::Aggregate { edges, joined } => {
                 let loops = edges.edges().loop_weights();
@@ -62,14 +97,19 @@ impl Operation {
             }
             Self::Sum(edges) => all([ops::sum(edges.transposed(), gradient)]),
             Self::Max(edges) => {
+                let wide = [x, output, gradient].map(Operand::widened);
+                let [x, output, gradient] = wide.each_ref().map(|wide| wide.view());
                 all([ops::max_backward(edges.sparse(), edges.transposed(), x, output, gradient)])
             }
             Self::WeightedSum(edges) => {
-                let (weights, order) = (inputs[1], || edges.edges().by_source().edges());
+                let (weights, order) = (wide(1), || edges.edges().by_source().edges());
+                let weights = weights.view();
                 let to_x =
                     || ops::weighted_sum_to_x(edges.transposed(), order(), weights, gradient);
-                let to_weights =
-                    || ops::weighted_sum_to_weights(edges.sparse(), x, weights.width(), gradient);
+                let to_weights = || {
+                    let (x, gradient, heads) = (wide(0), gradient.widened(), weights.width());
+                    ops::weighted_sum_to_weights(edges.sparse(), x.view(), heads, gradient.view())
+                };
                 vec![needed[0].then(to_x), needed[1].then(to_weights)]
             }
             Self::EdgeSum(edges) => {
@@ -77,20 +117,34 @@ impl Operation {
                 all(ops::edge_sum_backward(edges.sparse(), edges.transposed(), order, gradient))
             }
             Self::EdgeSoftmax(edges) => {
-                all([ops::edge_softmax_backward(edges.sparse(), output, gradient)])
+                let (output, gradient) = (output.widened(), gradient.widened());
+                all([ops::edge_softmax_backward(edges.sparse(), output.view(), gradient.view())])
             }
-            Self::Dense(activation) => {
-                let needed = [needed[0], needed[1]];
-                all(ops::dense_backward(x, inputs[1], *activation, output, gradient, needed))
+            &Self::Dense { activation, reads_rectified } => {
+                let needed =
+                    [(0, reads_rectified), (1, false)].map(|(input, is_rectified)| {
+                        match (needed[input], is_rectified) {
+                            (false, _) => Needed::Nowhere,
+                            (true, true) => Needed::AtNonzeros,
+                            (true, false) => Needed::Everywhere,
+                        }
+                    });
+                all(ops::dense_backward(x, wide(1).view(), activation, output, gradient, needed))
+            }
+            &Self::Combine { ref edges, joined, activation } => {
+                let (by_source, loops) = (edges.transposed(), edges.edges().loop_weights());
+                all(ops::combine_backward(by_source, loops, joined, activation, output, gradient))
             }
             Self::Activate(activation) => {
                 all(ops::activate_backward(*activation, output, gradient))
             }
             Self::LayerNorm(activation) => {
-                all(ops::layer_norm_backward(x, inputs[1].row(0), *activation, output, gradient))
+                let gain = wide(1);
+                all(ops::layer_norm_backward(x, gain.view().row(0), *activation, output, gradient))
             }
             Self::Loss(targets) => {
-                all([ops::loss_backward(x, borrowed(targets), gradient.row(0)[0])])
+                let scale = gradient.widened().view().row(0)[0];
+                all([ops::loss_backward(wide(0).view(), borrowed(targets), scale)])
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Differentiable operations for building graph layers.
 //!
-//! Like burn's own, they panic if shapes do not fit. The sparse ones need f32 tensors on
+//! Each gives its result in the precision of its first tensor, which on the CPU may be bf16.
+//! Like burn's own, they panic if shapes do not fit. The sparse ones need tensors on
 //! `Device::flex()` or a [GPU](crate::open_gpu); the dense ones use their [`plain`] forms elsewhere.
 
 use std::sync::Arc;
@@ -12,7 +13,6 @@ use graphfeed_sample::{Buffer, LocalEdges, LocalId, Matrix};
 use crate::{
     Activation, Adjacency, Error, Noise, Result,
     extension::{has_kernels, run},
-    gpu::Gpu,
     operation::Operation,
     plain,
     tensors::{int_tensor, tensor_from},
@@ -49,7 +49,7 @@ pub fn mean(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
     let mut degrees = Matrix::stale(adjacency.destinations(), 1);
     let counts = adjacency.edges().ranges().map(|range| range.len().max(1) as f32);
     degrees.values_mut().iter_mut().zip(counts).for_each(|(degree, count)| *degree = count);
-    let degrees = tensor_from(degrees, &x.device());
+    let degrees = tensor_from(degrees, &x.device()).cast(x.dtype());
     sum(x, adjacency) / degrees
 }
 
@@ -102,7 +102,34 @@ pub fn dense(
     if !has_kernels(&x) {
         return plain::dense(x, weight, bias, activation);
     }
-    run(Operation::Dense(activation), [x, weight, bias])
+    run(Operation::Dense { activation, reads_rectified: false }, [x, weight, bias])
+}
+
+/// `x` times each block of `weight` that has a row for each of its columns, side by side. On the CPU only.
+pub(crate) fn products(x: Tensor<2>, weight: Tensor<2>) -> Tensor<2> {
+    let (width, [rows, outputs]) = (x.dims()[1], weight.dims());
+    assert!(
+        rows.is_multiple_of(width),
+        "the input has {width} columns, but the weights take {rows}"
+    );
+    let bias = row_or_zeros(None, rows.checked_div(width).unwrap_or(1) * outputs, &weight);
+    run(
+        Operation::Dense { activation: Activation::NONE, reads_rectified: false },
+        [x, weight, bias],
+    )
+}
+
+/// The rest of a layer that has multiplied first, from its [`products`]. On the CPU only.
+pub(crate) fn combine(
+    products: Tensor<2>,
+    adjacency: &Adjacency,
+    joined: bool,
+    bias: Tensor<1>,
+    activation: Activation,
+) -> Tensor<2> {
+    let bias = row_or_zeros(Some(bias), products.dims()[1] / (1 + usize::from(joined)), &products);
+    let (edges, activation) = (adjacency.reading(&products), for_mode_of(&bias, activation));
+    run(Operation::Combine { edges, joined, activation }, [products, bias])
 }
 
 /// `activation(x + bias)`, in one pass.
@@ -157,8 +184,8 @@ pub(crate) fn select_rows(
         Some(last) if last as usize >= count => {
             Err(Error::Invalid(format!("row {last} is needed, but the model has only {count}")))
         }
-        // On a GPU, burn's gradient of `select` goes through the rows one after another.
-        Some(_) if Gpu::of(&x.device()).is_some() && has_kernels(&x) => {
+        // burn's gradient of `select` goes through the rows one after another.
+        Some(_) if has_kernels(&x) => {
             let sources: Buffer<_> = rows.map(LocalId).collect();
             let picks = LocalEdges::new((0..=sources.len() as u32).collect(), sources, count)?;
             Ok(sum(x, &Adjacency::new(picks)))

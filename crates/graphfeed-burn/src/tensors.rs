@@ -2,29 +2,44 @@
 
 use burn::{
     Tensor,
-    tensor::{AllocationProperty, Bytes, DType, Device, Int, TensorData},
+    tensor::{DType, Device, Int, TensorData},
 };
-use graphfeed_kernels::Matrix;
+use graphfeed_kernels::{Matrix, Precision};
 
-use crate::{Error, Result};
+use crate::{Error, Result, storage::bytes_of};
 
-/// A matrix as a tensor. On a CPU device nothing is copied, and the buffer goes back to its pool
-/// when the tensor drops.
+/// A matrix as a tensor of its precision. On a CPU device nothing is copied, and the buffer goes back
+/// to its pool when the tensor drops.
+///
+/// A sparse matrix gives a dense tensor, whose memory is filled in only if it is read.
+/// [`ops::dense`](crate::ops::dense) and the layers multiply its nonzeros instead.
 pub fn tensor_from(matrix: Matrix, device: &Device) -> Tensor<2> {
-    Tensor::from_data(data_from(matrix), (device, DType::F32))
+    let dtype = dtype_of(matrix.precision());
+    Tensor::from_data(data_from(matrix), (device, dtype))
 }
 
 pub(crate) fn data_from(matrix: Matrix) -> TensorData {
-    let shape = matrix.shape();
-    if matrix.values().is_empty() {
-        return TensorData::new(Vec::<f32>::new(), shape);
+    let (shape, dtype) = (matrix.shape(), dtype_of(matrix.precision()));
+    match shape.contains(&0) {
+        true => TensorData::new(Vec::<f32>::new(), shape).convert_dtype(dtype),
+        false => TensorData::from_bytes(bytes_of(matrix), shape, dtype),
     }
-    let shared = bytes::Bytes::from_owner(matrix.into_values());
-    TensorData::from_bytes(
-        Bytes::from_shared(shared, AllocationProperty::Native),
-        shape,
-        DType::F32,
-    )
+}
+
+pub(crate) fn dtype_of(precision: Precision) -> DType {
+    match precision {
+        Precision::F32 => DType::F32,
+        Precision::Bf16 => DType::BF16,
+    }
+}
+
+pub(crate) fn precision_of(dtype: DType) -> Precision {
+    if dtype == DType::BF16 { Precision::Bf16 } else { Precision::F32 }
+}
+
+/// A bf16 tensor in f32, and any other as it is.
+pub(crate) fn widened(x: Tensor<2>) -> Tensor<2> {
+    if x.dtype() == DType::BF16 { x.cast(DType::F32) } else { x }
 }
 
 pub(crate) fn int_tensor(

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use burn::{Tensor, tensor::Device};
 use graphfeed_graph::{Dataset, Features};
-use graphfeed_kernels::adam::Step;
 use graphfeed_loader::Batch;
 
 use crate::{
@@ -24,22 +23,6 @@ pub fn open_gpu(turn: usize) -> Result<Device> {
 /// failed may panic. On other devices this does nothing.
 pub fn wait_for<const D: usize>(tensor: &Tensor<D>) -> Result<()> {
     Gpu::of(&tensor.device()).map_or(Ok(()), |gpu| gpu.wait_for(tensor))
-}
-
-/// The weights and their two moments after a step of Adam, in one launch. The moments start at zero.
-///
-/// `None` unless the tensors are f32, on a GPU, and without autodiff.
-pub fn adam_on_gpu<const D: usize>(
-    step: Step,
-    weights: &Tensor<D>,
-    gradient: &Tensor<D>,
-    moments: Option<[&Tensor<D>; 2]>,
-) -> Option<[Tensor<D>; 3]> {
-    let gpu = Gpu::of(&weights.device())?;
-    let [means, squares] = [0, 1].map(|index| {
-        moments.map_or_else(|| weights.zeros_like(), |moments| moments[index].clone())
-    });
-    gpu.adam(step, [gradient.clone(), weights.clone(), means, squares])
 }
 
 /// Turns batches into [`GraphBatch`]es whose input and edges are already on the device.

@@ -8,7 +8,7 @@ use graphfeed_graph::{
 
 use crate::{
     DEFAULT_SPLIT, DatasetConfig, Error, FeatureTable, Result,
-    features::{FeatureColumns, RandomRows},
+    features::{FeatureColumns, RandomRows, compressed},
     formats::{self, stored},
     leak, named,
     reading::Reading,
@@ -193,7 +193,7 @@ fn with_split(
     fill_gaps(&dataset, &mut reading)?;
     let number_tables = reading.columns.iter().filter(|(_, columns)| columns.has_numbers);
     Ok(Loaded {
-        dataset,
+        dataset: compressed(dataset)?,
         source,
         split_is_ours,
         number_tables: number_tables.map(|(&of, _)| NodeType(of)).collect(),
@@ -272,6 +272,7 @@ pub fn import_with(
                 "the store keeps the split whose training nodes filled its empty cells".into(),
             );
         }
+        dataset = compressed(dataset)?;
         Checks::new(&dataset, config, &reading, true)
             .refusal(&dataset, true)?
             .map_or(Ok(()), Err)?;

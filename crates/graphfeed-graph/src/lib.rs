@@ -39,6 +39,8 @@ pub use features::{
     element::Element,
     file::RowFile,
     normalize::{Normalize, Normalizer},
+    rounded::rounded,
+    sparse::{SparseTable, SparseWriter},
     table::{Features, Paging, Table, Values, check_gather},
 };
 pub use nodes::{

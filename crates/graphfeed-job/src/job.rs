@@ -1,7 +1,7 @@
 use std::sync::{Arc, OnceLock};
 
 use graphfeed_datasets::{Loaded, npy};
-use graphfeed_graph::{Dataset, Error as FileError, INPUT_FEATURE, files};
+use graphfeed_graph::{Dataset, Error as FileError, Features, INPUT_FEATURE, files};
 use graphfeed_loader::{InputKind, LoaderBuilder, Shard};
 use graphfeed_partition::Partition;
 use graphfeed_sample::{LinkSplit, Links, Sampler};
@@ -118,6 +118,10 @@ impl Job {
         let mut data = Prepared::new(config, dataset, (keys, files.clone()));
         let (config, dataset, graph) = (&data.config, &data.dataset, data.dataset.graph());
         tracing::info!("{source}: {} nodes, {} edges", graph.nodes(), graph.edges());
+        for sparse in graph.node_features(INPUT_FEATURE).flatten().filter_map(|x| x.as_sparse()) {
+            let (entries, width) = (sparse.entries(), sparse.width());
+            tracing::info!("the features stay sparse: {entries} values in {width} columns");
+        }
         notes.iter().for_each(|note| tracing::warn!("{note}"));
         let training_nodes = || task.training_nodes(&data);
         let imported = imported_with.as_ref().map(|keys| keys.normalize).unwrap_or_default();
@@ -285,6 +289,9 @@ impl Job {
             return Ok(made);
         }
         self.config().sampler.warn_of_unused_keys();
+        if let Some(obstacle) = self.config().train.precision_obstacle() {
+            tracing::warn!("`train.precision` is bf16, but {obstacle}, so training is in f32");
+        }
         let made =
             self.follow_recipe(&self.training_set()?, self.is_timed()?, |recipe, inputs| {
                 let sampler = recipe.sampler(inputs)?;
@@ -304,6 +311,7 @@ impl Job {
             .seed(config.seed)
             .drop_last(options.drop_last)
             .shard(peers.map_or(options.shard(), |peers| Ok(peers.shard()))?)
+            .precision(config.train.actual_precision().into())
             .norm(config.norm());
         if let Some(size) = config.sampler.recipe().batch_size() {
             loader = loader.batch_size(size);

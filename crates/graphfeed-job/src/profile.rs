@@ -8,7 +8,7 @@ use std::{
 use graphfeed_loader::{Loader, Position, Statistics, Window};
 use serde::Serialize;
 
-use crate::Result;
+use crate::{Result, config::PrecisionKind};
 
 /// Long enough to fill the buffer pools and the caches.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(1);
@@ -22,6 +22,12 @@ pub struct Profile {
     /// Rates, waits and stage times, without the warm-up; after a sweep, those of the best setting.
     #[serde(flatten)]
     pub statistics: Statistics,
+    /// With training, what the model computed in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub precision: Option<PrecisionKind>,
+    /// With training on a CPU, the share of the steps' time that was outside our parallel kernels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serial_share: Option<f64>,
     /// The settings that [`profile_sweep`] tried.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sweep: Vec<Trial>,
@@ -59,20 +65,20 @@ pub fn profile_loading(loader: &mut Loader, time: Duration) -> Result<Profile> {
 pub fn profile_sweep(mut measure: impl FnMut(usize, usize) -> Result<Profile>) -> Result<Profile> {
     let mut tried = Vec::new();
     for (workers, prefetch) in settings(Window::default().workers) {
-        let statistics = measure(workers, prefetch)?.statistics;
-        let rate = statistics.batches_per_s;
+        let profile = measure(workers, prefetch)?;
+        let rate = profile.statistics.batches_per_s;
         tracing::info!("workers {workers}, prefetch {prefetch}: {rate:.1} batches/s");
-        tried.push(statistics);
+        tried.push(profile);
     }
     let trial = |&Statistics { workers, prefetch, batches_per_s, .. }: &Statistics| Trial {
         workers,
         prefetch,
         batches_per_s,
     };
-    let sweep: Vec<_> = tried.iter().map(trial).collect();
+    let sweep: Vec<_> = tried.iter().map(|profile| trial(&profile.statistics)).collect();
     let highest = sweep.iter().map(|trial| trial.batches_per_s).fold(0.0, f64::max);
     let best = sweep.iter().position(|trial| trial.batches_per_s >= AS_FAST * highest);
-    Ok(Profile { statistics: tried.swap_remove(best.unwrap_or(0)), sweep })
+    Ok(Profile { sweep, ..tried.swap_remove(best.unwrap_or(0)) })
 }
 
 /// Workers and prefetch depths, the cheapest first.
@@ -106,7 +112,8 @@ impl Profile {
         // The warm-up outlasts the window, so that batches made during a slow first step do not count.
         let depth = run(Phase { time: Duration::ZERO, least_batches: 1 })?.window_depth;
         run(Phase { time: LONGEST_WARM_UP.min(time / 3), least_batches: depth.min(64) })?;
-        Ok(Self { statistics: run(Phase { time, least_batches: 1 })?, sweep: Vec::new() })
+        let statistics = run(Phase { time, least_batches: 1 })?;
+        Ok(Self { statistics, precision: None, serial_share: None, sweep: Vec::new() })
     }
 }
 
@@ -114,6 +121,9 @@ impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Statistics { workers, prefetch, .. } = self.statistics;
         write!(f, "{}", self.statistics)?;
+        if let Some(share) = self.serial_share {
+            write!(f, "\nSerial share of the training steps: {:.1}%", 100.0 * share)?;
+        }
         if self.sweep.is_empty() {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::simd::arch;
+use crate::{parallel::in_parallel, simd::arch};
 
 /// PyTorch's, so that settings carry over. burn's own default is 1e-5.
 pub const EPSILON: f32 = 1e-8;
@@ -23,33 +23,45 @@ pub struct Step {
 }
 
 impl Step {
-    /// Updates the weights and their two moments. All four slices must be equally long.
+    /// Updates the two moments, and replaces the `gradient` by the new weights, since the old ones
+    /// are often shared. All four slices must be equally long.
     pub fn update(
         self,
-        gradient: &[f32],
-        weights: &mut [f32],
+        weights: &[f32],
+        gradient: &mut [f32],
         means: &mut [f32],
         squares: &mut [f32],
     ) {
         let Self { rate, penalty, time } = self;
         let [first, second] = BETAS.map(|beta| 1.0 - beta.powi(time as i32));
         let (factor, epsilon) = (second.sqrt() / first, EPSILON * second.sqrt());
-        let [weights, means, squares] =
-            [weights, means, squares].map(|values| values.par_chunks_mut(CHUNK));
-        let chunks = (gradient.par_chunks(CHUNK), weights, means, squares);
-        chunks.into_par_iter().for_each(|(gradient, weights, means, squares)| {
-            let values = gradient.iter().zip(weights).zip(means.iter_mut().zip(squares));
-            arch().dispatch(
-                #[inline(always)]
-                move || {
-                    for ((gradient, weight), (mean, square)) in values {
-                        let gradient = *weight * penalty + gradient;
-                        *mean = *mean * BETAS[0] + gradient * (1.0 - BETAS[0]);
-                        *square = *square * BETAS[1] + gradient * gradient * (1.0 - BETAS[1]);
-                        *weight -= *mean * factor / (square.sqrt() + epsilon) * rate;
-                    }
-                },
-            );
+        let [gradient, means, squares] =
+            [gradient, means, squares].map(|values| values.par_chunks_mut(CHUNK));
+        let chunks = (weights.par_chunks(CHUNK), gradient, means, squares).into_par_iter();
+        in_parallel(|| {
+            chunks.for_each(|(weights, gradient, means, squares)| {
+                let values = weights.iter().zip(gradient).zip(means.iter_mut().zip(squares));
+                arch().dispatch(
+                    #[inline(always)]
+                    move || {
+                        for ((weight, out), (mean, square)) in values {
+                            let gradient = weight * penalty + *out;
+                            *mean = flushed(*mean * BETAS[0] + gradient * (1.0 - BETAS[0]));
+                            *square = flushed(
+                                *square * BETAS[1] + gradient * gradient * (1.0 - BETAS[1]),
+                            );
+                            *out = weight - *mean * factor / (square.sqrt() + epsilon) * rate;
+                        }
+                    },
+                );
+            })
         });
     }
+}
+
+/// The moments of a rare word's weights decay into subnormal numbers, which are slow. Beside
+/// [`EPSILON`], one this small moves no weight.
+#[inline(always)]
+fn flushed(moment: f32) -> f32 {
+    if moment.abs() < 1e-30 { 0.0 } else { moment }
 }

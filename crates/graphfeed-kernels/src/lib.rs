@@ -11,13 +11,20 @@ mod matrix;
 pub mod memory;
 pub mod ops;
 mod parallel;
+mod precision;
 pub mod product;
 mod simd;
 mod sort;
+mod sparse_rows;
 #[cfg(test)]
 mod tests;
+mod view;
 
 pub use buffer::{Buffer, BufferPool};
 pub use hash::value_at;
-pub use matrix::{Gather, Matrix, View};
+pub use matrix::{Gather, Matrix};
+pub use parallel::parallel_time;
+pub use precision::{Precision, round};
 pub use sort::counting_sort;
+pub use sparse_rows::SparseRows;
+pub use view::{Operand, View, Widened};

@@ -1,8 +1,16 @@
-use std::ops::Range;
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
+use bytemuck::{cast_slice, cast_slice_mut};
+use half::bf16;
 use ndarray::ArrayView2;
 
-use crate::Buffer;
+use crate::{Buffer, Operand, Precision, SparseRows, View, precision::round, precision::widen};
+
+/// The rows that are rounded together, while they are in the cache.
+const ROUNDED_ROWS: usize = 128;
 
 /// A table whose rows [`Matrix::gather`] can fetch, such as a graph's `dyn Features`.
 pub trait Gather {
@@ -14,27 +22,58 @@ pub trait Gather {
 }
 
 /// A row-major matrix in a pooled buffer.
-#[derive(Clone, Debug, Default, PartialEq)]
+///
+/// It may be held in a smaller form, in bf16 or as its [nonzeros](Self::sparse). Its f32
+/// [`values`](Self::values) are then filled in when they are first asked for.
+#[derive(Clone, Debug, Default)]
 pub struct Matrix {
-    values: Buffer<f32>,
     rows: usize,
     width: usize,
+    precision: Precision,
+    sparse: Option<Arc<SparseRows>>,
+    singles: OnceLock<Buffer<f32>>,
+    halves: OnceLock<Buffer<bf16>>,
+}
+
+impl PartialEq for Matrix {
+    fn eq(&self, other: &Self) -> bool {
+        self.shape() == other.shape() && self.values() == other.values()
+    }
+}
+
+impl From<SparseRows> for Matrix {
+    fn from(sparse: SparseRows) -> Self {
+        let (rows, width) = (sparse.rows(), sparse.width());
+        Self { rows, width, sparse: Some(Arc::new(sparse)), ..Self::default() }
+    }
 }
 
 impl Matrix {
+    fn new(values: Buffer<f32>, rows: usize, width: usize) -> Self {
+        Self { singles: values.into(), rows, width, ..Self::default() }
+    }
+
     /// A matrix of leftover values, all of which the caller overwrites.
     pub fn stale(rows: usize, width: usize) -> Self {
-        Self { values: Buffer::stale(rows * width), rows, width }
+        Self::new(Buffer::stale(rows * width), rows, width)
+    }
+
+    pub(crate) fn stale_in(rows: usize, width: usize, precision: Precision) -> Self {
+        if precision == Precision::F32 {
+            return Self::stale(rows, width);
+        }
+        let halves = Buffer::stale(rows * width).into();
+        Self { halves, rows, width, precision, ..Self::default() }
     }
 
     /// A matrix of zeros.
     pub fn zeros(rows: usize, width: usize) -> Self {
-        Self { values: Buffer::filled(rows * width, 0.0), rows, width }
+        Self::new(Buffer::filled(rows * width, 0.0), rows, width)
     }
 
     /// A matrix of one row.
     pub(crate) fn from_row(values: &[f32]) -> Self {
-        Self { values: values.into(), rows: 1, width: values.len() }
+        Self::new(values.into(), 1, values.len())
     }
 
     /// The given rows of `table`.
@@ -42,31 +81,124 @@ impl Matrix {
         table.matrix(rows)
     }
 
+    /// A matrix in `precision`, whose rows `fill` writes in runs, on this thread.
+    pub fn written<E>(
+        [rows, width]: [usize; 2],
+        precision: Precision,
+        mut fill: impl FnMut(Range<usize>, &mut [f32]) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let mut matrix = Self::stale_in(rows, width, precision);
+        let run = if precision == Precision::F32 { rows.max(1) } else { ROUNDED_ROWS };
+        let mut rest = matrix.slots();
+        for start in (0..rows).step_by(run) {
+            let rows = start..rows.min(start + run);
+            rest.split_off(rows.len() * width).write(|out| fill(rows, out))?;
+        }
+        Ok(matrix)
+    }
+
     /// Rows, then columns.
     pub fn shape(&self) -> [usize; 2] {
         [self.rows, self.width]
     }
 
-    /// The values, row after row.
-    pub fn values(&self) -> &[f32] {
-        &self.values
+    /// The type that the values are held in, or are filled in as.
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    /// The same matrix, rounded or widened if need be. Nonzeros stay in f32 until they are filled in.
+    pub fn into_precision(self, precision: Precision) -> Self {
+        let Self { rows, width, .. } = self;
+        match (precision, &self.sparse) {
+            _ if precision == self.precision => self,
+            (_, Some(_)) => Self { rows, width, precision, sparse: self.sparse, ..Self::default() },
+            (Precision::F32, None) => Self::new(self.into_values(), rows, width),
+            (Precision::Bf16, None) => {
+                let halves = rounded(self.values()).into();
+                Self { rows, width, precision, halves, ..Self::default() }
+            }
+        }
+    }
+
+    /// The nonzeros, if that is how the matrix is held.
+    pub fn sparse(&self) -> Option<&Arc<SparseRows>> {
+        self.sparse.as_ref()
+    }
+
+    /// The memory that it holds by now.
+    pub fn held_bytes(&self) -> usize {
+        self.sparse.as_ref().map_or(0, |sparse| sparse.bytes())
+            + self.singles.get().map_or(0, |values| size_of_val(&**values))
+            + self.halves.get().map_or(0, |values| size_of_val(&**values))
     }
 
     /// The values, row after row.
+    #[inline]
+    pub fn values(&self) -> &[f32] {
+        self.singles.get_or_init(|| self.fill_singles())
+    }
+
+    fn fill_singles(&self) -> Buffer<f32> {
+        if self.precision == Precision::F32 {
+            return self.filled_in();
+        }
+        let mut values = Buffer::stale(self.rows * self.width);
+        widen(self.halves(), &mut values);
+        values
+    }
+
+    fn halves(&self) -> &[bf16] {
+        self.halves.get_or_init(|| rounded(&self.filled_in()))
+    }
+
+    fn filled_in(&self) -> Buffer<f32> {
+        self.sparse.as_ref().map(|sparse| sparse.filled_in()).unwrap_or_default()
+    }
+
+    /// The values, row after row. From now on the matrix is held as these.
     pub fn values_mut(&mut self) -> &mut [f32] {
-        &mut self.values
+        self.values();
+        (self.precision, self.sparse, self.halves) = Default::default();
+        self.singles.get_mut().expect("they were just filled in")
+    }
+
+    /// The values in the matrix's [`precision`](Self::precision), as a tensor library reads them.
+    pub fn bytes(&self) -> &[u8] {
+        match self.precision {
+            Precision::F32 => cast_slice(self.values()),
+            Precision::Bf16 => cast_slice(self.halves()),
+        }
+    }
+
+    /// As [`bytes`](Self::bytes). From now on the matrix is held as these.
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        match self.slots() {
+            Slots::F32(values) => cast_slice_mut(values),
+            Slots::Bf16(values) => cast_slice_mut(values),
+        }
+    }
+
+    pub(crate) fn slots(&mut self) -> Slots<'_> {
+        if self.precision == Precision::F32 {
+            return Slots::F32(self.values_mut());
+        }
+        self.halves();
+        (self.sparse, self.singles) = Default::default();
+        Slots::Bf16(self.halves.get_mut().expect("they were just filled in"))
     }
 
     /// The first values, in another shape. Panics if there are too few.
-    pub(crate) fn reshaped(mut self, rows: usize, width: usize) -> Self {
-        assert!(rows * width <= self.values.len(), "the shape needs more values");
-        self.values.truncate(rows * width);
-        Self { rows, width, ..self }
+    pub(crate) fn reshaped(self, rows: usize, width: usize) -> Self {
+        let mut values = self.into_values();
+        assert!(rows * width <= values.len(), "the shape needs more values");
+        values.truncate(rows * width);
+        Self::new(values, rows, width)
     }
 
     /// Gives up the buffer.
-    pub fn into_values(self) -> Buffer<f32> {
-        self.values
+    pub fn into_values(mut self) -> Buffer<f32> {
+        self.singles.take().unwrap_or_else(|| self.fill_singles())
     }
 
     /// The matrix as an ndarray view.
@@ -74,72 +206,52 @@ impl Matrix {
         ArrayView2::from_shape(self.shape(), self.values()).expect("the buffer has this shape")
     }
 
-    /// The matrix as the kernels take it.
+    /// The matrix in f32.
+    #[inline]
     pub fn view(&self) -> View<'_> {
-        View::new(&self.values, self.rows, self.width, self.width)
+        View::new(self.values(), self.rows, self.width, self.width)
+    }
+
+    /// The matrix in its own precision.
+    pub fn operand(&self) -> Operand<'_> {
+        match self.precision {
+            Precision::F32 => self.view().into(),
+            Precision::Bf16 => View::new(self.halves(), self.rows, self.width, self.width).into(),
+        }
     }
 }
 
-/// Borrowed rows that lie a fixed stride apart, so that a range of columns is a view too.
-#[derive(Clone, Copy, Debug)]
-pub struct View<'a> {
-    values: &'a [f32],
-    rows: usize,
-    width: usize,
-    stride: usize,
+pub(crate) fn rounded(values: &[f32]) -> Buffer<bf16> {
+    let mut halves = Buffer::stale(values.len());
+    round(values, &mut halves);
+    halves
 }
 
-impl<'a> View<'a> {
-    /// Panics if the rows overlap or `values` is too short for them.
-    pub fn new(values: &'a [f32], rows: usize, width: usize, stride: usize) -> Self {
-        let stride = if width == 0 { 0 } else { stride };
-        let span =
-            rows.checked_sub(1).map_or(0, |last| last.saturating_mul(stride).saturating_add(width));
-        assert!(width <= stride && span <= values.len(), "the rows do not fit the slice");
-        Self { values: &values[..span], rows, width, stride }
+/// Values of a matrix that are yet to be written.
+pub(crate) enum Slots<'a> {
+    F32(&'a mut [f32]),
+    Bf16(&'a mut [bf16]),
+}
+
+impl Slots<'_> {
+    /// Takes the first `len` away.
+    pub fn split_off(&mut self, len: usize) -> Self {
+        match self {
+            Self::F32(rest) => Self::F32(rest.split_off_mut(..len).unwrap_or_default()),
+            Self::Bf16(rest) => Self::Bf16(rest.split_off_mut(..len).unwrap_or_default()),
+        }
     }
 
-    /// The number of rows.
-    #[inline]
-    pub fn rows(self) -> usize {
-        self.rows
-    }
-
-    /// The number of columns.
-    #[inline]
-    pub fn width(self) -> usize {
-        self.width
-    }
-
-    /// The distance from one row's start to the next.
-    #[inline]
-    pub fn stride(self) -> usize {
-        self.stride
-    }
-
-    /// Everything from the first row's start to the last row's end.
-    #[inline]
-    pub fn span(self) -> &'a [f32] {
-        self.values
-    }
-
-    /// One row. Panics if there is none such.
-    #[inline(always)]
-    pub fn row(self, row: usize) -> &'a [f32] {
-        &self.values[row * self.stride..][..self.width]
-    }
-
-    /// Some of the rows. Panics if they are out of range.
-    pub fn slice(self, rows: Range<usize>) -> Self {
-        assert!(rows.end <= self.rows, "rows {rows:?} of {}", self.rows);
-        let values = self.values.get(rows.start * self.stride..).unwrap_or_default();
-        Self::new(values, rows.len(), self.width, self.stride)
-    }
-
-    /// Some of the columns. Panics if they are out of range.
-    pub fn columns(self, columns: Range<usize>) -> Self {
-        assert!(columns.end <= self.width, "columns {columns:?} of {}", self.width);
-        let values = self.values.get(columns.start..).unwrap_or_default();
-        Self::new(values, self.rows, columns.len(), self.stride)
+    /// Has `fill` write them in f32, and rounds them if need be.
+    pub fn write<T>(self, fill: impl FnOnce(&mut [f32]) -> T) -> T {
+        match self {
+            Self::F32(out) => fill(out),
+            Self::Bf16(out) => {
+                let mut values = Buffer::stale(out.len());
+                let result = fill(&mut values);
+                round(&values, out);
+                result
+            }
+        }
     }
 }

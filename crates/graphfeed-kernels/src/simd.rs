@@ -2,6 +2,8 @@
 
 use pulp::{Arch, Simd};
 
+use crate::precision::{Float, widen};
+
 /// The widest instructions that the processor has.
 #[inline(always)]
 pub(crate) fn arch() -> Arch {
@@ -36,11 +38,14 @@ fn place<S: Simd, const N: usize>(vector: usize, len: usize) -> usize {
 
 /// Panics unless `values` fill one vector and need all `N`.
 #[inline(always)]
-pub fn load<S: Simd, const N: usize>(simd: S, values: &[f32]) -> [S::f32s; N] {
+pub fn load<S: Simd, const N: usize>(simd: S, values: &[impl Float]) -> [S::f32s; N] {
     let mut vectors = [simd.splat_f32s(0.0); N];
     for (index, vector) in vectors.iter_mut().enumerate() {
         let start = place::<S, N>(index, values.len());
-        *vector = S::as_simd_f32s(&values[start..][..S::F32_LANES]).0[0];
+        widen(
+            &values[start..][..S::F32_LANES],
+            bytemuck::cast_slice_mut(std::slice::from_mut(vector)),
+        );
     }
     vectors
 }
@@ -66,6 +71,53 @@ pub fn sum_pairs(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
         (0..half).for_each(|lane| lanes[lane] += lanes[lane + half]);
     }
     lanes[0] + a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).sum::<f32>()
+}
+
+pub fn transpose(square: &mut [[u32; 16]; 16]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Arch::V4(simd) = arch() {
+        return simd.vectorize(
+            #[inline(always)]
+            || *square = bytemuck::cast(shuffles::transposed(simd, bytemuck::cast(*square))),
+        );
+    }
+    *square = std::array::from_fn(|row| square.map(|values| values[row]));
+}
+
+#[cfg(target_arch = "x86_64")]
+pub mod shuffles {
+    use std::{arch::x86_64::__m512, array};
+
+    use bytemuck::cast;
+    use pulp::x86::V4;
+
+    const LANES: usize = 16;
+
+    /// Four perfect shuffles transpose 16 vectors of 16.
+    #[inline(always)]
+    pub fn transposed(simd: V4, vectors: [__m512; LANES]) -> [__m512; LANES] {
+        shuffled(simd, shuffled(simd, shuffled(simd, shuffled(simd, vectors))))
+    }
+
+    #[inline(always)]
+    fn shuffled(simd: V4, vectors: [__m512; LANES]) -> [__m512; LANES] {
+        let mut out = vectors;
+        for (index, pair) in out.as_chunks_mut::<2>().0.iter_mut().enumerate() {
+            *pair = interleaved(simd, vectors[index], vectors[index + LANES / 2]);
+        }
+        out
+    }
+
+    #[inline(always)]
+    pub fn interleaved(simd: V4, a: __m512, b: __m512) -> [__m512; 2] {
+        let from = |first: usize| {
+            array::from_fn::<_, LANES, _>(|at| (first + at / 2 + at % 2 * LANES) as u32)
+        };
+        [
+            simd.avx512f._mm512_permutex2var_ps(a, cast(from(0)), b),
+            simd.avx512f._mm512_permutex2var_ps(a, cast(from(LANES / 2)), b),
+        ]
+    }
 }
 
 #[cfg(test)]

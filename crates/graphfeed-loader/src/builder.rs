@@ -5,7 +5,7 @@ use graphfeed_kernels::BufferPool;
 use graphfeed_sample::{Links, Norm, Sampler};
 
 use crate::{
-    Error, InputKind, Loader, Result, Shard, Window,
+    Error, InputKind, Loader, Precision, Result, Shard, Window,
     input::record::InputRecord,
     plan::{Plan, items::Items},
     stages::{
@@ -65,6 +65,7 @@ impl Loader {
             edge_feature: None,
             prune_for: None,
             transposes: false,
+            precision: Precision::F32,
         };
         LoaderBuilder {
             dataset: dataset.clone(),
@@ -176,12 +177,22 @@ impl LoaderBuilder {
 
     /// Whether [`InputKind::Aggregated`] is likely to be faster than the rows now asked for.
     ///
-    /// It is not for very wide features, which a model had better narrow before it aggregates them.
+    /// It is not for very wide or sparse features, which a model had better narrow before it aggregates them.
     pub fn gains_from_aggregating(&self) -> bool {
         const WIDEST: usize = 1024;
         let (graph, Options { feature, input, .. }) = (self.dataset.graph(), &self.options);
-        let is_narrow = graph.node_features(feature).flatten().any(|x| x.width() <= WIDEST);
+        let mut tables = graph.node_features(feature).flatten();
+        let is_narrow = tables.any(|x| x.width() <= WIDEST && x.as_sparse().is_none());
         is_narrow && *input == InputKind::Rows && graph.plain().is_ok()
+    }
+
+    /// What the input is given in, and so what a model's layers compute in. Default: f32.
+    ///
+    /// bf16 pays only where it [is native](Precision::is_native), and not on a GPU. It keeps a
+    /// rounded copy of features that are in memory, up to 2 GiB.
+    pub fn precision(mut self, precision: Precision) -> Self {
+        self.options.precision = precision;
+        self
     }
 
     /// The node feature to gather, in place of [`INPUT_FEATURE`].
@@ -243,8 +254,12 @@ impl LoaderBuilder {
             standard::stages(&self.dataset, self.sampler, plan, &nodes, &self.options)?;
         self.edits.into_iter().for_each(|edit| edit(&mut stages));
         let is_standard = stages.has_standard_input();
+        let rounds = self.options.precision != Precision::F32
+            && self.options.input != InputKind::Precomputed;
         if aggregates && is_standard {
             self.options.input = InputKind::Aggregated;
+        }
+        if (aggregates || rounds) && is_standard {
             standard::regather(&mut stages, &self.dataset, &self.options)?;
         }
         let engine = Engine::new(&self.dataset, stages.build()?, self.seed, buffers);

@@ -38,8 +38,9 @@ pub use batch::{
 pub use builder::LoaderBuilder;
 pub use error::{BoxError, Error, Result};
 pub use graphfeed_graph::disk;
+pub use graphfeed_kernels::Precision;
 pub use input::InputSource;
-pub use layerwise::{LayerwiseLoader, Pieces};
+pub use layerwise::{LayerwiseLoader, Pieces, Summed};
 pub use loader::{BatchStream, Batches, Loader, LoaderState};
 pub use plan::{items::BatchSeeds, position::Position, shard::Shard};
 pub use prefetch::{Prefetcher, Window};

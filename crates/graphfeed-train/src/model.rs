@@ -1,7 +1,7 @@
 use burn::{Tensor, module::Module, tensor::Device};
 use graphfeed_burn::{
     Activation, Adjacency, GraphModel, Noise, TypedAdjacency,
-    layers::{ClusterGcn, Embedding, Gat, Gcn, Init, Layer, Rgcn, Sage},
+    layers::{ClusterGcn, Embedding, Gat, Gcn, Init, Layer, LinearPart, Rgcn, Sage},
 };
 use graphfeed_graph::{NodeId, NodeType};
 use graphfeed_job::NodeInput;
@@ -139,6 +139,16 @@ impl Gnn {
         })
     }
 
+    fn layer_at(&self, index: usize) -> &dyn Layer {
+        match &self.layers[index] {
+            AnyLayer::ClusterGcn(layer) => layer,
+            AnyLayer::Gcn(layer) => layer,
+            AnyLayer::Sage(layer) => layer,
+            AnyLayer::Gat(layer) => layer,
+            AnyLayer::Typed(layer) => layer,
+        }
+    }
+
     fn activation(&self, index: usize, noise: Noise) -> Activation {
         match index + 1 == self.depth() {
             true => Activation::NONE,
@@ -165,14 +175,7 @@ impl GraphModel for Gnn {
     }
 
     fn layer(&self, index: usize, x: Tensor<2>, adjacency: &Adjacency, noise: Noise) -> Tensor<2> {
-        let layer: &dyn Layer = match &self.layers[index] {
-            AnyLayer::ClusterGcn(layer) => layer,
-            AnyLayer::Gcn(layer) => layer,
-            AnyLayer::Sage(layer) => layer,
-            AnyLayer::Gat(layer) => layer,
-            AnyLayer::Typed(layer) => layer,
-        };
-        layer.forward(x, adjacency, self.activation(index, noise))
+        self.layer_at(index).forward(x, adjacency, self.activation(index, noise))
     }
 
     fn typed_layer(
@@ -211,6 +214,10 @@ impl GraphModel for Gnn {
 
     fn starts_by_aggregating(&self, index: usize) -> bool {
         !matches!(self.layers[index], AnyLayer::Gat(_) | AnyLayer::Typed(_))
+    }
+
+    fn linear_part(&self, index: usize) -> Option<LinearPart> {
+        self.layer_at(index).linear_part()
     }
 
     fn precomputes(&self) -> bool {

@@ -24,6 +24,8 @@ pub(crate) use table::Table;
 
 use crate::{extension::Kernels, operation::Operation};
 
+const AGGREGATES_FIRST: &str = "on a GPU, layers aggregate first";
+
 impl Kernels for CubeBackend {
     fn forward<const N: usize>(operation: &Operation, inputs: &[CubeTensor; N]) -> CubeTensor {
         forward(operation, &inputs.clone().map(Array::from)).into()
@@ -56,7 +58,8 @@ fn forward(operation: &Operation, inputs: &[Array]) -> Array {
         Operation::WeightedSum(edges) => edges.on(&gpu).weighted_sum(x, &inputs[1]),
         Operation::EdgeSum(edges) => edges.on(&gpu).edge_sum(x, &inputs[1]),
         Operation::EdgeSoftmax(edges) => edges.on(&gpu).softmax(x),
-        Operation::Dense(activation) => {
+        Operation::Combine { .. } => unreachable!("{AGGREGATES_FIRST}"),
+        Operation::Dense { activation, .. } => {
             dense::activate(&dense::multiply(x, &inputs[1]), &inputs[2], *activation)
         }
         Operation::Activate(activation) => dense::activate(x, &inputs[1], *activation),
@@ -97,7 +100,8 @@ fn backward(
         Operation::EdgeSoftmax(edges) => {
             vec![Some(edges.on(&gpu).softmax_backward(output, gradient))]
         }
-        Operation::Dense(activation) => {
+        Operation::Combine { .. } => unreachable!("{AGGREGATES_FIRST}"),
+        Operation::Dense { activation, .. } => {
             let before = dense::undo_activation(output, gradient, *activation);
             let [to_x, to_weight] = dense::multiply_backward(x, &inputs[1], &before, needed);
             vec![to_x, to_weight, needed[2].then(|| before.column_sums())]

@@ -1,4 +1,4 @@
-//! Layers that are linear in the aggregate, and so may multiply before or after they aggregate.
+//! Layers that are linear in the aggregate.
 
 use burn::{
     Tensor,
@@ -6,52 +6,8 @@ use burn::{
 };
 use graphfeed_sample::Norm;
 
-use super::{Init, Layer};
+use super::{Init, Layer, LinearPart};
 use crate::{Activation, Adjacency, ops};
-
-/// A value summed along an edge takes about as long as this many multiplications in a dense product.
-const EDGE_COST: usize = 6;
-/// Likewise a value that is written to memory and read back.
-const COPY_COST: usize = 24;
-
-/// Whether `A (x W)` is less work than `(A x) W`, as when a layer narrows and keeps most rows.
-pub(super) fn multiplies_first(adjacency: &Adjacency, inputs: usize, outputs: usize) -> bool {
-    let (edges, sources, destinations) =
-        (adjacency.edges().edges(), adjacency.edges().source_rows(), adjacency.destinations());
-    let first = sources * (inputs + COPY_COST) * outputs
-        + (edges * EDGE_COST + destinations * COPY_COST) * outputs;
-    let after = destinations * inputs * (outputs + COPY_COST) + edges * EDGE_COST * inputs;
-    !adjacency.is_aggregated() && first < after
-}
-
-/// `activation([x, Ax] weight + bias)`.
-fn joined(
-    x: Tensor<2>,
-    adjacency: &Adjacency,
-    weight: Tensor<2>,
-    bias: Tensor<1>,
-    activation: Activation,
-) -> Tensor<2> {
-    let [rows, outputs] = weight.dims();
-    if !multiplies_first(adjacency, rows / 2, outputs) {
-        return ops::dense(ops::join(x, adjacency), weight, Some(bias), activation);
-    }
-    let times = |x, weight| ops::dense(x, weight, None, Activation::NONE);
-    let [for_own, for_sources] =
-        [0..rows / 2, rows / 2..rows].map(|half| weight.clone().slice_dim(0, half));
-    // If most rows are destinations, one product for both halves is cheaper than padding and adding
-    // two wide gradients.
-    let (own, messages) = if 2 * adjacency.destinations() >= x.dims()[0] {
-        let both = times(x, Tensor::cat(vec![for_own, for_sources], 1));
-        (
-            adjacency.own_rows(both.clone().slice_dim(1, 0..outputs)),
-            both.slice_dim(1, outputs..2 * outputs),
-        )
-    } else {
-        (times(adjacency.own_rows(x.clone()), for_own), times(x, for_sources))
-    };
-    ops::activate(own + ops::aggregate(messages, adjacency), Some(bias), activation)
-}
 
 /// `A x W + b` (Kipf and Welling). It needs `Norm::Symmetric`, and panics if no norm was chosen.
 #[derive(Module, Debug)]
@@ -67,18 +23,20 @@ impl Gcn {
     pub fn new(inputs: usize, outputs: usize, init: &mut Init) -> Self {
         Self { weight: init.glorot(inputs, outputs), bias: init.constant(outputs, 0.0) }
     }
+
+    fn part(&self) -> LinearPart {
+        LinearPart { weight: self.weight.val(), is_joined: false }
+    }
 }
 
 impl Layer for Gcn {
     fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
         let adjacency = &adjacency.expecting(Norm::Symmetric);
-        let (weight, bias) = (self.weight.val(), Some(self.bias.val()));
-        let [inputs, outputs] = weight.dims();
-        if multiplies_first(adjacency, inputs, outputs) {
-            let messages = ops::dense(x, weight, None, Activation::NONE);
-            return ops::activate(ops::aggregate(messages, adjacency), bias, activation);
-        }
-        ops::dense(ops::aggregate(x, adjacency), weight, bias, activation)
+        self.part().forward(x, adjacency, self.bias.val(), activation)
+    }
+
+    fn linear_part(&self) -> Option<LinearPart> {
+        Some(self.part())
     }
 }
 
@@ -100,11 +58,19 @@ impl Sage {
             bias: init.uniform([outputs], bound),
         }
     }
+
+    fn part(&self) -> LinearPart {
+        LinearPart { weight: self.weight.val(), is_joined: true }
+    }
 }
 
 impl Layer for Sage {
     fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2> {
-        joined(x, &adjacency.expecting(Norm::Mean), self.weight.val(), self.bias.val(), activation)
+        self.part().forward(x, &adjacency.expecting(Norm::Mean), self.bias.val(), activation)
+    }
+
+    fn linear_part(&self) -> Option<LinearPart> {
+        Some(self.part())
     }
 }
 
@@ -151,5 +117,9 @@ impl Layer for ClusterGcn {
             ),
             None => self.linear.forward(x, adjacency, activation),
         }
+    }
+
+    fn linear_part(&self) -> Option<LinearPart> {
+        self.linear.linear_part()
     }
 }

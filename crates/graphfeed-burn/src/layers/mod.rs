@@ -6,6 +6,7 @@
 mod embedding;
 mod gat;
 mod linear;
+mod linear_part;
 mod rgcn;
 
 use burn::{
@@ -17,6 +18,7 @@ pub use embedding::Embedding;
 pub use gat::Gat;
 use graphfeed_graph::random::{self, Rng};
 pub use linear::{ClusterGcn, Gcn, Sage};
+pub use linear_part::LinearPart;
 use rand::RngExt;
 pub use rgcn::Rgcn;
 
@@ -26,6 +28,11 @@ use crate::{Activation, Adjacency};
 pub trait Layer {
     /// One round of message passing, then `activation`.
     fn forward(&self, x: Tensor<2>, adjacency: &Adjacency, activation: Activation) -> Tensor<2>;
+
+    /// The product that [`GraphModel::linear_part`](crate::GraphModel::linear_part) asks for, if the layer starts with one.
+    fn linear_part(&self) -> Option<LinearPart> {
+        None
+    }
 }
 
 /// Draws layers' first weights from a seed.

@@ -5,7 +5,7 @@ use burn::{
 use graphfeed_graph::NodeType;
 use graphfeed_sample::{LocalEdges, Norm};
 
-use super::{Init, Layer, linear::multiplies_first};
+use super::{Init, Layer, linear_part::multiplies_first};
 use crate::{Activation, Adjacency, TypedAdjacency, ops};
 
 /// With more relations, most reach few nodes, and a row for every node in each would fill the memory.
@@ -59,7 +59,7 @@ impl Rgcn {
         let output = |of: NodeType| {
             let (x, own) = (xs[of.0].clone(), self.own[of.0].val());
             if adjacency.destinations(of) == 0 {
-                return Tensor::zeros([0, own.dims()[1]], &x.device());
+                return Tensor::zeros([0, own.dims()[1]], (&x.device(), x.dtype()));
             }
             let mut sum = product(adjacency.own_rows(of, x), own);
             let mut messages = Messages::default();
@@ -76,9 +76,9 @@ impl Rgcn {
                     messages.add(x, edges.edges(), weight);
                     continue;
                 }
-                let [inputs, outputs] = weight.dims();
+                let shape = (false, weight.dims()[1]);
                 sum = sum
-                    + match multiplies_first(edges, inputs, outputs) {
+                    + match multiplies_first(&x, edges, shape, activation) {
                         true => ops::aggregate(product(x, weight), edges),
                         false => product(ops::aggregate(x, edges), weight),
                     };

@@ -11,7 +11,7 @@ use burn::{
     tensor::{Device, TensorData},
 };
 use graphfeed_burn::{
-    Activation, Adjacency, GraphBatch, Noise, Uploader, adam_on_gpu,
+    Activation, Adjacency, GraphBatch, Noise, Uploader, adam_step,
     layers::{ClusterGcn, Gat, Gcn, Init, Layer, Sage},
     open_gpu, ops, wait_for,
 };
@@ -194,8 +194,8 @@ fn adam_takes_burns_steps() {
         let gradient = random_array(time as u64, [70, 9]);
         (expected, state) = stock.step(0.01, expected, on(&cpu, &gradient), state);
         let (step, old) =
-            (Step { rate: 0.01, penalty: 0.1, time }, moments.as_ref().map(<[_; 2]>::each_ref));
-        let [weights, new @ ..] = adam_on_gpu(step, &found, &on(&gpu, &gradient), old).unwrap();
+            (Step { rate: 0.01, penalty: 0.1, time }, moments.take());
+        let [weights, new @ ..] = adam_step(step, found, on(&gpu, &gradient), old);
         (found, moments) = (weights, Some(new));
     }
     assert_close(&array(found), &array(expected), 1e-6, "the weights");

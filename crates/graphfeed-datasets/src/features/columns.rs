@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use graphfeed_graph::{Features, check_gather};
+use graphfeed_graph::{Features, SparseTable, check_gather};
 use serde::{Deserialize, Serialize};
 
 use crate::{Column, Error, FeatureTable, Result, text::headings};
@@ -85,7 +85,14 @@ impl FeatureColumns {
         }
         self.headings = kept.iter().map(|&at| self.heading(at).map(String::from)).collect();
         self.positions = Some((kept.clone(), width));
-        Ok(Arc::new(Chosen { all, kept }))
+        let Some(table) = all.as_sparse() else { return Ok(Arc::new(Chosen { all, kept })) };
+        let mut places = vec![Vec::new(); width];
+        (0..).zip(&kept).for_each(|(place, &column)| places[column].push(place));
+        let moved = |(column, value): (u32, f32)| {
+            places[column as usize].iter().map(move |&place| (place, value))
+        };
+        let rows = (0..table.rows() as u32).map(|row| table.row(row).flat_map(moved));
+        Ok(Arc::new(SparseTable::from_rows(kept.len(), rows)?))
     }
 }
 

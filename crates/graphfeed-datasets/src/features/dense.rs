@@ -4,6 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use graphfeed_graph::{Features, RowFile, Table, check_gather, disk::ScratchFile};
 
+use super::sparse::from_sparse_array;
 use crate::{Error, Result, npy::Array};
 
 /// Features from an array of `[nodes, features]`, or of `[nodes]` for a single feature.
@@ -13,6 +14,11 @@ pub(crate) fn from_array(array: &Array, scratch: Option<&Path>) -> Result<Arc<dy
         [_, width] if width > 0 => width,
         _ => return Err(array.wrong_shape("[nodes, features]")),
     };
+    if !array.column_major
+        && let Some(table) = from_sparse_array(array, [array.shape[0], width])
+    {
+        return Ok(Arc::new(table));
+    }
     if scratch.is_none() {
         return Ok(Arc::new(Table::unscanned(array.values::<f32>()?.into(), width)?));
     }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use graphfeed_graph::{Features, Storage, check_gather};
+use graphfeed_graph::{Features, SparseTable, Storage, check_gather};
 
 use crate::Result;
 
@@ -8,11 +8,18 @@ use crate::Result;
 pub(crate) const NO_ROW: u32 = u32::MAX;
 
 /// Features in which node `n` has the row `row_of[n]` of a file, or zeros.
-pub(crate) fn joined(file: Arc<dyn Features>, row_of: Vec<u32>) -> Arc<dyn Features> {
+pub(crate) fn joined(file: Arc<dyn Features>, row_of: Vec<u32>) -> Result<Arc<dyn Features>> {
     if row_of.iter().copied().eq(0..file.rows() as u32) {
-        return file;
+        return Ok(file);
     }
-    Arc::new(Joined { file, row_of: row_of.into() })
+    if let Some(table) = file.as_sparse() {
+        let entries = |row: u32| (row != NO_ROW).then(|| table.row(row)).into_iter().flatten();
+        return Ok(Arc::new(SparseTable::from_rows(
+            table.width(),
+            row_of.into_iter().map(entries),
+        )?));
+    }
+    Ok(Arc::new(Joined { file, row_of: row_of.into() }))
 }
 
 #[derive(Debug)]

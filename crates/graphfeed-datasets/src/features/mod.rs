@@ -15,7 +15,7 @@ pub(crate) use gaps::Gaps;
 use graphfeed_graph::Features;
 pub(crate) use joined::{NO_ROW, joined};
 pub(crate) use random::RandomRows;
-pub(crate) use sparse::SparseRows;
+pub(crate) use sparse::{compressed, from_entries};
 
 use crate::{
     Result,
@@ -35,6 +35,6 @@ pub(crate) fn from_numpy(path: &Path, scratch: Option<&Path>) -> Result<Arc<dyn 
 }
 
 pub(crate) fn from_matrix(matrix: &SparseMatrix) -> Result<Arc<dyn Features>> {
-    let rows = SparseRows::new(matrix.shape, matrix.entries()?);
+    let rows = from_entries(matrix.shape, matrix.entries()?);
     Ok(Arc::new(rows.map_err(|error| matrix.values.blame(error))?))
 }

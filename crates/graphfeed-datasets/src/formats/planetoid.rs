@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    features::SparseRows,
+    features::from_entries,
     labels, limits,
     npy::{Number, decode, row_offsets},
     reading::Reading,
@@ -59,8 +59,7 @@ pub(super) fn read(graph: &Path, reading: &mut Reading) -> Result<Dataset> {
     entries.extend(
         tested_x.1.into_iter().map(|(row, column, value)| (test[row as usize].0, column, value)),
     );
-    let features =
-        SparseRows::new([nodes, width], entries).map_err(Error::in_file(file("allx")))?;
+    let features = from_entries([nodes, width], entries).map_err(Error::in_file(file("allx")))?;
     let labels = labels::from_numbers(
         &[known.1, tested.1].concat(),
         classes,

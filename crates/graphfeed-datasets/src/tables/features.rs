@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Error, FeatureTable, Result,
-    features::{self, FeatureColumns, Gaps, SparseRows},
+    features::{self, FeatureColumns, Gaps},
     file_names::{is_numpy, is_table},
     ids::Ids,
     json::{self, PerNode},
@@ -103,5 +103,5 @@ fn from_lists(part: &FeatureTable, lists: &[Vec<f64>]) -> Result<Arc<dyn Feature
         })
         .collect();
     let needed = limits::width(needed, entries.len())?;
-    Ok(Arc::new(SparseRows::new([lists.len(), part.width.unwrap_or(needed)], entries)?))
+    Ok(Arc::new(features::from_entries([lists.len(), part.width.unwrap_or(needed)], entries)?))
 }

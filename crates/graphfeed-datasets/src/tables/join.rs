@@ -154,7 +154,7 @@ impl NodeFiles {
             let (node_type, row_of) =
                 (rows.node_type, join(&rows, "have no features, and get zeros")?);
             all_gaps.extend(gaps.map(|gaps| Gaps { node_type, row_of: row_of.clone(), ..gaps }));
-            dataset = dataset.with_features_of(NodeType(node_type), joined(features, row_of))?;
+            dataset = dataset.with_features_of(NodeType(node_type), joined(features, row_of)?)?;
         }
         if let Some(LabelFile { rows, labels, sides, .. }) = self.labels {
             let row_of: Vec<NodeId> =

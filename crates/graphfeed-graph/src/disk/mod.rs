@@ -13,12 +13,14 @@
 //! ```
 
 mod cache;
+mod layer_rows;
 mod paged;
 mod writer;
 
 use std::sync::Arc;
 
 use cache::RowCache;
+pub use layer_rows::{LayerRows, Places};
 use paged::DiskFeatures;
 pub use writer::{RowWriter, ScratchFile};
 
@@ -31,15 +33,23 @@ use crate::{
 ///
 /// `bytes` is the memory for the row cache, the batches, the model's step and exact inference
 /// together; the graph itself comes on top. Features that are not in a store are first copied to a
-/// scratch file. Call this before [`Dataset::normalized`], which would hide where they lie.
+/// scratch file, but sparse ones stay where they are. Call this before [`Dataset::normalized`], which would hide where they lie.
 pub fn within(dataset: &Dataset, bytes: usize) -> Result<Dataset> {
     let budget = Budget(Some(bytes));
     let tables = Vec::from_iter(dataset.graph().node_features(INPUT_FEATURE));
-    let values = |features: &Arc<dyn Features>| (features.rows() * features.width()) as f64;
+    let values = |features: &Arc<dyn Features>| match features.as_sparse() {
+        Some(_) => 0.0,
+        None => (features.rows() * features.width()) as f64,
+    };
     let total: f64 = tables.iter().flatten().copied().map(values).sum();
     let mut on_disk = dataset.clone();
     for (index, features) in tables.into_iter().enumerate() {
         let Some(features) = features else { continue };
+        if let Some(sparse) = features.as_sparse() {
+            let sparse = Arc::new(sparse.clone().within(budget));
+            on_disk = on_disk.with_features_of(NodeType(index), sparse)?;
+            continue;
+        }
         let rows = features.rows();
         let file = match features.as_table().and_then(Table::location) {
             Some(file) => file.clone(),
@@ -59,7 +69,8 @@ pub fn within(dataset: &Dataset, bytes: usize) -> Result<Dataset> {
 /// Given a partition's order, a cluster batch then reads each of its parts in one piece. Features
 /// in memory are left as they are.
 pub fn in_order(dataset: &Dataset, order: &[NodeId]) -> Result<Dataset> {
-    let Some((features, paging)) = dataset.features().and_then(|f| Some((f, f.paging()?))) else {
+    let dense = dataset.features().filter(|features| features.as_sparse().is_none());
+    let Some((features, paging)) = dense.and_then(|f| Some((f, f.paging()?))) else {
         return Ok(dataset.clone());
     };
     let (rows, budget) = (features.rows(), paging.budget);

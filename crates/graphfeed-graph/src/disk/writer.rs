@@ -27,7 +27,7 @@ enum Destination {
 }
 
 /// A pooled buffer, or a vector that is freed with its table.
-trait TableMemory: DerefMut<Target = [f32]> + Send + Sync {}
+pub(super) trait TableMemory: DerefMut<Target = [f32]> + Send + Sync {}
 impl<T: DerefMut<Target = [f32]> + Send + Sync> TableMemory for T {}
 
 impl AsRef<[f32]> for Box<dyn TableMemory> {
@@ -36,16 +36,21 @@ impl AsRef<[f32]> for Box<dyn TableMemory> {
     }
 }
 
+pub(super) fn table_memory(len: usize, budget: Budget) -> Result<Box<dyn TableMemory>> {
+    // Each validation needs such tables, and fresh pages cost a third of its time.
+    Ok(match budget.pools(len * size_of::<f32>()) {
+        true => Box::new(Buffer::stale(len)),
+        false => Box::new(memory::try_zeroed(len)?),
+    })
+}
+
 impl RowWriter {
     /// A place for `rows` rows, within `budget`.
     pub fn new(rows: usize, width: usize, budget: Budget) -> Result<Self> {
         let destination = if rows.saturating_mul(width) > budget.table() / size_of::<f32>() {
             Destination::Disk { file: ScratchFile::new()?, places: vec![u32::MAX; rows], budget }
-        } else if budget.0.is_some() {
-            return Self::in_memory(rows, width);
         } else {
-            // Each validation needs such tables, and fresh pages cost a third of its time.
-            Destination::Memory(Box::new(Buffer::stale(rows * width)))
+            Destination::Memory(table_memory(rows * width, budget)?)
         };
         Ok(Self { rows, width, destination })
     }

@@ -95,7 +95,10 @@ impl Columns {
 
     pub(crate) fn selected(&self, rows: &Storage<NodeId>) -> Self {
         let select = |(name, all): (&str, &Arc<dyn Features>)| -> (String, Arc<dyn Features>) {
-            (name.into(), Arc::new(Selected { all: all.clone(), rows: rows.clone() }))
+            match all.as_sparse() {
+                Some(sparse) => (name.into(), Arc::new(sparse.selected(rows))),
+                None => (name.into(), Arc::new(Selected { all: all.clone(), rows: rows.clone() })),
+            }
         };
         Self { named: self.iter().map(select).collect(), is_bypassed: self.is_bypassed.clone() }
     }

@@ -43,6 +43,12 @@ impl RowFile {
         })
     }
 
+    /// Writes rows from row `first` on. Threads may call this together.
+    pub(crate) fn write_rows(&self, first: usize, bytes: &[u8]) -> Result<()> {
+        let offset = self.offset + (first * self.row_bytes()) as u64;
+        write_all_at(&self.file, bytes, offset).map_err(Error::io(&*self.path))
+    }
+
     /// Fills `requests`, which are sorted by place. `buffer` is working memory.
     ///
     /// The first pass takes what the page cache has and starts all other reads, so that the disk
@@ -128,6 +134,17 @@ pub(crate) fn read_exact_at(file: &File, bytes: &mut [u8], offset: u64) -> io::R
             count if count == bytes.len() => Ok(()),
             0 => Err(io::ErrorKind::UnexpectedEof.into()),
             count => read_exact_at(file, &mut bytes[count..], offset + count as u64),
+        },
+    }
+}
+
+fn write_all_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    cfg_select! {
+        unix => std::os::unix::fs::FileExt::write_all_at(file, bytes, offset),
+        windows => match std::os::windows::fs::FileExt::seek_write(file, bytes, offset)? {
+            count if count == bytes.len() => Ok(()),
+            0 => Err(io::ErrorKind::WriteZero.into()),
+            count => write_all_at(file, &bytes[count..], offset + count as u64),
         },
     }
 }

@@ -5,4 +5,6 @@ pub mod columns;
 pub mod element;
 pub mod file;
 pub mod normalize;
+pub mod rounded;
+pub mod sparse;
 pub mod table;

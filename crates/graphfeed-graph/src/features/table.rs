@@ -1,12 +1,12 @@
 use std::fmt::Debug;
 
 use bytemuck::cast_slice;
-use graphfeed_kernels::{Gather, Matrix};
+use graphfeed_kernels::{Gather, Matrix, Operand, View};
 use half::{bf16, f16};
 use ndarray::Array2;
 
 use super::budget::Budget;
-use crate::{Element, Error, NodeId, Result, RowFile, Storage, memory};
+use crate::{Element, Error, NodeId, Result, RowFile, SparseTable, Storage, memory};
 
 /// Far enough ahead to hide a miss to main memory, near enough to stay in the first-level cache.
 pub(crate) const PREFETCH_ROWS: usize = 8;
@@ -31,7 +31,12 @@ pub trait Features: Debug + Send + Sync {
         None
     }
 
-    /// Set if rows are read from disk when they are asked for, so that gathering may wait.
+    /// The nonzeros, if they are so few that batches should hold only them.
+    fn as_sparse(&self) -> Option<&SparseTable> {
+        None
+    }
+
+    /// Set under a [budget](crate::disk), where rows may be read from disk, so that gathering may wait.
     fn paging(&self) -> Option<Paging> {
         None
     }
@@ -41,6 +46,9 @@ impl Gather for dyn Features + '_ {
     type Error = Error;
 
     fn matrix(&self, rows: &[u32]) -> Result<Matrix> {
+        if let Some(sparse) = self.as_sparse() {
+            return sparse.matrix(rows);
+        }
         let mut matrix = Matrix::stale(rows.len(), self.width());
         self.gather(rows, matrix.values_mut())?;
         Ok(matrix)
@@ -159,6 +167,16 @@ impl Table {
     /// The values at rest.
     pub fn values(&self) -> &Values {
         &self.values
+    }
+
+    /// All the rows, if the kernels can read their type where they lie.
+    pub fn operand(&self) -> Option<Operand<'_>> {
+        let Self { rows, width, .. } = *self;
+        match &self.values {
+            Values::F32(values) => Some(View::new(values, rows, width, width).into()),
+            Values::Bf16(values) => Some(View::new(values, rows, width, width).into()),
+            Values::F16(_) | Values::I64(_) => None,
+        }
     }
 
     /// Where the values lie on disk, if they are mapped from a store.

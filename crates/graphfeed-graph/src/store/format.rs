@@ -15,8 +15,8 @@ const _: () = assert!(cfg!(target_endian = "little"), "stores are mapped as litt
 
 /// The name of the store's file in its folder.
 pub const FILE_NAME: &str = "dataset.graphfeed";
-/// The version of the format that this build writes and reads.
-pub const VERSION: u64 = 1;
+/// The version of the format that this build writes. It reads the earlier ones too.
+pub const VERSION: u64 = 2;
 /// Opens and closes the file.
 pub const MAGIC: &[u8; 8] = b"GRAPHFD\n";
 /// The magic and the version.
@@ -107,6 +107,15 @@ pub struct StoredFeature {
     pub element: Element,
     pub width: usize,
     pub values: Section,
+    /// Present if `values` has only some values of each row. Version 1 lacks it.
+    pub sparse: Option<StoredPlaces>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredPlaces {
+    pub offsets: Section,
+    pub columns: Section,
+    pub background: Option<Section>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

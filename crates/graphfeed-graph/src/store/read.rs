@@ -6,8 +6,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{format::*, mapped::Mapped, receipt::Receipt};
 use crate::{
-    Columns, Csr, Dataset, Element, Error, GraphBuilder, LabelValues, Labels, Names, NodeType,
-    Relation, Result, RowFile, Splits, Storage, Table, Values,
+    Columns, Csr, Dataset, Element, Error, Features, GraphBuilder, LabelValues, Labels, Names,
+    NodeType, Relation, Result, RowFile, SparseTable, Splits, Storage, Table, Values,
     features::file::read_exact_at,
     files, memory,
     nodes::names::NameValues,
@@ -91,9 +91,11 @@ impl Store {
 pub(super) fn check_header(file: &Mapped) -> Result<()> {
     let problem = match file.bytes().first_chunk::<HEADER_BYTES>().map(|start| start.split_at(8)) {
         Some((magic, _)) if magic != MAGIC => "this is not a store, or its start is damaged".into(),
-        Some((_, version)) if number(version) != VERSION => {
+        Some((_, version)) if !(1..=VERSION).contains(&number(version)) => {
             let version = number(version);
-            format!("the store has version {version}, not {VERSION}; import the data again")
+            format!(
+                "the store has version {version}, but this program reads 1 to {VERSION}; import the data again"
+            )
         }
         _ => return Ok(()),
     };
@@ -198,7 +200,11 @@ impl Sections<'_> {
                 builder = builder.distinct_node_names(&set.name, self.names(names)?)?;
             }
             for feature in &set.features {
-                builder = builder.node_feature(&set.name, &feature.name, self.table(feature)?)?;
+                builder = builder.shared_node_feature(
+                    &set.name,
+                    &feature.name,
+                    self.feature(feature)?,
+                )?;
             }
         }
         for relation in &manifest.relations {
@@ -239,9 +245,25 @@ impl Sections<'_> {
         edges.weights.iter().try_for_each(|weights| check_finite("weight", weights, count))?;
         edges.times.iter().try_for_each(|times| check_finite("time", times, count))?;
         for feature in &stored.features {
-            edges.features.insert(&feature.name, Arc::new(self.table(feature)?))?;
+            edges.features.insert(&feature.name, self.feature(feature)?)?;
         }
         Ok(Relation::new(&stored.name, NodeType(from), NodeType(to), edges))
+    }
+
+    fn feature(&self, stored: &StoredFeature) -> Result<Arc<dyn Features>> {
+        let Some(places) = &stored.sparse else { return Ok(Arc::new(self.table(stored)?)) };
+        let table = SparseTable::new(
+            self.checked("offsets of features", &places.offsets)?,
+            self.checked("columns of features", &places.columns)?,
+            self.checked("values of features", &stored.values)?,
+            stored.width,
+        )?;
+        let background = places.background.map(|section| {
+            let values = self.checked::<f32>("background of features", &section)?;
+            Error::check_len("values in the background of features", stored.width, values.len())?;
+            Table::new(Values::F32(values.clone()), stored.width).map(|_| (*values).into())
+        });
+        Ok(Arc::new(table.with_background(background.transpose()?)))
     }
 
     fn table(&self, feature: &StoredFeature) -> Result<Table> {

@@ -17,7 +17,7 @@ use crate::{
     nodes::names::NameValues,
 };
 
-/// How a store holds real-valued features. Integer features stay integers.
+/// How a store holds real-valued features. Integer features stay integers, and sparse ones f32.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Precision {
     /// Exactly as they are in memory.
@@ -225,6 +225,16 @@ impl Writer<'_> {
     }
 
     fn feature(&mut self, name: &str, feature: &dyn Features) -> io::Result<StoredFeature> {
+        let (name, width) = (name.to_owned(), feature.width());
+        if let Some(table) = feature.as_sparse() {
+            let sparse = Some(StoredPlaces {
+                offsets: self.section(&table.offsets)?,
+                columns: self.section(&table.columns)?,
+                background: self.optional(table.background())?,
+            });
+            let values = self.section(&table.values)?;
+            return Ok(StoredFeature { name, element: Element::F32, width, values, sparse });
+        }
         let rounded = match self.precision {
             Precision::F32 => Element::F32,
             Precision::F16 => Element::F16,
@@ -232,9 +242,9 @@ impl Writer<'_> {
         };
         let (element, values) = match feature.as_table().map(Table::values) {
             Some(Values::I64(values)) => (Element::I64, self.section(values)?),
-            _ => (rounded, self.streamed(name, feature, rounded)?),
+            _ => (rounded, self.streamed(&name, feature, rounded)?),
         };
-        Ok(StoredFeature { name: name.into(), element, width: feature.width(), values })
+        Ok(StoredFeature { name, element, width, values, sparse: None })
     }
 
     fn streamed(

@@ -111,15 +111,24 @@ impl GraphBuilder {
 
     /// Adds a named feature with a row for each node of a type.
     pub fn node_feature(
-        mut self,
+        self,
         node_type: &str,
         name: &str,
         feature: impl Features + 'static,
     ) -> Result<Self> {
+        self.shared_node_feature(node_type, name, Arc::new(feature))
+    }
+
+    pub(crate) fn shared_node_feature(
+        mut self,
+        node_type: &str,
+        name: &str,
+        feature: Arc<dyn Features>,
+    ) -> Result<Self> {
         let node_type = find_node_type(&self.node_sets, node_type)?;
         let set = &mut self.node_sets[node_type.0];
-        set.check_feature(name, &feature)?;
-        set.features.insert(name, Arc::new(feature))?;
+        set.check_feature(name, &*feature)?;
+        set.features.insert(name, feature)?;
         Ok(self)
     }
 

@@ -22,6 +22,6 @@ pub(crate) use model::MOST_LAYERS;
 pub use model::{ModelConfig, ModelKind, NormKind};
 pub use partition::PartitionConfig;
 pub use tables::Config;
-pub use train::{ClassWeights, TaskKind, TrainConfig};
+pub use train::{ClassWeights, PrecisionKind, TaskKind, TrainConfig};
 
 pub use crate::samplers::{kinds::*, table::SamplerTable};

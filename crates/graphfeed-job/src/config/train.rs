@@ -1,11 +1,14 @@
 use std::path::PathBuf;
 
+use graphfeed_loader::Precision;
 use serde::{Deserialize, Serialize};
 
 use super::DeviceKind;
 use crate::{Result, ensure, error::within};
 
 const MOST_EPOCHS: usize = 1_000_000;
+/// Set to 1, it gives bf16's numbers on any processor, slowly.
+const EMULATE_BF16: &str = "GRAPHFEED_EMULATE_BF16";
 
 /// The values of `train.task`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +30,26 @@ pub enum ClassWeights {
     None,
     /// Each class counts the same, however few its training nodes.
     Balanced,
+}
+
+/// The values of `train.precision`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PrecisionKind {
+    /// Single precision throughout.
+    F32,
+    /// Rows, activations and their gradients in bf16; sums, weights and evaluation in f32.
+    Bf16,
+}
+
+impl From<PrecisionKind> for Precision {
+    fn from(kind: PrecisionKind) -> Self {
+        match kind {
+            PrecisionKind::F32 => Self::F32,
+            PrecisionKind::Bf16 => Self::Bf16,
+        }
+    }
 }
 
 /// The `[train]` table.
@@ -56,6 +79,8 @@ pub struct TrainConfig {
     pub checkpoint_seconds: f64,
     /// Where the model computes.
     pub device: DeviceKind,
+    /// What it computes in, where the processor can.
+    pub precision: PrecisionKind,
     /// Keeps the features on a GPU if they fit, and gathers each batch's there.
     pub resident_features: bool,
     /// The run's folder; unset, a new one in `runs`, named after the model.
@@ -76,6 +101,7 @@ impl Default for TrainConfig {
             patience: None,
             checkpoint_seconds: 5.0,
             device: DeviceKind::Cpu,
+            precision: PrecisionKind::F32,
             resident_features: true,
             out: None,
         }
@@ -83,6 +109,22 @@ impl Default for TrainConfig {
 }
 
 impl TrainConfig {
+    /// Why training cannot have the precision that it asks for, if it cannot.
+    pub(crate) fn precision_obstacle(&self) -> Option<&'static str> {
+        let emulates = || std::env::var_os(EMULATE_BF16).is_some_and(|value| value == "1");
+        match self.precision {
+            PrecisionKind::F32 => None,
+            _ if self.device != DeviceKind::Cpu => Some("the GPU kernels have no bf16"),
+            _ if Precision::Bf16.is_native() || emulates() => None,
+            _ => Some("this processor has neither AMX nor AVX-512 BF16"),
+        }
+    }
+
+    /// What training computes in on this machine.
+    pub fn actual_precision(&self) -> PrecisionKind {
+        self.precision_obstacle().map_or(self.precision, |_| PrecisionKind::F32)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         within("train.epochs", self.epochs, 1..=MOST_EPOCHS)?;
         within("train.accumulate", self.accumulate, 1..=1 << 30)?;

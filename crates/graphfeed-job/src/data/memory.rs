@@ -1,7 +1,7 @@
 //! `loader.memory_mib`: what the graph takes is set aside, and the loader shares out the rest.
 
 use graphfeed_datasets::{self as datasets, FileReport, Loaded};
-use graphfeed_graph::{Dataset, Relation, files};
+use graphfeed_graph::{Dataset, INPUT_FEATURE, Relation, files};
 use graphfeed_loader::{disk, peak_rss_mib};
 
 use crate::{Config, Result};
@@ -13,6 +13,8 @@ const PROGRAM_BYTES: usize = 96 * MIB;
 const ALLOCATOR_SHARE: usize = 4;
 /// Labels, splits, the seeds' order, evaluation's plans and the indices of scratch files.
 const BYTES_PER_NODE: usize = 48;
+/// A column and a value, as they were read and as they are rescaled.
+const BYTES_PER_NONZERO: usize = 16;
 /// Each worker's table for numbering nodes.
 const BYTES_PER_NODE_AND_WORKER: usize = 4;
 /// However large the graph, features and batches get one part in this many of the budget.
@@ -61,7 +63,9 @@ fn fixed_bytes(dataset: &Dataset, config: &Config) -> usize {
     let (graph, sampler) = (dataset.graph(), &config.sampler);
     let copies = 1 + usize::from(sampler.recipe().copies_edges()) + usize::from(sampler.inductive);
     let per_node = BYTES_PER_NODE + BYTES_PER_NODE_AND_WORKER * config.loader.window().workers;
+    let sparse = graph.node_features(INPUT_FEATURE).flatten().filter_map(|x| x.as_sparse());
     PROGRAM_BYTES
+        + sparse.map(|table| BYTES_PER_NONZERO * table.entries()).sum::<usize>()
         + copies * graph.relations().iter().map(stored).sum::<usize>()
         + per_node * graph.nodes()
 }

@@ -6,7 +6,11 @@ use bytemuck::cast;
 use pulp::{Simd, x86::V4};
 
 use super::factors::{DEPTH, Factors};
-use crate::{View, memory::prefetch};
+use crate::{
+    View,
+    memory::prefetch,
+    simd::shuffles::{interleaved, transposed},
+};
 
 const LANES: usize = 16;
 /// With fewer nonzeros than this, visiting them one by one is faster.
@@ -39,8 +43,7 @@ pub(super) fn read_columns(simd: V4, factors: &mut Factors, a: View) {
                 prefetch(values, start + LANES);
                 *vector = load(simd, values, start);
             }
-            // Four perfect shuffles transpose 16 vectors of 16.
-            *square = shuffled(simd, shuffled(simd, shuffled(simd, shuffled(simd, vectors))));
+            *square = transposed(simd, vectors);
         }
         for (column, count) in counts.iter_mut().enumerate() {
             *count = append(simd, array::from_fn(|square| squares[square][column]), &mut rest);
@@ -58,25 +61,6 @@ fn load(simd: V4, values: &[f32], start: usize) -> __m512 {
             None => cast(simd.partial_load_f32s(rest)),
         },
     }
-}
-
-#[inline(always)]
-fn shuffled(simd: V4, vectors: [__m512; LANES]) -> [__m512; LANES] {
-    let mut out = vectors;
-    for (index, pair) in out.as_chunks_mut::<2>().0.iter_mut().enumerate() {
-        *pair = interleaved(simd, vectors[index], vectors[index + LANES / 2]);
-    }
-    out
-}
-
-#[inline(always)]
-fn interleaved(simd: V4, a: __m512, b: __m512) -> [__m512; 2] {
-    let from =
-        |first: usize| array::from_fn::<_, LANES, _>(|at| (first + at / 2 + at % 2 * LANES) as u32);
-    [
-        simd.avx512f._mm512_permutex2var_ps(a, cast(from(0)), b),
-        simd.avx512f._mm512_permutex2var_ps(a, cast(from(LANES / 2)), b),
-    ]
 }
 
 /// Writes the place and bits of each nonzero to the front of `rest`, moves past them and counts them.

@@ -1,4 +1,4 @@
-//! Products of two dense matrices: through the `gemm` crate, or skipping one operand's zeros.
+//! Products of two dense matrices: through the `gemm` crate, skipping zeros, or in bf16.
 
 #[cfg(target_arch = "x86_64")]
 mod compress;
@@ -6,3 +6,5 @@ mod factors;
 pub mod gemm;
 mod masks;
 pub mod nonzeros;
+pub mod paired;
+mod sampled;

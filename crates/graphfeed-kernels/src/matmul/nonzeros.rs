@@ -91,7 +91,7 @@ impl<'a> Nonzeros<'a> {
 
     /// Lists the nonzeros that multiply these rows of the right operand.
     #[inline(always)]
-    fn list(&self, tile: Range<usize>, is_transposed: bool, factors: &mut Factors) {
+    pub(super) fn list(&self, tile: Range<usize>, is_transposed: bool, factors: &mut Factors) {
         match (&self.finder, is_transposed) {
             (Finder::Masks(masks), true) => masks.read_columns(factors, tile),
             (Finder::Masks(masks), false) => masks.read_rows(factors, tile.start / DEPTH),
@@ -202,7 +202,7 @@ fn prefetch(values: &[f32], start: usize, lines: usize) {
 }
 
 #[repr(align(64))]
-struct Aligned<T>(T);
+pub(super) struct Aligned<T>(pub T);
 
 #[cfg(test)]
 mod tests {

@@ -1,5 +1,14 @@
+use std::ops::Range;
+
 use super::noise::{Noise, key_of_next_use};
-use crate::value_at;
+use crate::{
+    Matrix, Operand,
+    parallel::{by_blocks, by_blocks_summing, each_row},
+    precision::Float,
+    product::add_scaled,
+    value_at,
+    view::with_view,
+};
 
 /// What follows a layer's linear part, in the same pass over memory: ReLU, then dropout.
 ///
@@ -75,16 +84,73 @@ impl Activation {
         self.mask(row, values);
     }
 
-    /// The gradient before the activation. After ReLU, the output shows what was kept.
+    /// As [`forward`](Self::forward), for these rows.
+    pub(crate) fn forward_block(self, rows: Range<usize>, values: &mut [f32], bias: &[f32]) {
+        each_row(
+            rows,
+            values,
+            #[inline(always)]
+            |row, values| self.forward(row, values, bias),
+        );
+    }
+
+    /// Turns a row's gradient into that before the activation. After ReLU, the output shows what was kept.
     #[inline(always)]
-    pub(crate) fn backward(self, row: usize, output: &[f32], gradient: &[f32], out: &mut [f32]) {
-        if self.relu {
-            for (out, (&output, gradient)) in out.iter_mut().zip(output.iter().zip(gradient)) {
-                *out = gradient * if output > 0.0 { self.scale } else { 0.0 };
-            }
-        } else {
-            out.copy_from_slice(gradient);
-            self.mask(row, out);
+    fn backward(self, row: usize, output: &[impl Float], gradient: &mut [f32]) {
+        if !self.relu {
+            return self.mask(row, gradient);
+        }
+        for (gradient, output) in gradient.iter_mut().zip(output) {
+            *gradient *= if output.widened() > 0.0 { self.scale } else { 0.0 };
         }
     }
+}
+
+/// `activation(x + bias)`.
+pub fn activate(x: Operand, bias: &[f32], activation: Activation) -> Matrix {
+    by_blocks([x.rows(), x.width()], x.precision(), &|rows, out| {
+        each_row(
+            rows,
+            out,
+            #[inline(always)]
+            |row, out| {
+                x.copy_row(row, out);
+                activation.forward(row, out, bias);
+            },
+        );
+    })
+}
+
+/// The gradients of [`activate`]'s `x` and `bias`.
+pub fn activate_backward(
+    activation: Activation,
+    output: Operand,
+    gradient: Operand,
+) -> [Matrix; 2] {
+    let shape @ [_, width] = [output.rows(), output.width()];
+    by_blocks_summing(shape, output.precision(), width, &|rows, to_x, to_bias| {
+        undo_activation(activation, rows, output, gradient, to_x, to_bias);
+    })
+    .into()
+}
+
+/// Writes the gradient before the activation to `out`, and adds its rows to `to_bias`.
+pub(super) fn undo_activation(
+    activation: Activation,
+    rows: Range<usize>,
+    output: Operand,
+    gradient: Operand,
+    out: &mut [f32],
+    to_bias: &mut [f32],
+) {
+    each_row(
+        rows,
+        out,
+        #[inline(always)]
+        |row, out| {
+            gradient.copy_row(row, out);
+            with_view!(output = output, activation.backward(row, output.row(row), out));
+            add_scaled(to_bias, 1.0, out);
+        },
+    );
 }

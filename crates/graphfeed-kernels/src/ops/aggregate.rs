@@ -1,30 +1,17 @@
 //! Sums and maxima over each destination's sources.
 
+use std::ops::Range;
+
+use super::{Activation, activate_backward};
 use crate::{
-    Matrix, View,
+    Matrix, Operand, Precision, View,
     parallel::{by_blocks, by_rows, each_row},
-    product::{Sparse, add_scaled},
+    product::Sparse,
 };
 
 /// `Ax`, where `loops` weighs each destination's own row; or `[x, Ax]` for the destinations if `joined`.
-pub fn aggregate(edges: Sparse, loops: Option<&[f32]>, joined: bool, x: View) -> Matrix {
-    let (product, width) = (edges.times(x), x.width());
-    if joined {
-        return by_blocks(edges.rows(), 2 * width, |rows, out| {
-            product.join(rows, |row| row, loops, out)
-        });
-    }
-    by_blocks(edges.rows(), width, |rows, out| {
-        product.write(rows.clone(), out, width);
-        if let Some(loops) = loops {
-            each_row(
-                rows,
-                out,
-                #[inline(always)]
-                |row, out| add_scaled(out, loops[row], x.row(row)),
-            );
-        }
-    })
+pub fn aggregate(edges: Sparse, loops: Option<&[f32]>, joined: bool, x: Operand) -> Matrix {
+    if joined { join(edges, loops, x) } else { fold(edges, loops, false, x, &|_, _| {}) }
 }
 
 /// The gradient of [`aggregate`]'s `x`.
@@ -32,41 +19,94 @@ pub fn aggregate_backward(
     by_source: Sparse,
     loops: Option<&[f32]>,
     joined: bool,
-    gradient: View,
+    gradient: Operand,
 ) -> Matrix {
-    let width = gradient.width() / if joined { 2 } else { 1 };
-    let to_aggregate = gradient.columns(gradient.width() - width..gradient.width());
-    let product = by_source.times(to_aggregate);
-    by_blocks(by_source.rows(), width, |rows, out| {
+    fold(by_source, loops, joined, gradient, &|_, _| {})
+}
+
+/// What is left of a layer that has multiplied first: `activation(Ax + bias)` or, if `joined`,
+/// `activation(own + A messages + bias)` for `x = [own, messages]`.
+pub fn combine(
+    edges: Sparse,
+    loops: Option<&[f32]>,
+    joined: bool,
+    x: Operand,
+    bias: &[f32],
+    activation: Activation,
+) -> Matrix {
+    fold(edges, loops, joined, x, &|rows, out| activation.forward_block(rows, out, bias))
+}
+
+/// The gradients of [`combine`]'s `x` and `bias`.
+pub fn combine_backward(
+    by_source: Sparse,
+    loops: Option<&[f32]>,
+    joined: bool,
+    activation: Activation,
+    output: Operand,
+    gradient: Operand,
+) -> [Matrix; 2] {
+    let [before, to_bias] = activate_backward(activation, output, gradient);
+    [aggregate(by_source, loops, joined, before.operand()), to_bias]
+}
+
+/// Those of `rows` that `x` has too. In a backward pass, the others are no destinations.
+fn shared_rows(rows: &Range<usize>, x: Operand) -> Range<usize> {
+    rows.start..x.rows().clamp(rows.start, rows.end)
+}
+
+/// `[x, Ax]`, with zeros for the rows that `x` lacks.
+fn join(edges: Sparse, loops: Option<&[f32]>, x: Operand) -> Matrix {
+    let (product, width) = (edges.times(x), x.width());
+    by_blocks([edges.rows(), 2 * width], x.precision(), &|rows, out| {
+        let shared = shared_rows(&rows, x);
+        let (out, rest) = out.split_at_mut(shared.len() * 2 * width);
+        product.join(shared.clone(), |row| row, loops, out);
+        if !rest.is_empty() {
+            rest.fill(0.0);
+            product.write(shared.end..rows.end, &mut rest[width..], 2 * width);
+        }
+    })
+}
+
+/// Changes some rows of a result.
+type Finish<'a> = &'a (dyn Fn(Range<usize>, &mut [f32]) + Sync);
+
+/// `Ax` or, if `joined`, the left half of `x` plus `A` times its right half.
+fn fold(edges: Sparse, loops: Option<&[f32]>, joined: bool, x: Operand, finish: Finish) -> Matrix {
+    let width = x.width() / if joined { 2 } else { 1 };
+    let sent = x.columns(x.width() - width..x.width());
+    let product = edges.times(sent);
+    by_blocks([edges.rows(), width], x.precision(), &|rows, out| {
         product.write(rows.clone(), out, width);
-        let destinations = rows.start..rows.end.min(gradient.rows());
-        let out = &mut out[..destinations.len() * width];
+        let shared = shared_rows(&rows, x);
         each_row(
-            destinations,
-            out,
+            shared.clone(),
+            &mut out[..shared.len() * width],
             #[inline(always)]
             |row, out| {
                 if joined {
-                    add_scaled(out, 1.0, gradient.row(row));
+                    x.add_row(row, 1.0, out);
                 }
                 if let Some(loops) = loops {
-                    add_scaled(out, loops[row], to_aggregate.row(row));
+                    sent.add_row(row, loops[row], out);
                 }
             },
         );
+        finish(rows, out);
     })
 }
 
 /// The plain sum of each destination's sources, whatever the weights. Its gradient is the sum by source.
-pub fn sum(edges: Sparse, x: View) -> Matrix {
+pub fn sum(edges: Sparse, x: Operand) -> Matrix {
     aggregate(Sparse { values: None, row_scales: None, ..edges }, None, false, x)
 }
 
 /// The largest of each destination's sources, column by column; 0 if it has none.
 pub fn max(edges: Sparse, x: View) -> Matrix {
     by_rows(
-        edges.rows(),
-        x.width(),
+        [edges.rows(), x.width()],
+        Precision::F32,
         #[inline(always)]
         |row, out| {
             let sources = &edges.columns[edges.range(row)];
@@ -89,8 +129,8 @@ pub fn max_backward(
     gradient: View,
 ) -> Matrix {
     let shares = by_rows(
-        output.rows(),
-        x.width(),
+        [output.rows(), x.width()],
+        Precision::F32,
         #[inline(always)]
         |row, out| {
             out.fill(0.0);
@@ -107,8 +147,8 @@ pub fn max_backward(
     );
     let shares = shares.view();
     by_rows(
-        x.rows(),
-        x.width(),
+        [x.rows(), x.width()],
+        Precision::F32,
         #[inline(always)]
         |row, out| {
             out.fill(0.0);

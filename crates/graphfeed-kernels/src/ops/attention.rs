@@ -8,8 +8,8 @@ use rayon::prelude::*;
 
 use super::sum;
 use crate::{
-    Matrix, View,
-    parallel::{by_blocks, by_rows, each_row, even_block},
+    Matrix, Operand, Precision, View,
+    parallel::{by_blocks, by_rows, each_row, even_block, in_parallel},
     product::Sparse,
     simd::sum_pairs,
 };
@@ -29,12 +29,13 @@ fn by_destination(
         (rows, rest.split_off_mut(..len).unwrap_or_default())
     };
     let blocks: Vec<_> = (0..destinations).step_by(block).map(split).collect();
-    blocks.into_par_iter().for_each(|(rows, mut rest)| {
+    let fill_block = |(rows, mut rest): (Range<usize>, &mut [f32])| {
         for row in rows {
             let range = edges.range(row);
             fill(row, range.clone(), rest.split_off_mut(..range.len() * heads).unwrap_or_default());
         }
-    });
+    };
+    in_parallel(|| blocks.into_par_iter().for_each(fill_block));
     matrix
 }
 
@@ -54,7 +55,7 @@ pub fn edge_sum_backward(
     edges: Sparse,
     by_source: Sparse,
     order: &[u32],
-    gradient: View,
+    gradient: Operand,
 ) -> [Matrix; 2] {
     let in_order = Vec::from_iter(0..order.len() as u32);
     [Sparse { columns: order, ..by_source }, Sparse { columns: &in_order, ..edges }]
@@ -93,7 +94,7 @@ pub fn edge_softmax_backward(edges: Sparse, output: View, gradient: View) -> Mat
 }
 
 /// Aggregates `x` with `weights` in place of the edges' own. Each head weighs its share of the columns.
-pub fn weighted_sum(edges: Sparse, x: View, weights: View) -> Matrix {
+pub fn weighted_sum(edges: Sparse, x: Operand, weights: View) -> Matrix {
     let (heads, width) = (weights.width(), x.width());
     let share = width / heads;
     let of_head = |head: usize| {
@@ -102,7 +103,7 @@ pub fn weighted_sum(edges: Sparse, x: View, weights: View) -> Matrix {
             .times(x.columns(head * share..(head + 1) * share))
     };
     let products: Vec<_> = (0..heads).map(of_head).collect();
-    by_blocks(edges.rows(), width, |rows, out| {
+    by_blocks([edges.rows(), width], x.precision(), &|rows, out| {
         for (head, product) in products.iter().enumerate() {
             product.write(rows.clone(), &mut out[head * share..], width);
         }
@@ -114,9 +115,9 @@ pub fn weighted_sum_to_x(
     by_source: Sparse,
     order: &[u32],
     weights: View,
-    gradient: View,
+    gradient: Operand,
 ) -> Matrix {
-    let reordered = by_rows(order.len(), weights.width(), |entry, out| {
+    let reordered = by_rows([order.len(), weights.width()], Precision::F32, |entry, out| {
         out.copy_from_slice(weights.row(order[entry] as usize))
     });
     weighted_sum(by_source, gradient, reordered.view())

@@ -1,4 +1,4 @@
-use crate::{Matrix, View, parallel::by_rows, product::add_scaled};
+use crate::{Matrix, Precision, View, parallel::by_rows, product::add_scaled};
 
 /// The rows of the logits that have a loss. Other rows are never read.
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +41,7 @@ pub fn loss(logits: View, Targets { rows, weights, labels }: Targets) -> Matrix 
             logits.iter().zip(flags.row(target)).map(term).sum::<f32>() / logits.len() as f32
         }
     };
-    let losses = by_rows(rows.len(), 1, |target, out| {
+    let losses = by_rows([rows.len(), 1], Precision::F32, |target, out| {
         out[0] = weights[target] * loss(target, logits.row(rows[target] as usize))
     });
     Matrix::from_row(&[losses.values().iter().map(|&loss| f64::from(loss)).sum::<f64>() as f32])
@@ -50,7 +50,7 @@ pub fn loss(logits: View, Targets { rows, weights, labels }: Targets) -> Matrix 
 /// The gradient of [`loss`]'s `logits`.
 pub fn loss_backward(logits: View, targets: Targets, gradient: f32) -> Matrix {
     let (Targets { rows, weights, labels }, width) = (targets, logits.width());
-    let slopes = by_rows(rows.len(), width, |target, out| {
+    let slopes = by_rows([rows.len(), width], Precision::F32, |target, out| {
         let logits = logits.row(rows[target] as usize);
         match labels {
             None => out.fill(0.0),

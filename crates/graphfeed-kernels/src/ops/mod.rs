@@ -3,6 +3,9 @@
 //! Edges are a [`Sparse`](crate::product::Sparse) matrix with a row for each destination;
 //! `by_source` is its transpose. A `gradient` is that of the operation's `output`. The caller checks
 //! the shapes: those that do not fit may panic, or give a result without meaning.
+//!
+//! An operation on an [`Operand`](crate::Operand) gives its result, and that operand's gradient, in
+//! its precision. The gradients of weights are f32.
 
 mod activation;
 mod aggregate;
@@ -11,7 +14,9 @@ mod dense;
 mod layer_norm;
 mod loss;
 mod noise;
+mod sparse_input;
 
 pub use self::{
     activation::*, aggregate::*, attention::*, dense::*, layer_norm::*, loss::*, noise::Noise,
+    sparse_input::*,
 };

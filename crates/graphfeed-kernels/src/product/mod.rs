@@ -15,15 +15,16 @@ pub use sparse::Sparse;
 use sparse::Task;
 use strips::Strips;
 
-use crate::{Buffer, View, memory, simd::arch};
+use crate::{Buffer, Operand, simd::arch, view::with_view};
 
 /// Few enough that their own rows, prefetched first, are still in the cache after the product.
 const JOINED_ROWS: usize = 8;
 
 impl<'a> Sparse<'a> {
     /// The product with `x`. It keeps a copy of `x` in a faster layout if that pays.
-    pub fn times(self, x: View<'a>) -> Product<'a> {
-        let strips = Strips::if_faster(self.columns.len(), x.rows(), x.width(), |row| x.row(row));
+    pub fn times(self, x: impl Into<Operand<'a>>) -> Product<'a> {
+        let x = x.into();
+        let strips = Strips::if_faster(self.columns.len(), x, None);
         Product {
             reading: strips.map_or(Reading::InPlace, Reading::Strips),
             ..self.times_in_place(x)
@@ -31,14 +32,13 @@ impl<'a> Sparse<'a> {
     }
 
     /// The product with `x`, which is never copied.
-    pub fn times_in_place(self, x: View<'a>) -> Product<'a> {
-        Product { sparse: self, x, reading: Reading::InPlace }
+    pub fn times_in_place(self, x: impl Into<Operand<'a>>) -> Product<'a> {
+        Product { sparse: self, x: x.into(), reading: Reading::InPlace }
     }
 
     /// The product with the rows `ids` of `table`, which are copied only if that pays.
-    pub fn times_rows(self, table: View<'a>, ids: &[u32]) -> Product<'a> {
-        let row = |row: usize| table.row(ids[row] as usize);
-        let reading = match Strips::if_faster(self.columns.len(), ids.len(), table.width(), row) {
+    pub fn times_rows(self, table: Operand<'a>, ids: &[u32]) -> Product<'a> {
+        let reading = match Strips::if_faster(self.columns.len(), table, Some(ids)) {
             Some(strips) => Reading::Strips(strips),
             None => Reading::Renumbered(Buffer::from_exact(
                 self.columns.iter().map(|&column| ids[column as usize]),
@@ -51,7 +51,7 @@ impl<'a> Sparse<'a> {
 /// A sparse matrix times a dense one, ready to write any of its rows, from any thread.
 pub struct Product<'a> {
     sparse: Sparse<'a>,
-    x: View<'a>,
+    x: Operand<'a>,
     reading: Reading,
 }
 
@@ -74,7 +74,7 @@ impl Product<'_> {
                 return arch().dispatch(Task { sparse: self.sparse, rows, x: strips, out, stride });
             }
         };
-        arch().dispatch(Task { sparse, rows, x: self.x, out, stride });
+        with_view!(x = self.x, arch().dispatch(Task { sparse, rows, x, out, stride }));
     }
 
     /// Writes `rows` of `[own, product + loop_weights * own]`, where `own(row)` is a row of the
@@ -90,8 +90,7 @@ impl Product<'_> {
         // A strip serves all the rows while it is in the cache.
         let has_strips = matches!(self.reading, Reading::Strips(_));
         let piece = if has_strips { rows.len().max(1) } else { JOINED_ROWS };
-        let prefetch =
-            |row| memory::prefetch_all(&x.row(own(row))[..width.min(rows::PREFETCH_VALUES)]);
+        let prefetch = |row| x.prefetch(own(row), 0..width.min(rows::PREFETCH_VALUES));
         let pieces = out.chunks_mut((piece * 2 * width).max(1));
         for (start, out) in rows.clone().step_by(piece).zip(pieces) {
             let rows = start..rows.end.min(start + piece);
@@ -102,7 +101,7 @@ impl Product<'_> {
                     prefetch(row + JOINED_ROWS);
                 }
                 let (left, right) = out.split_at_mut(width);
-                left.copy_from_slice(x.row(own(row)));
+                x.copy_row(own(row), left);
                 if let Some(weights) = loop_weights {
                     add_scaled(right, weights[row], left);
                 }

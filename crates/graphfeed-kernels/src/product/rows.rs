@@ -5,6 +5,7 @@ use pulp::{Simd, WithSimd};
 use super::sparse::{Sparse, Task};
 use crate::{
     View, memory,
+    precision::Float,
     simd::{load, store, with_vectors},
 };
 
@@ -15,7 +16,7 @@ const CACHED_VALUES: usize = 2 << 20;
 const PREFETCH_EDGES: usize = 8;
 pub(super) const PREFETCH_VALUES: usize = 256;
 
-impl WithSimd for Task<'_, View<'_>> {
+impl<T: Float> WithSimd for Task<'_, View<'_, T>> {
     type Output = ();
 
     #[inline(always)]
@@ -24,7 +25,7 @@ impl WithSimd for Task<'_, View<'_>> {
     }
 }
 
-impl Task<'_, View<'_>> {
+impl<T: Float> Task<'_, View<'_, T>> {
     #[inline(never)]
     fn run_scalar(self) {
         self.run(pulp::Scalar::new());
@@ -57,7 +58,7 @@ fn sum_run<S: Simd, const N: usize>(
     simd: S,
     sparse: &Sparse,
     row: usize,
-    x: View,
+    x: View<impl Float>,
     start: usize,
     out: &mut [f32],
 ) {

@@ -7,8 +7,10 @@ use pulp::{Simd, WithSimd};
 
 use super::sparse::Task;
 use crate::{
-    Buffer, memory,
+    Buffer, Operand, View, memory,
+    precision::{Float, widen},
     simd::{arch, store},
+    view::with_view,
 };
 
 /// The vectors in a strip's row. With AVX2, a part's rows then fit the first-level cache.
@@ -27,14 +29,12 @@ pub(super) struct Strips {
 }
 
 impl Strips {
-    pub fn if_faster<'a>(
-        reads: usize,
-        rows: usize,
-        width: usize,
-        row: impl Fn(usize) -> &'a [f32],
-    ) -> Option<Self> {
+    /// Of the rows `ids` of `x`, or else of all.
+    pub fn if_faster(reads: usize, x: Operand, ids: Option<&[u32]>) -> Option<Self> {
+        let (rows, width) = (ids.map_or(x.rows(), <[u32]>::len), x.width());
         let pays = reads >= LEAST_READS * rows && (1..=MOST_VALUES).contains(&(rows * width));
-        let values = pays.then(|| arch().dispatch(Cut { rows, width, row })).flatten()?;
+        let values =
+            pays.then(|| with_view!(x = x, arch().dispatch(Cut { rows, x, ids }))).flatten()?;
         Some(Self { values, rows, width })
     }
 }
@@ -44,18 +44,20 @@ fn starts(width: usize, strip: usize) -> impl Iterator<Item = usize> {
     (0..width).step_by(strip).map(move |start| start.min(width - strip))
 }
 
-struct Cut<F> {
+struct Cut<'a, T> {
     rows: usize,
-    width: usize,
-    row: F,
+    x: View<'a, T>,
+    ids: Option<&'a [u32]>,
 }
 
-impl<'a, F: Fn(usize) -> &'a [f32]> WithSimd for Cut<F> {
+impl<T: Float> WithSimd for Cut<'_, T> {
     type Output = Option<Buffer<f32>>;
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) -> Self::Output {
-        let (Self { rows, width, row }, strip) = (self, VECTORS * S::F32_LANES);
+        let (Self { rows, x, ids }, strip) = (self, VECTORS * S::F32_LANES);
+        let (width, row) =
+            (x.width(), |row: usize| x.row(ids.map_or(row, |ids| ids[row] as usize)));
         let mut buffer =
             (width >= 2 * strip).then(|| Buffer::stale(width.div_ceil(strip) * rows * strip))?;
         let values = &mut *buffer;
@@ -63,7 +65,7 @@ impl<'a, F: Fn(usize) -> &'a [f32]> WithSimd for Cut<F> {
             let (row, ahead) = (row(index), row((index + PREFETCH_ROWS).min(rows - 1)));
             for (start, out) in starts(width, strip).zip(values.chunks_exact_mut(rows * strip)) {
                 memory::prefetch_all(&ahead[start..][..strip]);
-                out[index * strip..][..strip].copy_from_slice(&row[start..][..strip]);
+                widen(&row[start..][..strip], &mut out[index * strip..][..strip]);
             }
         }
         Some(buffer)

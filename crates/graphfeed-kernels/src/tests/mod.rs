@@ -1,7 +1,9 @@
 //! Every vector kernel, on every path that this processor can run, against a plain version.
 
+mod bf16;
 mod ops;
 mod product;
+mod sparse_input;
 
 use std::mem::discriminant;
 
@@ -145,8 +147,9 @@ fn adam_steps() {
         let [mut weights, mut means, mut squares] = found.each_ref().map(plain);
         for time in 1..4 {
             let gradient = matrix(time as u64, 1, len);
+            let old = std::mem::replace(&mut found[0], gradient.clone());
             let [w, m, s] = found.each_mut().map(Matrix::values_mut);
-            adam::Step { rate: 0.1, penalty: 0.25, time }.update(gradient.values(), w, m, s);
+            adam::Step { rate: 0.1, penalty: 0.25, time }.update(old.values(), w, m, s);
 
             let gradient = plain(&gradient) + &weights * 0.25;
             means = means * 0.9 + &gradient * 0.1;

@@ -3,10 +3,10 @@ use ndarray::{Array2, Axis, concatenate, s};
 use super::{Edges, WIDTHS, assert_close, matrix, on_every_path, plain, sparse_matrix};
 use crate::{
     Matrix,
-    ops::{self, Activation, Labels, Noise, Targets},
+    ops::{self, Activation, Labels, Needed, Noise, Targets},
 };
 
-fn column_sums(values: &Array2<f64>) -> Array2<f64> {
+pub fn column_sums(values: &Array2<f64>) -> Array2<f64> {
     values.sum_axis(Axis(0)).insert_axis(Axis(0))
 }
 
@@ -14,12 +14,12 @@ fn row_means(values: &Array2<f64>) -> Array2<f64> {
     values.mean_axis(Axis(1)).unwrap().insert_axis(Axis(1))
 }
 
-fn activations() -> [Activation; 2] {
+pub fn activations() -> [Activation; 2] {
     [Activation::NONE, Activation::RELU].map(|base| base.with_dropout(0.6, Noise::new(3)))
 }
 
 /// What `activation` multiplies each value by. The mask is made outside any vector path.
-fn slopes(activation: Activation, before: &Array2<f64>) -> Array2<f64> {
+pub fn slopes(activation: Activation, before: &Array2<f64>) -> Array2<f64> {
     let mut mask = Array2::<f32>::ones(before.dim());
     for (row, mut values) in mask.rows_mut().into_iter().enumerate() {
         activation.mask(row, values.as_slice_mut().unwrap());
@@ -37,20 +37,69 @@ fn aggregations() {
         for width in WIDTHS {
             let (x, gradient) = (matrix(0, 24, width), matrix(2, 20, 2 * width));
             let (own, sums) = (plain(&x).slice_move(s![..20, ..]), dense.dot(&plain(&x)));
-            assert_close(&ops::aggregate(edges.sparse(), weights, false, x.view()), &sums);
-            let joined = ops::aggregate(edges.sparse(), weights, true, x.view());
+            assert_close(&ops::aggregate(edges.sparse(), weights, false, x.operand()), &sums);
+            let joined = ops::aggregate(edges.sparse(), weights, true, x.operand());
             assert_close(&joined, &concatenate![Axis(1), own, sums]);
             assert_close(
-                &ops::sum(edges.sparse(), x.view()),
+                &ops::sum(edges.sparse(), x.operand()),
                 &edges.dense(|_| 1.0).dot(&plain(&x)),
             );
 
             let mut to_x = dense.t().dot(&plain(&gradient).slice(s![.., width..]));
             to_x.slice_mut(s![..20, ..]).scaled_add(1.0, &plain(&gradient).slice(s![.., ..width]));
             assert_close(
-                &ops::aggregate_backward(by_source.sparse(), weights, true, gradient.view()),
+                &ops::aggregate_backward(by_source.sparse(), weights, true, gradient.operand()),
                 &to_x,
             );
+        }
+    });
+}
+
+/// Multiplying first must give what aggregating first does, with the same gradients.
+#[test]
+fn layers_that_multiply_first() {
+    let (edges, loops) = (Edges::random(20, 300, 60), matrix(1, 20, 1));
+    let (by_source, weights) = (edges.transposed().0, Some(loops.values()));
+    let mut dense = edges.dense(|entry| edges.weights[entry]);
+    dense.diag_mut().zip_mut_with(&plain(&loops).column(0), |value, own| *value += own);
+    on_every_path(|| {
+        for activation in activations() {
+            let (x, weight, bias) = (matrix(0, 300, 9), matrix(1, 18, 21), matrix(2, 1, 21));
+            let both = ops::dense(x.operand(), weight.view(), &[0.0; 42], Activation::NONE);
+            let output = ops::combine(
+                edges.sparse(),
+                weights,
+                true,
+                both.operand(),
+                bias.values(),
+                activation,
+            );
+            let joined =
+                concatenate![Axis(1), plain(&x).slice(s![..20, ..]), dense.dot(&plain(&x))];
+            let before = joined.dot(&plain(&weight)) + plain(&bias);
+            assert_close(&output, &(&before * slopes(activation, &before)));
+
+            let gradient = matrix(3, 20, 21);
+            let back = plain(&gradient) * slopes(activation, &before);
+            let [output, gradient] = [&output, &gradient].map(Matrix::operand);
+            let [to_both, to_bias] = ops::combine_backward(
+                by_source.sparse(),
+                weights,
+                true,
+                activation,
+                output,
+                gradient,
+            );
+            let [x, both, to_both] = [&x, &both, &to_both].map(Matrix::operand);
+            let needed = [Needed::Everywhere; 2];
+            let [to_x, to_weight, _] =
+                ops::dense_backward(x, weight.view(), Activation::NONE, both, to_both, needed);
+            let to_joined = back.dot(&plain(&weight).t());
+            let mut expected = dense.t().dot(&to_joined.slice(s![.., 9..]));
+            expected.slice_mut(s![..20, ..]).scaled_add(1.0, &to_joined.slice(s![.., ..9]));
+            assert_close(&to_x, &expected);
+            assert_close(&to_weight, &joined.t().dot(&back));
+            assert_close(&to_bias, &column_sums(&back));
         }
     });
 }
@@ -103,9 +152,9 @@ fn weighted_sums() {
                 }
             }
             let [x, gradient, weights] = [&x, &gradient, &weights].map(Matrix::view);
-            assert_close(&ops::weighted_sum(edges.sparse(), x, weights), &output);
+            assert_close(&ops::weighted_sum(edges.sparse(), x.into(), weights), &output);
             assert_close(
-                &ops::weighted_sum_to_x(by_source.sparse(), &order, weights, gradient),
+                &ops::weighted_sum_to_x(by_source.sparse(), &order, weights, gradient.into()),
                 &to_x,
             );
             assert_close(
@@ -126,19 +175,25 @@ fn dense_layers() {
                 let (bias, gradient) = (matrix(2, 1, outer), matrix(3, 150, outer));
                 let before = plain(&x).dot(&plain(&weight)) + plain(&bias);
                 let slopes = slopes(activation, &before);
-                let output = ops::dense(x.view(), weight.view(), bias.values(), activation);
+                let output = ops::dense(x.operand(), weight.view(), bias.values(), activation);
                 assert_close(&output, &(before * &slopes));
 
                 let back = plain(&gradient) * slopes;
                 let expected =
                     [back.dot(&plain(&weight).t()), plain(&x).t().dot(&back), column_sums(&back)];
-                let [x, weight, output, gradient] =
-                    [&x, &weight, &output, &gradient].map(Matrix::view);
-                let found = ops::dense_backward(x, weight, activation, output, gradient, [true; 2]);
-                found
-                    .iter()
-                    .zip(&expected)
-                    .for_each(|(found, expected)| assert_close(found, expected));
+                let is_nonzero = plain(&x).mapv(|value| f64::from(value != 0.0));
+                let [x, output, gradient] = [&x, &output, &gradient].map(Matrix::operand);
+                let backward = |to_x| {
+                    let needed = [to_x, Needed::Everywhere];
+                    ops::dense_backward(x, weight.view(), activation, output, gradient, needed)
+                };
+                for (found, expected) in backward(Needed::Everywhere).iter().zip(&expected) {
+                    assert_close(found, expected);
+                }
+                let [mut to_x, to_weight, _] = backward(Needed::AtNonzeros);
+                to_x.values_mut().iter_mut().zip(&is_nonzero).for_each(|(x, &is)| *x *= is as f32);
+                assert_close(&to_x, &(&expected[0] * is_nonzero));
+                assert_close(&to_weight, &expected[1]);
             }
         }
     });
@@ -153,11 +208,11 @@ fn activations_and_layer_norms() {
             let (x, gradient) = (matrix(0, 70, width), matrix(1, 70, width));
             let (gain, bias) = (matrix(2, 1, width), matrix(3, 1, width));
             let before = plain(&x) + plain(&bias);
-            let output = ops::activate(x.view(), bias.values(), activation);
+            let output = ops::activate(x.operand(), bias.values(), activation);
             assert_close(&output, &(&before * slopes(activation, &before)));
             let back = plain(&gradient) * slopes(activation, &before);
             let [to_x, to_bias] =
-                ops::activate_backward(activation, output.view(), gradient.view());
+                ops::activate_backward(activation, output.operand(), gradient.operand());
             assert_close(&to_x, &back);
             assert_close(&to_bias, &column_sums(&back));
 
@@ -165,7 +220,7 @@ fn activations_and_layer_norms() {
             let deviation = (row_means(&centred.pow2()) + 1e-5).sqrt();
             let standard = centred / &deviation;
             let before = &standard * plain(&gain) + plain(&bias);
-            let output = ops::layer_norm(x.view(), gain.values(), bias.values(), activation);
+            let output = ops::layer_norm(x.operand(), gain.values(), bias.values(), activation);
             assert_close(&output, &(&before * slopes(activation, &before)));
             let back = plain(&gradient) * slopes(activation, &before);
             let inner = &back * plain(&gain);
@@ -173,11 +228,11 @@ fn activations_and_layer_norms() {
                 / deviation;
             let expected = [to_x, column_sums(&(&back * standard)), column_sums(&back)];
             let found = ops::layer_norm_backward(
-                x.view(),
+                x.operand(),
                 gain.values(),
                 activation,
-                output.view(),
-                gradient.view(),
+                output.operand(),
+                gradient.operand(),
             );
             found.iter().zip(&expected).for_each(|(found, expected)| assert_close(found, expected));
         }

@@ -22,7 +22,7 @@ fn sparse_products() {
 
                 let (ids, mut joined) =
                     (Vec::from_iter((0..24).rev()), Matrix::stale(20, 2 * width));
-                let product = sparse.times_rows(x.view(), &ids);
+                let product = sparse.times_rows(x.operand(), &ids);
                 product.join(0..20, |row| 23 - row, Some(scales.values()), joined.values_mut());
                 let reversed = plain(&x).slice_move(s![..;-1, ..]);
                 let own = reversed.slice(s![..20, ..]);
@@ -68,6 +68,12 @@ fn products_that_skip_zeros() {
             let expected = plain(&out) + plain(&a).t().dot(&plain(&b));
             Nonzeros::of(a.view()).transposed_multiply_add(b.view(), out.values_mut());
             assert_close(&out, &expected);
+
+            let (left, right) = (matrix(1, 70, width), matrix(3, 67, width));
+            let mut out = matrix(2, 70, 67);
+            let wanted = plain(&a).mapv(|value| f64::from(value != 0.0));
+            Nonzeros::of(a.view()).sample_product(left.view(), right.view(), out.values_mut());
+            assert_close(&out, &(plain(&left).dot(&plain(&right).t()) * wanted));
         }
     });
 }

@@ -1,12 +1,12 @@
 //! Features into batches.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
-use graphfeed_graph::{Features, Graph, NodeId, NodeType, Relation, Table, Values};
-use graphfeed_kernels::product::Sparse;
-use graphfeed_sample::{Buffer, LocalEdges, Matrix, Subgraph, View};
+use graphfeed_graph::{Features, Graph, NodeId, NodeType, Relation, Table};
+use graphfeed_kernels::product::{Product, Sparse};
+use graphfeed_sample::{Buffer, LocalEdges, Matrix, Subgraph};
 
-use crate::{Error, Input, Result};
+use crate::{Error, Input, Precision, Result};
 
 /// For each node type, its rows, if it has any.
 pub(crate) type Tables = Vec<Option<Arc<dyn Features>>>;
@@ -16,37 +16,55 @@ pub(crate) fn tables_of(graph: &Graph, feature: &str) -> Tables {
 }
 
 /// A row per node of each type, from that type's table. A type without one has no columns.
-pub(crate) fn rows(tables: &[Option<Arc<dyn Features>>], subgraph: &Subgraph) -> Result<Input> {
+pub(crate) fn rows(
+    tables: &[Option<Arc<dyn Features>>],
+    subgraph: &Subgraph,
+    precision: Precision,
+) -> Result<Input> {
     let of_type = |(index, table): (usize, &Option<Arc<dyn Features>>)| {
         let nodes = NodeId::rows(subgraph.nodes_of(NodeType(index)));
-        match table {
-            Some(features) => Ok(Matrix::gather(&**features, nodes)?),
-            None => Ok(Matrix::stale(nodes.len(), 0)),
-        }
+        Ok(match table {
+            Some(x) if x.as_table().is_some() => {
+                let fill = |rows: Range<usize>, out: &mut [f32]| x.gather(&nodes[rows], out);
+                Matrix::written([nodes.len(), x.width()], precision, fill)?
+            }
+            Some(x) => Matrix::gather(&**x, nodes)?.into_precision(precision),
+            None => Matrix::stale(nodes.len(), 0),
+        })
     };
     Ok(Input::Rows(tables.iter().enumerate().map(of_type).collect::<Result<_>>()?))
 }
 
 /// `[x, Ax]` for the first block's destinations.
 ///
-/// An f32 table is summed in place, so the outermost hop, which is most of a batch, is never copied.
-pub(crate) fn aggregated(features: &dyn Features, subgraph: &Subgraph) -> Result<Input> {
+/// A table of f32 or bf16 is summed in place, so the outermost hop, which is most of a batch, is
+/// never copied.
+pub(crate) fn aggregated(
+    features: &dyn Features,
+    subgraph: &Subgraph,
+    precision: Precision,
+) -> Result<Input> {
     let (nodes, edges) = (NodeId::rows(subgraph.nodes()), subgraph.blocks()[0].edges());
-    let (rows, width, loops) = (0..edges.destinations(), features.width(), edges.loop_weights());
-    let mut joined = Matrix::stale(rows.len(), 2 * width);
-    if let Some(Values::F32(values)) = features.as_table().map(Table::values) {
-        let table = View::new(values, features.rows(), width, width);
-        let product = edges.sparse().times_rows(table, nodes);
-        product.join(rows, |row| nodes[row] as usize, loops, joined.values_mut());
+    let (rows, width) = (edges.destinations(), features.width());
+    let join = |product: Product, own: &dyn Fn(usize) -> usize| {
+        Matrix::written([rows, 2 * width], precision, |rows, out| {
+            product.join(rows, own, edges.loop_weights(), out);
+            Ok::<_, Error>(())
+        })
+    };
+    let joined = if let Some(table) = features.as_table().and_then(Table::operand) {
+        join(edges.sparse().times_rows(table, nodes), &|row| nodes[row] as usize)?
     } else if let Some(paging) = features.paging()
         && let most_rows = paging.budget.rows_at_once(width)
         && nodes.len() > most_rows
     {
+        let mut joined = Matrix::stale(rows, 2 * width);
         join_in_turns(features, subgraph, most_rows, joined.values_mut())?;
+        joined.into_precision(precision)
     } else {
         let x = Matrix::gather(features, nodes)?;
-        edges.sparse().times_in_place(x.view()).join(rows, |row| row, loops, joined.values_mut());
-    }
+        join(edges.sparse().times_in_place(x.view()), &|row| row)?
+    };
     Ok(Input::Aggregated(joined))
 }
 

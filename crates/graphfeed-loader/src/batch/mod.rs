@@ -6,7 +6,7 @@ pub mod targets;
 
 use graphfeed_sample::{LocalEdges, Matrix, Subgraph};
 
-use crate::{InputTable, Position, Targets};
+use crate::{InputTable, Position, Precision, Targets};
 
 /// One step's worth of graph, features and targets. Every sampler gives this type.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +28,8 @@ pub struct Batch {
     pub key: u64,
     /// If the loader aggregated the input, the rows that it was made from.
     pub table: Option<InputTable>,
+    /// What a model should compute in.
+    pub precision: Precision,
 }
 
 /// What a loader puts in [`Batch::input`](crate::Batch::input).
@@ -85,7 +87,7 @@ impl Batch {
     pub fn bytes(&self) -> usize {
         let matrices = self.input.matrices().iter().chain(self.edge_features.iter().flatten());
         let edges = self.subgraph.blocks().iter().flat_map(|block| &block.relations);
-        matrices.map(|matrix| size_of_val(matrix.values())).sum::<usize>()
+        matrices.map(Matrix::held_bytes).sum::<usize>()
             + edges.map(LocalEdges::bytes).sum::<usize>()
             + 4 * self.subgraph.node_count()
     }

@@ -61,6 +61,7 @@ pub(super) fn has_rows_of(dataset: &Dataset, batch: &Batch, count: usize) -> boo
         let ([rows, width], nodes) = (input.shape(), batch.subgraph.nodes_of(of));
         let places = (0..rows.min(nodes.len())).step_by(rows.div_ceil(count).max(1));
         table.rows(of, &Vec::from_iter(places.clone().map(|row| nodes[row]))).is_ok_and(|own| {
+            let own = own.into_precision(input.precision());
             let is_own = |(at, row): (usize, usize)| {
                 are_close(&input.view().row(row)[..width / halves], own.view().row(at))
             };

@@ -1,11 +1,12 @@
 //! One exact layer over many nodes, a bounded piece at a time.
 
 mod streamed;
+mod summed;
 
 use std::sync::Arc;
 
 use graphfeed_graph::{
-    Features, Graph, INPUT_FEATURE, NodeId, NodeType, Storage, Table, Values,
+    Features, Graph, INPUT_FEATURE, NodeId, NodeType, Storage, Table,
     disk::{Budget, RowWriter},
     random,
 };
@@ -14,8 +15,9 @@ use graphfeed_sample::{
     Fanout, Matrix, NeighborSampler, Norm, Normalization, Sampler, Scratch, Seeds, Subgraph,
 };
 use streamed::Streamed;
+pub use summed::Summed;
 
-use crate::{Input, Prefetcher, Result, Window, batch::gather};
+use crate::{Input, Precision, Prefetcher, Result, Window, batch::gather};
 
 /// What an edge of a piece costs, in four-byte values.
 const VALUES_PER_EDGE: usize = 6;
@@ -49,14 +51,15 @@ impl LayerwiseLoader {
     /// One-block subgraphs of a plain graph whose destinations are the distinct `nodes`, in order,
     /// each with its input.
     ///
-    /// With `may_aggregate`, inputs come aggregated unless all the rows fit in one piece.
+    /// With `may_aggregate`, inputs come aggregated unless they are sparse, or all fit in one piece.
     pub fn pieces(
         &self,
         nodes: Storage<NodeId>,
         features: Arc<dyn Features>,
         may_aggregate: bool,
     ) -> Result<Pieces> {
-        if may_aggregate && features.rows() * features.width() > self.piece_values() {
+        let is_large = features.rows() * features.width() > self.piece_values();
+        if may_aggregate && is_large && features.as_sparse().is_none() {
             return self.aggregated_pieces(nodes, features);
         }
         self.typed_pieces(self.graph.plain()?.destination(), nodes, vec![Some(features)])
@@ -82,10 +85,15 @@ impl LayerwiseLoader {
         nodes: Storage<NodeId>,
         tables: Vec<Option<Arc<dyn Features>>>,
     ) -> Result<Pieces> {
-        // A model makes the rows of a type that has no table.
-        let widths = tables.iter().map(|x| x.as_ref().map_or(VALUES_PER_OUTPUT, |x| x.width()));
+        let widths = tables.iter().map(|x| match x {
+            Some(x) if x.as_sparse().is_none() => x.width(),
+            // A model makes the rows, or multiplies the nonzeros.
+            _ => VALUES_PER_OUTPUT,
+        });
         let bounds = self.bounds(of, &nodes, &Vec::from_iter(widths), VALUES_PER_OUTPUT)?;
-        self.with_input(of, nodes, bounds, move |subgraph| gather::rows(&tables, subgraph))
+        self.with_input(of, nodes, bounds, move |subgraph| {
+            gather::rows(&tables, subgraph, Precision::F32)
+        })
     }
 
     /// A small batch of `layers` layers around `nodes`, with each type's rows of `tables`.
@@ -99,17 +107,16 @@ impl LayerwiseLoader {
         let sampler = NeighborSampler::new(vec![1; layers]);
         let mut subgraph = sampler.sample(&self.graph, seeds, rng, &mut Scratch::default())?;
         self.normalization.apply(&mut subgraph);
-        gather::rows(tables, &subgraph).map(|input| (subgraph, input))
+        gather::rows(tables, &subgraph, Precision::F32).map(|input| (subgraph, input))
     }
 
-    /// Whether the order of the nodes decides a sweep's speed, because the rows that it reads stay
-    /// in memory, but not in the cache, and each is read many times.
+    /// Whether the order of the nodes decides a sweep's speed, because the rows that it reads do
+    /// not fit the cache, and each is read many times.
     pub fn gains_from_locality(&self) -> bool {
         const LEAST_EDGES: usize = 1 << 20;
         const LEAST_DEGREE: usize = 16;
         let (nodes, edges) = (self.graph.nodes(), self.graph.edges());
-        let stays_in_memory = nodes * VALUES_PER_OUTPUT * size_of::<f32>() <= self.budget.table();
-        self.budget.0.is_none() && stays_in_memory && edges >= LEAST_EDGES.max(LEAST_DEGREE * nodes)
+        self.budget.0.is_none() && edges >= LEAST_EDGES.max(LEAST_DEGREE * nodes)
     }
 
     /// Whether to keep the aggregates of `features` between sweeps. They must fit, and be so wide
@@ -117,8 +124,14 @@ impl LayerwiseLoader {
     pub fn gains_from_keeping(&self, features: &dyn Features) -> bool {
         let bytes = features.rows() * features.width() * size_of::<f32>();
         self.gains_from_locality()
+            && features.as_sparse().is_none()
             && features.width() >= VALUES_PER_OUTPUT
             && bytes <= self.budget.table()
+    }
+
+    /// What its sweeps keep to.
+    pub fn budget(&self) -> Budget {
+        self.budget
     }
 
     /// A place for a layer's output for one type, to be the next sweep's features.
@@ -161,14 +174,16 @@ impl LayerwiseLoader {
     fn aggregated_pieces(&self, nodes: Storage<NodeId>, x: Arc<dyn Features>) -> Result<Pieces> {
         let (of, width) = (self.graph.plain()?.destination(), x.width());
         let streamed = x.paging().is_some();
-        let in_place = matches!(x.as_table().map(Table::values), Some(Values::F32(_)));
+        let in_place = x.as_table().and_then(Table::operand).is_some();
         let copied = if streamed || in_place { 0 } else { width };
         let bounds = self.bounds(of, &nodes, &[copied], VALUES_PER_OUTPUT + 2 * width)?;
         if streamed {
             let subgraphs = self.prefetch(of, nodes, bounds, Ok)?;
             return Ok(Box::new(Streamed::new(subgraphs, x, self.budget)));
         }
-        self.with_input(of, nodes, bounds, move |subgraph| gather::aggregated(&*x, subgraph))
+        self.with_input(of, nodes, bounds, move |subgraph| {
+            gather::aggregated(&*x, subgraph, Precision::F32)
+        })
     }
 
     fn with_input(
@@ -189,7 +204,27 @@ impl LayerwiseLoader {
         bounds: Vec<usize>,
         complete: F,
     ) -> Result<impl Iterator<Item = Result<T>> + use<T, F>> {
-        let (count, sweep) = (bounds.len() as u64 - 1, self.clone());
+        let sweep = self.clone();
+        self.in_pieces(nodes, bounds, move |seeds, scratch| {
+            let (seeds, unused) = (Seeds::Nodes(of, seeds), &mut random::stream(0, "", &[]));
+            let sampler = NeighborSampler::new([Fanout::All]);
+            let mut subgraph = sampler.sample(&sweep.graph, seeds, unused, scratch)?;
+            sweep.normalization.apply(&mut subgraph);
+            complete(subgraph)
+        })
+    }
+
+    /// What `make` makes of each run of `nodes` between two of the `bounds`, ahead of its use.
+    fn in_pieces<
+        T: Send + 'static,
+        F: Fn(&[NodeId], &mut Scratch) -> Result<T> + Send + Sync + 'static,
+    >(
+        &self,
+        nodes: Storage<NodeId>,
+        bounds: Vec<usize>,
+        make: F,
+    ) -> Result<impl Iterator<Item = Result<T>> + use<T, F>> {
+        let count = bounds.len() as u64 - 1;
         let mut window = if count > 1 { Window::default() } else { Window::for_workers(0) };
         if self.budget.0.is_some() {
             // What training left idle is too large for pieces.
@@ -197,12 +232,7 @@ impl LayerwiseLoader {
             (window.workers, window.items) = (window.workers.min(PIECES_AHEAD), PIECES_AHEAD);
         }
         let make = move |piece: u64, scratch: &mut Scratch| {
-            let seeds = &nodes[bounds[piece as usize]..bounds[piece as usize + 1]];
-            let (seeds, unused) = (Seeds::Nodes(of, seeds), &mut random::stream(0, "", &[]));
-            let sampler = NeighborSampler::new([Fanout::All]);
-            let mut subgraph = sampler.sample(&sweep.graph, seeds, unused, scratch)?;
-            sweep.normalization.apply(&mut subgraph);
-            complete(subgraph)
+            make(&nodes[bounds[piece as usize]..bounds[piece as usize + 1]], scratch)
         };
         // Pieces are bounded, so their number bounds the window's bytes too.
         Ok(Prefetcher::new(count, window, |_| 0, make)?.map(Result::flatten))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use graphfeed_graph::{Dataset, Graph, NodeId, Paging};
+use graphfeed_graph::{Dataset, Features, Graph, NodeId, Paging, rounded};
 use graphfeed_sample::{LocalId, Matrix, Norm, Normalization, Sampler, Seeds, Subgraph};
 use rand::Rng;
 use tokio::{sync::Semaphore, task::spawn_blocking};
@@ -12,8 +12,8 @@ use super::{
     topology::Stages,
 };
 use crate::{
-    Batch, BatchSeeds, Error, Input, InputKind, LayerwiseLoader, LinkTargets, Result, Size,
-    Targets,
+    Batch, BatchSeeds, Error, Input, InputKind, LayerwiseLoader, LinkTargets, Precision, Result,
+    Size, Targets,
     batch::{gather, targets::TargetSet},
     error::task_failure,
     plan::Plan,
@@ -37,6 +37,7 @@ pub(crate) struct Options {
     pub edge_feature: Option<String>,
     pub prune_for: Option<usize>,
     pub transposes: bool,
+    pub precision: Precision,
 }
 
 impl Options {
@@ -82,9 +83,10 @@ pub(crate) fn stages(
         stages.add(transpose().reading([subgraph]));
         subgraph = ("transpose", 0);
     }
-    stages.add(gather_nodes(dataset, options)?.reading([subgraph]));
+    // A user's stage that reads the input gets f32.
+    stages.add(gather_nodes(dataset, options, Precision::F32)?.reading([subgraph]));
     stages.add(gather_edges(dataset, options)?.reading([subgraph]));
-    stages.add(collate(dataset).reading([
+    stages.add(collate(dataset, options.precision).reading([
         subgraph,
         targets,
         ("gather", 0),
@@ -97,7 +99,10 @@ pub(crate) fn stages(
 
 /// Swaps in the `gather` that `options` now describe.
 pub(crate) fn regather(stages: &mut Stages, dataset: &Dataset, options: &Options) -> Result<()> {
-    stages.replace(Stage { role: Role::Standard, ..gather_nodes(dataset, options)? });
+    stages.replace(Stage {
+        role: Role::Standard,
+        ..gather_nodes(dataset, options, options.precision)?
+    });
     Ok(())
 }
 
@@ -153,9 +158,13 @@ fn transpose() -> Stage {
     })
 }
 
-fn gather_nodes(dataset: &Dataset, options: &Options) -> Result<Stage> {
+fn gather_nodes(dataset: &Dataset, options: &Options, precision: Precision) -> Result<Stage> {
     let (graph, name) = (dataset.graph(), &options.feature);
     let features = graph.node_set(dataset.target()).features().get(name).cloned();
+    let prepared = |features: Arc<dyn Features>| match precision {
+        Precision::F32 => Ok(features),
+        Precision::Bf16 => rounded(&features),
+    };
     let input: MakeInput = match options.input {
         InputKind::None => Arc::new(|_| Ok(Input::None)),
         InputKind::Rows => {
@@ -163,11 +172,18 @@ fn gather_nodes(dataset: &Dataset, options: &Options) -> Result<Stage> {
             if tables.iter().all(Option::is_none) {
                 features?;
             }
-            Arc::new(move |subgraph| gather::rows(&tables, subgraph))
+            let tables = tables.into_iter().map(|table| table.map(prepared).transpose());
+            let (tables, transposes) = (tables.collect::<Result<Vec<_>, _>>()?, options.transposes);
+            Arc::new(move |subgraph| {
+                let input = gather::rows(&tables, subgraph, precision)?;
+                let sparse = input.matrices().iter().filter_map(Matrix::sparse);
+                sparse.filter(|_| transposes).for_each(|rows| _ = rows.by_column());
+                Ok(input)
+            })
         }
         InputKind::Aggregated => {
-            let (features, _) = (features?, graph.plain()?);
-            Arc::new(move |subgraph| gather::aggregated(&*features, subgraph))
+            let (features, _) = (prepared(features?)?, graph.plain()?);
+            Arc::new(move |subgraph| gather::aggregated(&*features, subgraph, precision))
         }
         InputKind::Precomputed => {
             let features = features?;
@@ -216,7 +232,7 @@ fn gather_edges(dataset: &Dataset, options: &Options) -> Result<Stage> {
     }))
 }
 
-fn collate(dataset: &Dataset) -> Stage {
+fn collate(dataset: &Dataset, precision: Precision) -> Stage {
     type Results = (Arc<Subgraph>, Arc<Targets>, Arc<Input>, Arc<Vec<Vec<Matrix>>>, Arc<Size>);
     let dataset = dataset.clone();
     Stage::blocking(
@@ -236,6 +252,7 @@ fn collate(dataset: &Dataset) -> Stage {
                 sampled: *sampled,
                 key: context.rng.next_u64(),
                 table: None,
+                precision,
             },))
         },
     )

@@ -1,8 +1,11 @@
+use std::sync::OnceLock;
+
 use graphfeed_graph::{Graph, NodeId, Relation};
 use rayon::prelude::*;
 
 use crate::{
-    Buffer, Coverage, LocalEdges, Result, Subgraph, Visibility, Weighting, Weights, error::ensure,
+    Buffer, Coverage, LocalEdges, LocalId, Result, Subgraph, Visibility, Weighting, Weights,
+    error::ensure, subgraph::edges::check_edge_count,
 };
 
 /// How a batch's edges are weighted.
@@ -42,6 +45,11 @@ impl Degree {
     fn with_loop(self) -> f32 {
         self.edges + self.added_loop()
     }
+
+    /// What the symmetric norm multiplies a source's messages by.
+    fn sending(self) -> f32 {
+        self.with_loop().sqrt().recip()
+    }
 }
 
 /// A [`Norm`] made ready for the subgraphs of one graph.
@@ -51,6 +59,8 @@ pub struct Normalization {
     graph: Graph,
     /// For each relation, each node's loops; empty if the norm ignores them, or there are none.
     loops: Vec<Vec<u32>>,
+    /// [`Degree::sending`] of each node of a plain graph.
+    sending: OnceLock<Vec<f32>>,
 }
 
 impl Normalization {
@@ -77,7 +87,7 @@ impl Normalization {
             if loops.iter().any(|&count| count > 0) { loops } else { Vec::new() }
         };
         let loops = graph.relations().iter().map(count_loops).collect();
-        Ok(Self { norm, weighting, graph: graph.clone(), loops })
+        Ok(Self { norm, weighting, graph: graph.clone(), loops, sending: OnceLock::new() })
     }
 
     /// Sets the weights of a subgraph that has passed [`Subgraph::check`].
@@ -88,10 +98,43 @@ impl Normalization {
                 let relation = &self.graph.relations()[index];
                 let nodes = &nodes[relation.destination().0];
                 let degrees = |rows| self.graph_degrees(index, &nodes[..rows], visibility);
-                self.norm.of(relation).weigh(edges, coverage, degrees);
+                self.norm.of(relation).weigh(edges, coverage, degrees, None);
                 edges.weighting = self.weighting;
             }
         }
+    }
+
+    /// All the weighted edges into `nodes` of a plain graph, for a table of `rows` rows in which node
+    /// `n` has the row `places[n]`. Nothing is renumbered, so the destinations are not its first rows.
+    pub fn neighborhoods(
+        &self,
+        nodes: &[NodeId],
+        places: &[u32],
+        rows: usize,
+    ) -> Result<LocalEdges> {
+        let csr = self.graph.plain()?.incoming();
+        let (mut offsets, mut count) = (Buffer::filled(nodes.len() + 1, 0), 0);
+        for (end, &node) in offsets[1..].iter_mut().zip(nodes) {
+            count += csr.degree(NodeId::checked(node.0, csr.rows(), || "a node to sum".into())?);
+            *end = count as u32;
+        }
+        check_edge_count(count)?;
+        let mut sources = Buffer::<LocalId>::stale(count);
+        let out: &mut [NodeId] = bytemuck::cast_slice_mut(&mut sources);
+        for (&start, &node) in offsets.iter().zip(nodes) {
+            let neighbors = csr.neighbors(node);
+            out[start as usize..][..neighbors.len()].copy_from_slice(neighbors);
+        }
+        let degrees = |nodes: &[NodeId]| self.graph_degrees(0, nodes, &Visibility::All);
+        let of_all = || {
+            let all = Vec::from_iter((0..csr.rows() as u32).map(NodeId));
+            degrees(&all).into_iter().map(Degree::sending).collect()
+        };
+        let sending = (self.norm == Norm::Symmetric).then(|| &self.sending.get_or_init(of_all)[..]);
+        let mut edges = LocalEdges::trusted(offsets, sources, csr.rows());
+        self.norm.weigh(&mut edges, &Coverage::Neighbors, |_| degrees(nodes), sending);
+        edges.weighting = self.weighting;
+        edges.renumbered(places, rows)
     }
 
     /// The degrees of a batch's first rows, in as much of the graph as it may see.
@@ -137,7 +180,7 @@ impl LocalEdges {
     /// The same edges, weighted to give the mean of each destination's sources.
     pub fn averaged(&self) -> Self {
         let mut edges = self.clone();
-        Norm::Mean.weigh(&mut edges, &Coverage::Neighbors, |_| Vec::new());
+        Norm::Mean.weigh(&mut edges, &Coverage::Neighbors, |_| Vec::new(), None);
         edges.weighting = Weighting::DefaultMean;
         edges
     }
@@ -149,11 +192,13 @@ impl Norm {
         if joins_two_types && self != Self::None { Self::Mean } else { self }
     }
 
+    /// `sending` has each source's [`Degree::sending`], unless that follows from `graph_degrees`.
     fn weigh(
         self,
         edges: &mut LocalEdges,
         coverage: &Coverage,
         graph_degrees: impl Fn(usize) -> Vec<Degree>,
+        sending: Option<&[f32]>,
     ) {
         let destinations = edges.destinations();
         let lambda = match (self, coverage) {
@@ -187,8 +232,8 @@ impl Norm {
         };
         let scales = Buffer::from_exact(kept_edges(edges).zip(&degrees).map(scale));
         if is_symmetric {
-            let columns: Vec<_> =
-                degrees.iter().map(|degree| degree.with_loop().sqrt().recip()).collect();
+            let own = Vec::from_iter(degrees.iter().copied().map(Degree::sending));
+            let columns = sending.unwrap_or(&own);
             let mut weights = edges.edge_weights();
             weights
                 .iter_mut()

@@ -143,7 +143,7 @@ proptest! {
         let [table, x_view] = [&table.view(), &x.view()]
             .map(|rows| View::new(rows.to_slice().unwrap(), rows.nrows(), width, width));
         let sparse = edges.sparse();
-        let products = [sparse.times_in_place(x_view), sparse.times(x_view), sparse.times_rows(table, &ids)];
+        let products = [sparse.times_in_place(x_view), sparse.times(x_view), sparse.times_rows(table.into(), &ids)];
         let [in_place, copied, from_table] = products.map(|product| {
             let mut out = Array2::from_elem((9, width), f32::NAN);
             product.write(0..9, out.as_slice_mut().unwrap(), width);

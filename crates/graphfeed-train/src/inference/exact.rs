@@ -4,28 +4,36 @@ use std::sync::{
 };
 
 use burn::{Tensor, tensor::Device};
-use graphfeed_burn::{GraphBatch, GraphModel, Noise, changes_input};
-use graphfeed_graph::{Dataset, Features, Graph, NodeId, NodeType, Storage};
+use graphfeed_burn::{
+    GraphBatch, GraphModel, Noise, changes_input, layers::LinearPart, tensor_from,
+};
+use graphfeed_graph::{
+    Dataset, Features, Graph, NodeId, NodeType, Storage,
+    disk::{LayerRows, Places},
+};
 use graphfeed_job::has_times;
-use graphfeed_loader::{InputSource, LayerwiseLoader};
+use graphfeed_loader::{InputSource, LayerwiseLoader, Pieces};
 use graphfeed_partition::community_order;
 use graphfeed_sample::{Matrix, Subgraph, View};
 
-use super::layers::check_forward;
+use super::{
+    layer_input::{LayerInput, SummedWriter, Tables, get_or_try},
+    layers::check_forward,
+};
 use crate::{Error, Ranks, Result, device::wait_for, ensure, ranks::Visit};
-
-/// For each node type, its rows, if it has any.
-type Tables = Vec<Option<Arc<dyn Features>>>;
 
 /// A layer that computes at least one node in this many goes community by community.
 const LEAST_SHARE: usize = 16;
-const ROWS_AT_ONCE: usize = 4096;
+/// Reordered rows are read back in this many parts. In a file, each part costs a pass over all of them.
+const REORDERED_PARTS: usize = 4;
+/// Sparse features are multiplied this many rows at a time.
+const ROWS_AT_ONCE: usize = 8192;
 const CHECKED_NODES: usize = 4;
 
 /// A model's exact outputs for some nodes, with every neighbour counted and no dropout.
 ///
 /// It goes layer by layer, in pieces of bounded size, and computes only the rows that the nodes
-/// depend on. A layer's rows go to a scratch file if they are many, or if the features are
+/// depend on. A layer's rows go to scratch files if they take over 256 MiB, or if the features are
 /// [on disk](graphfeed_loader::disk) and their budget is too small for them.
 pub struct Inference {
     sweep: LayerwiseLoader,
@@ -175,50 +183,121 @@ impl Inference {
         {
             _ = self.aggregates.set(self.sweep.aggregate(self.levels[0][0].clone(), x.clone())?);
         }
-        let (mut input, last) = (self.features.clone(), self.levels.len() - 1);
-        for layer in 0..last + usize::from(self.reordered.is_some()) {
-            let table = |of: NodeType| {
-                let mut hidden = None;
-                self.layer(model, (layer, of), &input, device, &mut |nodes, output| {
-                    let writer = match &mut hidden {
-                        Some(writer) => writer,
-                        unmade => unmade.insert(self.sweep.writer(of, output.width())?),
-                    };
-                    Ok(writer.push(nodes, output)?)
-                })?;
-                Ok(hidden.map(|writer| writer.finish()).transpose()?)
-            };
-            input = (0..input.len()).map(NodeType).map(table).collect::<Result<_>>()?;
+        let (of, last) = (self.dataset.target(), self.levels.len() - 1);
+        if self.levels[last][of.0].is_empty() {
+            return Ok(());
+        }
+        let mut input = self.first_input(model, device)?;
+        for layer in 0..last {
+            input = self.next_input(model, layer, input, device)?;
         }
         let mut visit = |nodes: &[NodeId], output: View| visit(nodes, finite(output)?);
-        match (&self.reordered, &input[..]) {
-            (Some(nodes), [Some(output)]) => nodes.chunks(ROWS_AT_ONCE).try_for_each(|nodes| {
-                visit(nodes, Matrix::gather(&**output, NodeId::rows(nodes))?.view())
-            }),
-            _ => self.layer(model, (last, self.dataset.target()), &input, device, &mut visit),
-        }
+        let Some(nodes) = &self.reordered else {
+            return self.layer(model, (last, of), (&input, None), device, &mut visit);
+        };
+        let (places, mut output) = (self.places(&self.levels[last][0]), None);
+        self.layer(model, (last, of), (&input, None), device, &mut |_, rows| {
+            let make = || LayerRows::to_read(places.clone(), rows.width(), self.sweep.budget());
+            Ok(get_or_try(&mut output, make)?.append(rows)?)
+        })?;
+        drop(input);
+        let output = output.expect("there are nodes");
+        nodes.chunks(nodes.len().div_ceil(REORDERED_PARTS)).try_for_each(|nodes| {
+            let mut rows = Matrix::stale(nodes.len(), output.width());
+            output.read(nodes, rows.values_mut(), output.width())?;
+            visit(nodes, rows.view())
+        })
     }
 
+    fn places(&self, nodes: &[NodeId]) -> Places {
+        Places::new(nodes, self.dataset.graph().nodes())
+    }
+
+    /// The features or, if they are sparse, their products with the first layer's weights.
+    fn first_input(&self, model: &impl GraphModel, device: &Device) -> Result<LayerInput> {
+        let (x, part) = match (&self.features[..], model.linear_part(0)) {
+            ([Some(x)], Some(part))
+                if x.as_sparse().is_some() && self.may_aggregate(model, 0, device)? =>
+            {
+                (x, part)
+            }
+            _ => return Ok(LayerInput::Tables(self.features.clone())),
+        };
+        let sources = with_sources(self.dataset.graph(), &self.levels[0]).swap_remove(0);
+        let mut writer = SummedWriter::new(self.places(&sources), Some(&part), self.sweep.budget());
+        for nodes in sources.chunks(ROWS_AT_ONCE) {
+            let rows = tensor_from(Matrix::gather(&**x, NodeId::rows(nodes))?, device);
+            visit_rows(nodes, part.multiply(rows), &mut |_, rows| writer.append(rows))?;
+        }
+        writer.finish(&self.sweep, &self.ranks.own_rows(&self.levels[0][0]))
+    }
+
+    /// Computes `layer`, and keeps its output as the next one reads it.
+    fn next_input(
+        &self,
+        model: &impl GraphModel,
+        layer: usize,
+        input: LayerInput,
+        device: &Device,
+    ) -> Result<LayerInput> {
+        if self.may_aggregate(model, layer + 1, device)? {
+            let narrows = |part: &LinearPart| part.shape()[1] < part.shape()[0];
+            let part = model.linear_part(layer + 1).filter(narrows);
+            let places = self.places(&self.levels[layer][0]);
+            let mut writer = SummedWriter::new(places, part.as_ref(), self.sweep.budget());
+            let visit = &mut |_: &[NodeId], rows: View| writer.append(rows);
+            self.layer(model, (layer, NodeType(0)), (&input, part.as_ref()), device, visit)?;
+            drop(input);
+            return writer.finish(&self.sweep, &self.ranks.own_rows(&self.levels[layer + 1][0]));
+        }
+        let table = |of: NodeType| {
+            let mut hidden = None;
+            self.layer(model, (layer, of), (&input, None), device, &mut |nodes, output| {
+                let writer = get_or_try(&mut hidden, || self.sweep.writer(of, output.width()))?;
+                Ok(writer.push(nodes, output)?)
+            })?;
+            Ok(hidden.map(|writer| writer.finish()).transpose()?)
+        };
+        (0..self.features.len())
+            .map(NodeType)
+            .map(table)
+            .collect::<Result<Tables>>()
+            .map(LayerInput::Tables)
+    }
+
+    fn pieces(
+        &self,
+        (layer, of): (usize, NodeType),
+        nodes: Storage<NodeId>,
+        input: &LayerInput,
+        may_aggregate: bool,
+    ) -> Result<Pieces> {
+        let tables = match input {
+            LayerInput::Summed { rows, .. } => return Ok(self.sweep.summed_pieces(nodes, rows)?),
+            LayerInput::Tables(tables) => tables,
+        };
+        Ok(match (&tables[..], self.aggregates.get()) {
+            ([Some(x)], Some(aggregates)) if layer == 0 && may_aggregate => {
+                self.sweep.precomputed_pieces(nodes, [x.clone(), aggregates.clone()])
+            }
+            ([Some(x)], _) if self.is_plain() => self.sweep.pieces(nodes, x.clone(), may_aggregate),
+            _ => self.sweep.typed_pieces(of, nodes, tables.clone()),
+        }?)
+    }
+
+    /// Visits the outputs of a layer or, with a `next` linear part, their products with that.
     fn layer(
         &self,
         model: &impl GraphModel,
         (layer, of): (usize, NodeType),
-        input: &Tables,
+        (input, next): (&LayerInput, Option<&LinearPart>),
         device: &Device,
         visit: Visit,
     ) -> Result<()> {
         let may_aggregate = self.may_aggregate(model, layer, device)?;
+        let is_multiplied = matches!(input, LayerInput::Summed { is_multiplied: true, .. });
         let compute = |nodes, visit: Visit| {
-            let pieces: Box<dyn Iterator<Item = _>> = match (&input[..], self.aggregates.get()) {
-                ([Some(x)], Some(aggregates)) if layer == 0 && may_aggregate => {
-                    Box::new(self.sweep.precomputed_pieces(nodes, [x.clone(), aggregates.clone()])?)
-                }
-                ([Some(x)], _) if self.is_plain() => {
-                    Box::new(self.sweep.pieces(nodes, x.clone(), may_aggregate)?)
-                }
-                _ => Box::new(self.sweep.typed_pieces(of, nodes, input.clone())?),
-            };
-            for piece in pieces {
+            for piece in self.pieces((layer, of), nodes, input, may_aggregate)? {
                 let (mut subgraph, input) = piece?;
                 let nodes = subgraph.outputs(of).to_vec();
                 if layer == 0 {
@@ -226,10 +305,13 @@ impl Inference {
                 }
                 let batch = GraphBatch::without_targets(subgraph, input, device)?;
                 let xs = match layer {
-                    0 => batch.embedded_by(model)?,
+                    0 if !is_multiplied => batch.embedded_by(model)?,
                     _ => batch.node_types().map(|of| batch.input_of(of)).collect(),
                 };
-                let adjacency = batch.typed_adjacency(0);
+                let adjacency = match is_multiplied {
+                    true => batch.adjacency(0).already_multiplied().into(),
+                    false => batch.typed_adjacency(0),
+                };
                 let output =
                     model.typed_layer(layer, xs, &adjacency, Noise::NONE)?.swap_remove(of.0);
                 let (rows, expected) = (output.dims()[0], adjacency.destinations(of));
@@ -237,7 +319,11 @@ impl Inference {
                     rows == expected,
                     "layer {layer} gave {rows} rows for {expected} destinations"
                 );
-                visit_rows(&nodes, output, visit)?;
+                visit_rows(
+                    &nodes,
+                    next.into_iter().fold(output, |rows, part| part.multiply(rows)),
+                    visit,
+                )?;
             }
             Ok(())
         };

@@ -2,6 +2,7 @@
 
 mod destinations;
 mod exact;
+mod layer_input;
 mod layers;
 pub mod links;
 mod outputs;

@@ -6,6 +6,7 @@ use graphfeed_job::Peers;
 use graphfeed_loader::Shard;
 use graphfeed_partition::Partition;
 use graphfeed_sample::{Matrix, View};
+use std::slice::Chunks;
 
 #[cfg(feature = "mpi")]
 use super::mpi::connect;
@@ -138,8 +139,7 @@ impl Ranks {
         visit: Visit,
     ) -> Result<()> {
         let Some(world) = &self.world else { return compute(nodes.clone(), visit) };
-        for round in nodes.chunks(ROWS_PER_ROUND * self.shard.world_size()) {
-            let shares = round.chunks(round.len().div_ceil(self.shard.world_size()));
+        for shares in self.rounds(nodes) {
             let mut own = match shares.clone().nth(self.shard.rank()) {
                 Some(share) => rows_of(share, &compute)?,
                 None => Matrix::default(),
@@ -159,6 +159,23 @@ impl Ranks {
             }
         }
         Ok(())
+    }
+
+    /// For each round of [`divide_rows`](Self::divide_rows), the ranks' shares.
+    fn rounds<'a>(&self, nodes: &'a [NodeId]) -> impl Iterator<Item = Chunks<'a, NodeId>> {
+        let ranks = self.shard.world_size();
+        nodes
+            .chunks(ROWS_PER_ROUND * ranks)
+            .map(move |round| round.chunks(round.len().div_ceil(ranks)))
+    }
+
+    /// Those of `nodes` that [`divide_rows`](Self::divide_rows) has this rank compute.
+    pub(crate) fn own_rows(&self, nodes: &Storage<NodeId>) -> Storage<NodeId> {
+        if self.world.is_none() {
+            return nodes.clone();
+        }
+        let own = self.rounds(nodes).filter_map(|mut shares| shares.nth(self.shard.rank()));
+        own.flatten().copied().collect()
     }
 
     /// Waits for the others, and leaves. Without this, the launcher takes an exit for a crash.

@@ -85,6 +85,9 @@ fn some_rows(features: &dyn Features, rows: &[u32], values: &mut Vec<f32>) -> Re
 }
 
 fn all_rows(features: &dyn Features) -> Result<u64> {
+    if let Some(table) = features.as_sparse() {
+        return Ok(table.digest());
+    }
     let rows = Vec::from_iter(0..features.rows() as u32);
     let pieces = rows.par_chunks(PIECE_VALUES.div_ceil(features.width().max(1)));
     let hashes = pieces.map_init(Vec::new, |values, rows| some_rows(features, rows, values));

@@ -10,7 +10,7 @@ use graphfeed_graph::{
 };
 
 use super::{
-    Checkpoint, History,
+    Checkpoint, History, Records, Standing,
     description::Description,
     files::{
         CHECKPOINT, CONFIG, CURVES, DESCRIPTION, LOCK, METRICS, RESULT, SPLIT, WEIGHTS, checksum,
@@ -80,8 +80,14 @@ impl RunFolder {
         self.write(DESCRIPTION, |out| self.description.write(out))
     }
 
-    pub fn save(&self, checkpoint: &Checkpoint) -> Result<()> {
-        self.write(CHECKPOINT, |out| checkpoint.write(out))
+    pub fn save(&self, standing: &Standing, records: Records) -> Result<()> {
+        // A device's failure is not one of the file.
+        self.write(CHECKPOINT, |out| standing.write(records, out)).map_err(|error| match error {
+            Error::Graph(FileError::Io { path, cause }) => {
+                cause.downcast().unwrap_or_else(|cause| FileError::io(path)(cause).into())
+            }
+            other => other,
+        })
     }
 
     /// Writes what people and `predict` read.

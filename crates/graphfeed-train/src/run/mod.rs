@@ -14,7 +14,7 @@ mod settings;
 mod split;
 pub mod weights;
 
-pub(crate) use checkpoint::Checkpoint;
+pub(crate) use checkpoint::{Checkpoint, Records, Standing};
 pub(crate) use destination::Destination;
 pub(crate) use folder::RunFolder;
 pub(crate) use history::{Epoch, History, LossSum};

@@ -151,6 +151,8 @@ impl SavedRun {
         let lines =
             fs::read_to_string(self.path.join(METRICS)).map_or(0, |csv| csv.lines().count());
         let saved = File::open(self.path.join(CHECKPOINT)).and_then(Checkpoint::read).ok();
-        saved.is_none_or(|saved| saved.history.epochs() + 1 != lines || saved.best == weights)
+        saved.is_none_or(|saved| {
+            saved.standing.history.epochs() + 1 != lines || saved.best == weights
+        })
     }
 }

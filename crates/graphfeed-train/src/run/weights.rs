@@ -8,11 +8,11 @@ use burn::{
 use crate::{Error, Result, device::wait_for};
 
 /// A model's weights in burn's own file format.
-pub(crate) fn weights_of(model: &impl Module) -> Result<Vec<u8>> {
+pub(crate) fn weights_of(model: &impl Module) -> Result<Bytes> {
     let mut awaited = Awaited(Ok(()));
     model.visit(&mut awaited);
     awaited.0?;
-    Ok(model.clone().into_record().into_bytes().map_err(unreadable)?.to_vec())
+    model.clone().into_record().into_bytes().map_err(unreadable)
 }
 
 /// The first failure of a GPU among the parameters.

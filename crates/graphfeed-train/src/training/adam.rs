@@ -8,12 +8,10 @@ use burn::{
         Adam, AdamConfig, AdamState, AdaptiveMomentumState, ModuleOptimizer, Optimizer,
         RecordState, StateSink, StateSource, decay::WeightDecayConfig,
     },
-    tensor::{DType, Device},
+    tensor::Device,
 };
-use graphfeed_burn::adam_on_gpu;
+use graphfeed_burn::{adam_step, has_adam_step};
 use graphfeed_kernels::adam::{self, BETAS, EPSILON};
-
-const CONVERTED: &str = "the data was converted to f32";
 
 pub(crate) fn adam(weight_decay: f64) -> ModuleOptimizer {
     FusedAdam::new(weight_decay as f32).into()
@@ -58,31 +56,17 @@ impl Optimizer for FusedAdam {
         gradient: Tensor<D>,
         state: Option<Self::State<D>>,
     ) -> (Tensor<D>, Option<Self::State<D>>) {
-        let (device, state) = (tensor.device(), state.map(|state| state.0));
-        let momentum = state.as_ref().map(|state| &state.momentum);
-        let time = momentum.map_or(0, |momentum| momentum.time) + 1;
-        let step = adam::Step { rate: rate as f32, penalty: self.penalty, time };
-        let stepped = |[tensor, mean, square]: [Tensor<D>; 3]| {
-            (tensor, Some(OnCpu(AdamState::new(AdaptiveMomentumState::new(time, mean, square)))))
-        };
-        let moments = momentum.map(|momentum| [&momentum.moment_1, &momentum.moment_2]);
-        if let Some(values) = adam_on_gpu(step, &tensor, &gradient, moments) {
-            return stepped(values);
-        }
-        if device != Device::flex() || tensor.dtype() != DType::F32 {
+        let state = state.map(|state| state.0);
+        if !has_adam_step(&tensor) {
             let (tensor, state) = self.stock.step(rate, tensor, gradient, state);
             return (tensor, state.map(OnCpu));
         }
-        let AdaptiveMomentumState { moment_1, moment_2, .. } = state.map_or_else(
-            || AdaptiveMomentumState::new(0, tensor.zeros_like(), tensor.zeros_like()),
-            |state| state.momentum,
-        );
-        let [gradient, mut values @ ..] = [gradient, tensor, moment_1, moment_2]
-            .map(|tensor| tensor.into_data().convert::<f32>());
-        let [weights, means, squares] =
-            values.each_mut().map(|data| data.as_mut_slice().expect(CONVERTED));
-        step.update(gradient.as_slice().expect(CONVERTED), weights, means, squares);
-        stepped(values.map(|data| Tensor::from_data(data, (&device, DType::F32))))
+        let momentum = state.map(|state| state.momentum);
+        let time = momentum.as_ref().map_or(0, |momentum| momentum.time) + 1;
+        let step = adam::Step { rate: rate as f32, penalty: self.penalty, time };
+        let moments = momentum.map(|momentum| [momentum.moment_1, momentum.moment_2]);
+        let [tensor, mean, square] = adam_step(step, tensor, gradient, moments);
+        (tensor, Some(OnCpu(AdamState::new(AdaptiveMomentumState::new(time, mean, square)))))
     }
 
     fn to_device<const D: usize>(state: Self::State<D>, device: &Device) -> Self::State<D> {

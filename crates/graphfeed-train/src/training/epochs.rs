@@ -13,7 +13,7 @@ use crate::{
     Error, Job, Ranks, Report, Result, Split, Task,
     config::TrainConfig,
     run::{
-        Checkpoint, Epoch, History, RunFolder,
+        Checkpoint, Epoch, History, Records, RunFolder, Standing,
         files::WEIGHTS,
         weights::{weights_of, with_weights},
     },
@@ -91,7 +91,7 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
     fn start(&mut self, loader: &mut Loader) -> Result<()> {
         loader.seek(Default::default());
         if let Some(saved) = self.folder.as_ref().map_or(Ok(None), RunFolder::checkpoint)? {
-            let (then, now) = (saved.ranks, self.ranks.shard().world_size());
+            let (then, now) = (saved.standing.ranks, self.ranks.shard().world_size());
             if then != now {
                 let change = format!("the number of ranks was {then}, and is now {now}");
                 return Err(Error::CannotResume { run: self.out.clone(), change });
@@ -103,7 +103,12 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
             folder.begin(self.job, &self.history, &weights_of(&self.best)?)?;
         }
         if !self.ranks.is_alone() {
-            let bytes = self.ranks.clone().once(|| self.checkpoint(loader.state())?.to_bytes())?;
+            let ranks = self.ranks.clone();
+            let send = || {
+                let standing = self.standing(loader.state())?;
+                self.with_records(|records| standing.to_bytes(records))
+            };
+            let bytes = ranks.once(send)?;
             if !self.ranks.is_first() {
                 self.restore(Checkpoint::from_bytes(&bytes)?, loader)?;
             }
@@ -112,10 +117,11 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
     }
 
     fn restore(&mut self, saved: Checkpoint, loader: &mut Loader) -> Result<()> {
-        loader.restore(&saved.loader)?;
-        self.learner.restore(saved.weights, saved.optimizer, saved.losses)?;
+        let Standing { loader: state, losses, history, .. } = saved.standing;
+        loader.restore(&state)?;
+        self.learner.restore(saved.weights, saved.optimizer, losses)?;
         self.best = with_weights(self.best.clone(), saved.best)?;
-        (self.earlier_seconds, self.history) = (saved.history.seconds, saved.history);
+        (self.earlier_seconds, self.history) = (history.seconds, history);
         Ok(())
     }
 
@@ -179,23 +185,27 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
         if stop { Err(Error::Interrupted(self.out.clone())) } else { Ok(()) }
     }
 
-    fn checkpoint(&mut self, loader: LoaderState) -> Result<Checkpoint> {
+    fn standing(&mut self, loader: LoaderState) -> Result<Standing> {
         self.history.seconds = self.seconds();
-        Ok(Checkpoint {
+        Ok(Standing {
             loader,
             ranks: self.ranks.shard().world_size(),
             losses: self.learner.losses()?,
             history: self.history.clone(),
-            weights: weights_of(&self.learner.model)?,
-            optimizer: self.learner.optimizer_bytes()?,
-            best: weights_of(&self.best)?,
         })
+    }
+
+    fn with_records<R>(&self, write: impl FnOnce(Records) -> R) -> R {
+        let (learner, best) = (&self.learner, &self.best);
+        write([&|| weights_of(&learner.model), &|| learner.optimizer_bytes(), &|| weights_of(best)])
     }
 
     fn save(&mut self, loader: LoaderState) -> Result<()> {
         if self.folder.is_some() {
-            let checkpoint = self.checkpoint(loader)?;
-            self.folder.iter().try_for_each(|folder| folder.save(&checkpoint))?;
+            let standing = self.standing(loader)?;
+            self.with_records(|records| {
+                self.folder.iter().try_for_each(|folder| folder.save(&standing, records))
+            })?;
         }
         self.saved = Instant::now();
         Ok(())

@@ -135,8 +135,8 @@ impl<M: Module> Learner<M> {
         Ok(std::mem::take(&mut self.losses))
     }
 
-    pub fn optimizer_bytes(&self) -> Result<Vec<u8>> {
-        Ok(self.optimizer.into_bytes().map_err(unreadable)?.to_vec())
+    pub fn optimizer_bytes(&self) -> Result<Bytes> {
+        self.optimizer.into_bytes().map_err(unreadable)
     }
 
     pub fn restore(&mut self, weights: Vec<u8>, optimizer: Vec<u8>, losses: LossSum) -> Result<()> {

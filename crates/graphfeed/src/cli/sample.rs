@@ -7,6 +7,7 @@ use std::{
 use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
 use graphfeed_graph::files::{is_stream, write_atomically};
+use graphfeed_loader::Precision;
 use graphfeed_train::{Job, write_batch};
 use serde::Serialize;
 
@@ -51,7 +52,8 @@ impl Sample {
             self.out.display()
         );
         let job = Job::new(self.source.config()?)?;
-        let (mut loader, graph) = (job.loader()?.build()?, job.dataset().graph());
+        let (mut loader, graph) =
+            (job.loader()?.precision(Precision::F32).build()?, job.dataset().graph());
         for (batch, path) in loader.take(self.batches as usize).zip(paths) {
             let batch = batch?;
             write_atomically(&path, self.overwrite.check(&path)?, |out| {

@@ -1,13 +1,17 @@
+mod sparse;
 mod table;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Features, NodeId, Paging, Result};
+use super::table::check_rows;
+use crate::{Error, Features, NodeId, Paging, Result, SparseTable};
 
 /// Rows are scaled in pieces of about this many values, while the copy is still in the cache.
 const PIECE_VALUES: usize = 1 << 15;
+/// One running sum cannot be vectorised, so a row has this many.
+const LANES: usize = 16;
 const DISK_PIECE_VALUES: usize = 1 << 20;
 
 /// How features are rescaled before a model sees them.
@@ -88,6 +92,11 @@ fn for_each_row(
     Ok(())
 }
 
+/// A sparse table whose other values are 0.
+fn plain_sparse(features: &dyn Features) -> Option<&SparseTable> {
+    features.as_sparse().filter(|table| table.background().is_none())
+}
+
 fn column_statistics(features: &dyn Features, rows: &[u32]) -> Result<Normalizer> {
     let Some(&first) = rows.first() else {
         return Err(Error::Invalid(
@@ -99,13 +108,32 @@ fn column_statistics(features: &dyn Features, rows: &[u32]) -> Result<Normalizer
     let mut origin = vec![0.0; width];
     features.gather(&[first], &mut origin)?;
     let mut sums = vec![(0f64, 0f64); width];
-    for_each_row(features, rows, |row| {
-        for ((sum, squares), (&value, &origin)) in sums.iter_mut().zip(row.iter().zip(&origin)) {
-            let offset = f64::from(value) - f64::from(origin);
-            *sum += offset;
-            *squares += offset * offset;
+    let add = |(sum, squares): &mut (f64, f64), value: f32, origin: f32| {
+        let offset = f64::from(value) - f64::from(origin);
+        *sum += offset;
+        *squares += offset * offset;
+    };
+    match plain_sparse(features) {
+        // A zero adds nothing, unless the first row has an entry in its column.
+        Some(table) => {
+            check_rows(rows, table.rows())?;
+            let mut values = vec![0.0; width];
+            for &row in rows {
+                table.row(row).for_each(|(column, value)| values[column as usize] = value);
+                for at in table.row(first).map(|(column, _)| column as usize) {
+                    add(&mut sums[at], std::mem::take(&mut values[at]), origin[at]);
+                }
+                for at in table.row(row).map(|(column, _)| column as usize) {
+                    add(&mut sums[at], std::mem::take(&mut values[at]), 0.0);
+                }
+            }
         }
-    })?;
+        None => for_each_row(features, rows, |row| {
+            for (sums, (&value, &origin)) in sums.iter_mut().zip(row.iter().zip(&origin)) {
+                add(sums, value, origin);
+            }
+        })?,
+    }
     let count = rows.len() as f64;
     let column = |(&(sum, squares), &origin): (&(f64, f64), &f32)| {
         let scale = (squares / count - (sum / count).powi(2)).sqrt().recip() as f32;
@@ -117,6 +145,8 @@ fn column_statistics(features: &dyn Features, rows: &[u32]) -> Result<Normalizer
 
 impl Normalizer {
     /// Features that are rescaled as they are gathered, so no second table is made.
+    ///
+    /// Sparse features are rescaled at once, and stay sparse.
     pub fn apply(&self, raw: Arc<dyn Features>) -> Result<Arc<dyn Features>> {
         match self {
             Self::None => return Ok(raw),
@@ -131,24 +161,30 @@ impl Normalizer {
                 }
             }
         }
-        Ok(Arc::new(Normalized { raw, normalizer: self.clone() }))
+        Ok(match plain_sparse(&*raw) {
+            Some(table) => Arc::new(self.apply_to_sparse(table)),
+            None => Arc::new(Normalized { raw, normalizer: self.clone() }),
+        })
     }
 
-    fn rescale(&self, row: &mut [f32]) {
+    /// `row` holds the columns from `first` on.
+    fn rescale(&self, first: usize, row: &mut [f32]) {
         match self {
             Self::None => {}
             Self::Row => {
-                let scale = absolute_sum(row).recip();
-                if scale.is_finite() {
-                    row.iter_mut().for_each(|value| *value *= scale);
-                }
+                let scale = scale_to_unit_sum(absolute_sum(row));
+                row.iter_mut().for_each(|value| *value *= scale);
             }
             Self::Standardize { mean, scale } => {
-                for (value, (mean, scale)) in row.iter_mut().zip(mean.iter().zip(scale)) {
+                for (value, (mean, scale)) in
+                    row.iter_mut().zip(mean[first..].iter().zip(&scale[first..]))
+                {
                     *value = (*value - mean) * scale;
                 }
             }
             Self::Table { least, most, center, scale } => {
+                let [least, most, center, scale] =
+                    [least, most, center, scale].map(|all| &all[first..]);
                 let columns = least.iter().zip(most).zip(center.iter().zip(scale));
                 for (value, ((&least, &most), (center, scale))) in row.iter_mut().zip(columns) {
                     *value = (value.max(least).min(most) - center) * scale;
@@ -158,10 +194,13 @@ impl Normalizer {
     }
 }
 
-/// Sums in 16 lanes, because one running sum cannot be vectorised.
+fn scale_to_unit_sum(sum: f32) -> f32 {
+    Some(sum.recip()).filter(|scale| scale.is_finite()).unwrap_or(1.0)
+}
+
 fn absolute_sum(row: &[f32]) -> f32 {
-    let (chunks, rest) = row.as_chunks::<16>();
-    let mut lanes = [0.0; 16];
+    let (chunks, rest) = row.as_chunks::<LANES>();
+    let mut lanes = [0.0; LANES];
     for chunk in chunks {
         lanes.iter_mut().zip(chunk).for_each(|(lane, value)| *lane += value.abs());
     }
@@ -189,7 +228,7 @@ impl Features for Normalized {
         let piece = rows_at_once(&*self.raw, rows.len());
         for (rows, out) in rows.chunks(piece).zip(out.chunks_mut(piece * width)) {
             self.raw.gather(rows, out)?;
-            out.chunks_exact_mut(width).for_each(|row| self.normalizer.rescale(row));
+            out.chunks_exact_mut(width).for_each(|row| self.normalizer.rescale(0, row));
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::{convert::identity, sync::OnceLock};
 use bytemuck::Pod;
 
 use super::{LocalEdges, LocalId, Weights, check_edge_count, group_by, select};
-use crate::{Buffer, Result};
+use crate::{Buffer, Result, error::ensure};
 
 impl LocalEdges {
     /// The same aggregation with the added loops written as edges; a node never gets a second loop.
@@ -56,6 +56,18 @@ impl LocalEdges {
         let (order, ends) = (&order[..offsets[rows] as usize], [sources, &destinations].concat());
         let sources = select(bytemuck::cast_slice(&ends), order);
         Ok((Self::trusted(offsets, sources, rows), select(&weights.repeat(2), order)))
+    }
+
+    /// The same edges, with each source replaced by its place among `rows` rows.
+    pub(crate) fn renumbered(mut self, places: &[u32], rows: usize) -> Result<Self> {
+        let mut last = 0;
+        for source in self.sources.iter_mut() {
+            source.0 = places.get(source.index()).copied().unwrap_or(u32::MAX);
+            last = last.max(source.index());
+        }
+        ensure!(self.edges() == 0 || last < rows, "a source has no place among the {rows} rows");
+        self.set_source_rows(rows);
+        Ok(self)
     }
 
     /// Drops the edges for which `keep(source, destination)` is false. Their values follow.

@@ -1,0 +1,132 @@
+//! The operations on burn's CPU backend, whose tensors the kernels read where they lie.
+
+use std::sync::Arc;
+
+use burn::{
+    Tensor,
+    backend::{Flex, TensorMetadata, flex::FlexTensor},
+    tensor::{DType, Element, bf16},
+};
+use graphfeed_kernels::{Matrix, Operand, SparseRows, View, adam::Step, ops};
+
+use crate::{
+    extension::Kernels,
+    operation::Operation,
+    storage::nonzeros_of,
+    tensors::{data_from, precision_of},
+};
+
+impl Kernels for Flex {
+    /// Copies only if the rows are not each in one piece, as after a transpose or a broadcast.
+    fn row_major(tensor: FlexTensor) -> FlexTensor {
+        match tensor.layout().as_2d_strides() {
+            Some((_, width, stride, 1)) if stride >= width as isize => tensor,
+            _ => tensor.to_contiguous(),
+        }
+    }
+
+    fn forward<const N: usize>(operation: &Operation, inputs: &[FlexTensor; N]) -> FlexTensor {
+        let output = match sparse_product(operation, inputs) {
+            Some((x, activation)) => {
+                let [weight, bias] = [1, 2].map(|input| operand(&inputs[input]).widened());
+                let precision = precision_of(inputs[0].dtype());
+                ops::sparse_dense(&x, weight.view(), bias.view().row(0), activation, precision)
+            }
+            None => operation.forward(&inputs.each_ref().map(operand)),
+        };
+        FlexTensor::from_data(data_from(output))
+    }
+
+    fn backward<const N: usize>(
+        operation: &Operation,
+        inputs: &[FlexTensor; N],
+        output: &FlexTensor,
+        gradient: FlexTensor,
+        needed: &[bool],
+    ) -> Vec<Option<FlexTensor>> {
+        let (output, gradient) = (operand(output), operand(&gradient));
+        let results = match sparse_product(operation, inputs).filter(|_| !needed[0]) {
+            Some((x, activation)) => {
+                let shape = inputs[1].shape().dims();
+                let [to_weight, to_bias] =
+                    ops::sparse_dense_backward(&x, shape, activation, output, gradient);
+                vec![None, Some(to_weight), Some(to_bias)]
+            }
+            None => operation.backward(&inputs.each_ref().map(operand), output, gradient, needed),
+        };
+        let like = |(result, input): (Option<Matrix>, &FlexTensor)| {
+            let result = result?.into_precision(precision_of(input.dtype()));
+            Some(FlexTensor::from_data(data_from(result)))
+        };
+        results.into_iter().zip(inputs).map(like).collect()
+    }
+}
+
+/// The input and the activation, if this is a dense layer on a sparse input.
+fn sparse_product(
+    operation: &Operation,
+    inputs: &[FlexTensor],
+) -> Option<(Arc<SparseRows>, ops::Activation)> {
+    let &Operation::Dense { activation, .. } = operation else { return None };
+    Some((nonzeros(&inputs[0])?, activation))
+}
+
+/// The nonzeros of a tensor that is a sparse matrix, or its first rows.
+fn nonzeros(tensor: &FlexTensor) -> Option<Arc<SparseRows>> {
+    let (bytes, [rows, width]) = (tensor.data_arc(), tensor.shape().dims());
+    let all = nonzeros_of(&bytes)?;
+    let is_start = tensor.is_contiguous() && tensor.layout().start_offset() == 0;
+    let fits = width == all.width() && bytes.len() == all.rows() * width * tensor.dtype().size();
+    (is_start && fits).then(|| if rows == all.rows() { all } else { Arc::new(all.first(rows)) })
+}
+
+fn operand(tensor: &FlexTensor) -> Operand<'_> {
+    match tensor.dtype() {
+        DType::BF16 => view::<bf16>(tensor).into(),
+        _ => view::<f32>(tensor).into(),
+    }
+}
+
+fn view<T: Element + bytemuck::Pod>(tensor: &FlexTensor) -> View<'_, T> {
+    let [rows, width] = tensor.shape().dims();
+    if rows * width == 0 {
+        return View::new(&[], rows, width, width);
+    }
+    // The stride of an axis of length 1 is arbitrary.
+    let stride = if rows > 1 { tensor.layout().strides()[0] as usize } else { width };
+    View::new(&tensor.storage()[tensor.layout().start_offset()..], rows, width, stride)
+}
+
+fn primitive<const D: usize>(tensor: Tensor<D>) -> Option<FlexTensor> {
+    tensor.inner().try_into_primitive::<Flex>().ok()
+}
+
+/// The time of a product with `x` that has `outputs` columns, as a share of what it would take if `x`
+/// had no zeros. It is 0 if `x` is held as its nonzeros, and `None` if our CPU kernels cannot read it.
+pub(crate) fn product_cost(x: &Tensor<2>, outputs: usize) -> Option<f32> {
+    let x = primitive(x.clone()).filter(|x| matches!(x.dtype(), DType::F32 | DType::BF16))?;
+    Some(match nonzeros(&x) {
+        Some(_) => 0.0,
+        None => ops::product_cost(operand(&Flex::row_major(x)), outputs),
+    })
+}
+
+/// The weights and their two moments after a step of Adam. They take over the memory of the gradient
+/// and the old moments. The tensors must be f32, on the CPU.
+pub(crate) fn adam<const D: usize>(
+    step: Step,
+    weights: Tensor<D>,
+    changed: [Tensor<D>; 3],
+) -> [Tensor<D>; 3] {
+    let whole = |tensor: Tensor<D>| {
+        let tensor = primitive(tensor).expect("it is on the CPU");
+        let is_whole = tensor.is_contiguous()
+            && tensor.layout().start_offset() == 0
+            && tensor.bytes().len() == tensor.shape().num_elements() * size_of::<f32>();
+        if is_whole { tensor } else { FlexTensor::from_data(tensor.into_data()) }
+    };
+    let (weights, mut changed) = (whole(weights), changed.map(whole));
+    let [gradient, means, squares] = changed.each_mut().map(FlexTensor::storage_mut);
+    step.update(weights.storage(), gradient, means, squares);
+    changed.map(Tensor::from_primitive::<Flex>)
+}
