@@ -1,8 +1,12 @@
 //! With every neighbour kept, each route through a model gives what dense matrices give.
 
+use std::sync::Arc;
+
 use burn::{Tensor, module::Module, tensor::Device};
 use graphfeed::{
+    graph::{SparseTable, Table, disk},
     loader::{InputKind, LoaderBuilder},
+    nn::layers::LinearPart,
     partition::Partition,
     prelude::*,
     train::Inference,
@@ -21,13 +25,25 @@ fn pairs() -> Vec<(u32, u32)> {
     pairs
 }
 
+/// From this width on, most values are zeros.
+const SPARSE: usize = 200;
+
 fn features(width: usize) -> Array2<f32> {
-    Array2::from_shape_fn([NODES, width], |(row, column)| ((row * 31 + column * 17) as f32).sin())
+    Array2::from_shape_fn([NODES, width], |(row, column)| match row * 31 + column * 17 {
+        place if width < SPARSE || place % 29 == 0 => (place as f32).sin(),
+        _ => 0.0,
+    })
 }
 
 fn dataset(width: usize) -> Dataset {
-    let graph = GraphBuilder::plain(NODES, Edges::from_pairs(pairs())).unwrap();
-    Dataset::new(graph.features(features(width)).unwrap().build())
+    let graph = GraphBuilder::plain(NODES, Edges::from_pairs(pairs())).unwrap().build();
+    let (dataset, dense) = (Dataset::new(graph), Table::from_array(features(width)).unwrap());
+    let sparse = SparseTable::compressing(&dense).unwrap();
+    assert_eq!(sparse.is_some(), width >= SPARSE);
+    match sparse {
+        Some(sparse) => dataset.with_features(Arc::new(sparse)).unwrap(),
+        None => dataset.with_features(Arc::new(dense)).unwrap(),
+    }
 }
 
 pub fn array<const D: usize>(tensor: Tensor<D>) -> Array2<f64> {
@@ -146,6 +162,10 @@ impl<L: Dense> GraphModel for Stack<L> {
     fn starts_by_aggregating(&self, _: usize) -> bool {
         L::AGGREGATES_FIRST
     }
+
+    fn linear_part(&self, index: usize) -> Option<LinearPart> {
+        self.0[index].linear_part()
+    }
 }
 
 fn check_routes<L: Dense>([inputs, hidden, outputs]: [usize; 3]) {
@@ -190,21 +210,24 @@ fn check_routes<L: Dense>([inputs, hidden, outputs]: [usize; 3]) {
         }
     }
 
-    let mut visited = Vec::new();
-    let inference = Inference::new(&dataset, &model, 2, wanted.clone()).unwrap();
-    let outcome = inference.run(&model, &device, |nodes, output| {
-        for (row, &node) in nodes.iter().enumerate() {
-            check(
-                "layer by layer",
-                node,
-                output.row(row).iter().map(|&value| value.into()).collect(),
-            );
-        }
-        visited.extend_from_slice(nodes);
-        Ok(())
-    });
-    outcome.unwrap();
-    assert_eq!(visited, wanted);
+    // Under this budget, each layer's rows go to disk in strips of 16 columns or so.
+    for dataset in [disk::within(&dataset, 1000).unwrap(), dataset.clone()] {
+        let mut visited = Vec::new();
+        let inference = Inference::new(&dataset, &model, 2, wanted.clone()).unwrap();
+        let outcome = inference.run(&model, &device, |nodes, output| {
+            for (row, &node) in nodes.iter().enumerate() {
+                check(
+                    "layer by layer",
+                    node,
+                    output.row(row).iter().map(|&value| value.into()).collect(),
+                );
+            }
+            visited.extend_from_slice(nodes);
+            Ok(())
+        });
+        outcome.unwrap();
+        assert_eq!(visited, wanted);
+    }
 }
 
 #[test]
@@ -241,6 +264,8 @@ fn a_large_dense_graph_is_inferred_by_community_but_visited_as_asked() {
 fn check_layer<L: Dense>() {
     check_routes::<L>([5, 18, 20]);
     check_routes::<L>([90, 32, 4]);
+    check_routes::<L>([5, 50, 50]);
+    check_routes::<L>([SPARSE, 50, 36]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use burn::{
     Tensor,
     backend::{Flex, TensorMetadata, flex::FlexTensor},
-    tensor::{DType, Element, bf16},
+    tensor::{AllocationProperty, Bytes, DType, Element, TensorData, bf16},
 };
 use graphfeed_kernels::{Matrix, Operand, SparseRows, View, adam::Step, ops};
 
@@ -111,6 +111,26 @@ pub(crate) fn product_cost(x: &Tensor<2>, outputs: usize) -> Option<f32> {
     })
 }
 
+/// A tensor's values. On the CPU they are not copied, even while the tensor is held elsewhere.
+pub fn shared_data<const D: usize>(tensor: &Tensor<D>) -> TensorData {
+    struct Shared(Arc<Bytes>);
+    impl AsRef<[u8]> for Shared {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    let Some(whole) = primitive(tensor.clone()).filter(is_whole) else { return tensor.to_data() };
+    let shared = bytes::Bytes::from_owner(Shared(whole.data_arc()));
+    let bytes = Bytes::from_shared(shared, AllocationProperty::Native);
+    TensorData::from_bytes(bytes, whole.shape(), whole.dtype())
+}
+
+/// Whether a tensor is all of its memory, in order.
+fn is_whole(tensor: &FlexTensor) -> bool {
+    let len = tensor.shape().num_elements() * tensor.dtype().size();
+    tensor.is_contiguous() && tensor.layout().start_offset() == 0 && tensor.data_arc().len() == len
+}
+
 /// The weights and their two moments after a step of Adam. They take over the memory of the gradient
 /// and the old moments. The tensors must be f32, on the CPU.
 pub(crate) fn adam<const D: usize>(
@@ -120,10 +140,7 @@ pub(crate) fn adam<const D: usize>(
 ) -> [Tensor<D>; 3] {
     let whole = |tensor: Tensor<D>| {
         let tensor = primitive(tensor).expect("it is on the CPU");
-        let is_whole = tensor.is_contiguous()
-            && tensor.layout().start_offset() == 0
-            && tensor.bytes().len() == tensor.shape().num_elements() * size_of::<f32>();
-        if is_whole { tensor } else { FlexTensor::from_data(tensor.into_data()) }
+        if is_whole(&tensor) { tensor } else { FlexTensor::from_data(tensor.into_data()) }
     };
     let (weights, mut changed) = (whole(weights), changed.map(whole));
     let [gradient, means, squares] = changed.each_mut().map(FlexTensor::storage_mut);

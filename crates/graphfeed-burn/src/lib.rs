@@ -31,6 +31,7 @@ pub use adam::{adam_step, has_adam_step};
 pub use adjacency::Adjacency;
 pub use batch::GraphBatch;
 pub use burn;
+pub use cpu::shared_data;
 pub use data_loader::BurnLoader;
 pub use decoder::Decoder;
 pub use graphfeed_kernels::ops::{Activation, Noise};

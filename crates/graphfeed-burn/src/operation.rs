@@ -32,6 +32,8 @@ pub(crate) enum Operation {
         activation: Activation,
     },
     Activate(Activation),
+    /// Only the CPU has it.
+    LeakyRelu(f32),
     LayerNorm(Activation),
     Loss(Arc<NodeTargets>),
 }
@@ -73,6 +75,7 @@ impl Operation {
             Self::LayerNorm(activation) => {
                 ops::layer_norm(x, wide(1).view().row(0), wide(2).view().row(0), *activation)
             }
+            Self::LeakyRelu(slope) => ops::leak(x, *slope, x),
             Self::Loss(targets) => return ops::loss(wide(0).view(), borrowed(targets)),
         };
         output.into_precision(x.precision())
@@ -122,7 +125,7 @@ impl Operation {
             }
             &Self::Dense { activation, reads_rectified } => {
                 let needed =
-                    [(0, reads_rectified), (1, false)].map(|(input, is_rectified)| {
+                    [(0, reads_rectified), (1, false), (2, false)].map(|(input, is_rectified)| {
                         match (needed[input], is_rectified) {
                             (false, _) => Needed::Nowhere,
                             (true, true) => Needed::AtNonzeros,
@@ -142,6 +145,7 @@ impl Operation {
                 let gain = wide(1);
                 all(ops::layer_norm_backward(x, gain.view().row(0), *activation, output, gradient))
             }
+            Self::LeakyRelu(slope) => all([ops::leak(x, *slope, gradient)]),
             Self::Loss(targets) => {
                 let scale = gradient.widened().view().row(0)[0];
                 all([ops::loss_backward(wide(0).view(), borrowed(targets), scale)])

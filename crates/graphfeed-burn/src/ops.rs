@@ -13,6 +13,7 @@ use graphfeed_sample::{Buffer, LocalEdges, LocalId, Matrix};
 use crate::{
     Activation, Adjacency, Error, Noise, Result,
     extension::{has_kernels, run},
+    gpu::Gpu,
     operation::Operation,
     plain,
     tensors::{int_tensor, tensor_from},
@@ -141,6 +142,14 @@ pub fn activate(x: Tensor<2>, bias: Option<Tensor<1>>, activation: Activation) -
         return plain::activate(x, bias, activation);
     }
     run(Operation::Activate(activation), [x, bias])
+}
+
+/// `x`, times `slope` where it is negative.
+pub fn leaky_relu(x: Tensor<2>, slope: f64) -> Tensor<2> {
+    match has_kernels(&x) && Gpu::of(&x.device()).is_none() {
+        true => run(Operation::LeakyRelu(slope as f32), [x]),
+        false => burn::tensor::activation::leaky_relu(x, slope),
+    }
 }
 
 /// Zeroes each value with the chance `rate`, by the next mask of `noise`, and scales up the rest.

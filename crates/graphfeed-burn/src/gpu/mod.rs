@@ -24,7 +24,7 @@ pub(crate) use table::Table;
 
 use crate::{extension::Kernels, operation::Operation};
 
-const AGGREGATES_FIRST: &str = "on a GPU, layers aggregate first";
+const CPU_ONLY: &str = "on a GPU, layers compose this from other operations";
 
 impl Kernels for CubeBackend {
     fn forward<const N: usize>(operation: &Operation, inputs: &[CubeTensor; N]) -> CubeTensor {
@@ -58,7 +58,7 @@ fn forward(operation: &Operation, inputs: &[Array]) -> Array {
         Operation::WeightedSum(edges) => edges.on(&gpu).weighted_sum(x, &inputs[1]),
         Operation::EdgeSum(edges) => edges.on(&gpu).edge_sum(x, &inputs[1]),
         Operation::EdgeSoftmax(edges) => edges.on(&gpu).softmax(x),
-        Operation::Combine { .. } => unreachable!("{AGGREGATES_FIRST}"),
+        Operation::Combine { .. } | Operation::LeakyRelu(_) => unreachable!("{CPU_ONLY}"),
         Operation::Dense { activation, .. } => {
             dense::activate(&dense::multiply(x, &inputs[1]), &inputs[2], *activation)
         }
@@ -100,7 +100,7 @@ fn backward(
         Operation::EdgeSoftmax(edges) => {
             vec![Some(edges.on(&gpu).softmax_backward(output, gradient))]
         }
-        Operation::Combine { .. } => unreachable!("{AGGREGATES_FIRST}"),
+        Operation::Combine { .. } | Operation::LeakyRelu(_) => unreachable!("{CPU_ONLY}"),
         Operation::Dense { activation, .. } => {
             let before = dense::undo_activation(output, gradient, *activation);
             let [to_x, to_weight] = dense::multiply_backward(x, &inputs[1], &before, needed);

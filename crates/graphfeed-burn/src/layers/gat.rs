@@ -1,7 +1,7 @@
 use burn::{
     Tensor,
     module::{Module, Param},
-    tensor::{TensorData, activation::leaky_relu},
+    tensor::TensorData,
 };
 
 use super::{Init, Layer};
@@ -57,7 +57,7 @@ impl Layer for Gat {
             ends.slice_dim(1, heads..2 * heads),
             &looped,
         );
-        let shares = ops::edge_softmax(leaky_relu(scores, NEGATIVE_SLOPE), &looped);
+        let shares = ops::edge_softmax(ops::leaky_relu(scores, NEGATIVE_SLOPE), &looped);
         ops::activate(
             ops::weighted_sum(messages, shares, &looped),
             Some(self.bias.val()),

@@ -193,8 +193,7 @@ fn adam_takes_burns_steps() {
     for time in 1..6 {
         let gradient = random_array(time as u64, [70, 9]);
         (expected, state) = stock.step(0.01, expected, on(&cpu, &gradient), state);
-        let (step, old) =
-            (Step { rate: 0.01, penalty: 0.1, time }, moments.take());
+        let (step, old) = (Step { rate: 0.01, penalty: 0.1, time }, moments.take());
         let [weights, new @ ..] = adam_step(step, found, on(&gpu, &gradient), old);
         (found, moments) = (weights, Some(new));
     }

@@ -54,6 +54,7 @@ fn sparse_operations() {
         check("sum", &[[9, 3]], |x| ops::sum(x[0].clone(), block));
         check("mean", &[[9, 3]], |x| ops::mean(x[0].clone(), block));
         check("max", &[[9, 3]], |x| ops::max(x[0].clone(), block));
+        check("leaky_relu", &[[9, 3]], |x| ops::leaky_relu(x[0].clone(), 0.2));
         check("edge_sum", &[[9, 2]; 2], |x| ops::edge_sum(x[0].clone(), x[1].clone(), block));
         check("edge_softmax", &[[edges, 2]], |x| ops::edge_softmax(x[0].clone(), block));
         check("weighted_sum", &[[9, 6], [edges, 2]], |x| {

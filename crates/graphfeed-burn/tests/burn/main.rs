@@ -1,6 +1,7 @@
 //! The operations, layers and adapters, against plain versions and finite differences.
 
 mod dense;
+mod forms;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod gradients;

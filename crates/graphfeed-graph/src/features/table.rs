@@ -218,6 +218,11 @@ impl Features for Table {
         let (row, head) = (|row: u32| &bytes[row as usize * len..][..len], len.min(PREFETCH_BYTES));
         let mut upcoming = rows.iter().map(|&next| memory::prefetch_all(&row(next)[..head]));
         upcoming.nth(PREFETCH_ROWS - 1);
+        if element == Element::F32 && out.len() >= 4 << 20 && std::env::var_os("GF_NT").is_some() {
+            let rows = rows.iter().inspect(|_| _ = upcoming.next());
+            memory::stream_rows(rows.map(|&current| cast_slice(row(current))), out);
+            return Ok(());
+        }
         for (&current, out) in rows.iter().zip(out.chunks_exact_mut(self.width)) {
             upcoming.next();
             element.decode(row(current), out);

@@ -3,6 +3,7 @@
 mod data;
 mod names;
 mod scaling;
+mod sparse;
 mod store;
 mod topology;
 #[cfg(unix)]

@@ -176,7 +176,7 @@ fn every_cut_and_every_flipped_bit_is_found() {
     }
     let mut newer = whole.clone();
     newer[8] += 1;
-    assert_fails(open_bytes(&newer), "version 2");
+    assert_fails(open_bytes(&newer), "version 3");
 }
 
 #[test]

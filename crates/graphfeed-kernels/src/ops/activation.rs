@@ -134,6 +134,19 @@ pub fn activate_backward(
     .into()
 }
 
+/// `gradient`, times `slope` wherever `x` is negative. With `x` as its own gradient, that is leaky ReLU.
+pub fn leak(x: Operand, slope: f32, gradient: Operand) -> Matrix {
+    by_blocks([x.rows(), x.width()], x.precision(), &|rows, out| {
+        let blocks = [x, gradient].map(|values| values.slice(rows.clone()).widened());
+        let [x, gradient] = blocks.each_ref().map(|block| block.view());
+        for (row, out) in out.chunks_exact_mut(x.width()).enumerate() {
+            for (out, (x, value)) in out.iter_mut().zip(x.row(row).iter().zip(gradient.row(row))) {
+                *out = value * [1.0, slope][usize::from(*x < 0.0)];
+            }
+        }
+    })
+}
+
 /// Writes the gradient before the activation to `out`, and adds its rows to `to_bias`.
 pub(super) fn undo_activation(
     activation: Activation,

@@ -72,27 +72,31 @@ pub fn dense(x: Operand, weight: View, bias: &[f32], activation: Activation) -> 
     }
 }
 
-/// The gradients of [`dense`]'s `x`, `weight` and `bias`. The first two have a meaning only where
-/// they are `needed`.
+/// The gradients of [`dense`]'s `x`, `weight` and `bias`. They have a meaning only where they are `needed`.
 pub fn dense_backward(
     x: Operand,
     weight: View,
     activation: Activation,
     output: Operand,
     gradient: Operand,
-    needed: [Needed; 2],
+    needed: [Needed; 3],
 ) -> [Matrix; 3] {
     let (shape, weight) = ([weight.rows(), weight.width()], side_by_side(weight, x.width()));
     let (inner, outer) = (x.width(), weight.view().width());
     let plan = Plan::new(x, weight.view(), activation.relu.then_some(output), needed[0]);
-    let [needs_x, needs_weight] = needed.map(|needed| needed != Needed::Nowhere);
+    let [needs_x, needs_weight, needs_bias] = needed.map(|needed| needed != Needed::Nowhere);
     let to_x = [x.rows(), if needs_x { inner } else { 0 }];
     let (to_x, sums) =
         by_blocks_summing(to_x, x.precision(), (inner + 1) * outer, &|rows, to_x, sums| {
             let (to_weight, to_bias) = sums.split_at_mut(inner * outer);
-            let mut before = Matrix::stale(rows.len(), outer);
-            let out = before.values_mut();
-            undo_activation(activation, rows.clone(), output, gradient, out, to_bias);
+            let before = if activation.relu || activation.drops() || needs_bias {
+                let mut before = Matrix::stale(rows.len(), outer);
+                let out = before.values_mut();
+                undo_activation(activation, rows.clone(), output, gradient, out, to_bias);
+                Widened::Owned(before)
+            } else {
+                gradient.slice(rows.clone()).widened()
+            };
             let results = [needs_x.then_some(to_x), needs_weight.then_some(to_weight)];
             plan.multiply(rows, before.view(), results);
         });
@@ -180,8 +184,8 @@ impl<'a> Plan<'a> {
                 rayon::join(|| x_out.map(for_x), || weight_out.map(for_weight));
             }
             Self::Bf16 { x, weight } => {
-                let (values, width) = (rounded(gradient.span()), gradient.width());
-                let gradient = View::new(&values, rows.len(), width, width);
+                let values = rounded(gradient.span());
+                let gradient = View::new(&values, rows.len(), gradient.width(), gradient.stride());
                 let for_x = |(out, weight): (&mut [f32], &Right)| {
                     out.fill(0.0);
                     Left::of(gradient).multiply_add(weight, out);

@@ -86,7 +86,7 @@ fn dense_layers_are_within_rounding_of_f32() {
         let (bias, activation) = (matrix(3, 1, 41), activations()[0]);
         let results = |x: Operand| {
             let output = ops::dense(x, weight.view(), bias.values(), activation);
-            let (kept, needed) = (output.operand(), [Needed::Everywhere; 2]);
+            let (kept, needed) = (output.operand(), [Needed::Everywhere; 3]);
             let [to_x, to_weight, to_bias] =
                 ops::dense_backward(x, weight.view(), activation, kept, gradient.operand(), needed);
             [output, to_x, to_weight, to_bias]

@@ -91,7 +91,7 @@ fn layers_that_multiply_first() {
                 gradient,
             );
             let [x, both, to_both] = [&x, &both, &to_both].map(Matrix::operand);
-            let needed = [Needed::Everywhere; 2];
+            let needed = [Needed::Everywhere, Needed::Everywhere, Needed::Nowhere];
             let [to_x, to_weight, _] =
                 ops::dense_backward(x, weight.view(), Activation::NONE, both, to_both, needed);
             let to_joined = back.dot(&plain(&weight).t());
@@ -184,7 +184,7 @@ fn dense_layers() {
                 let is_nonzero = plain(&x).mapv(|value| f64::from(value != 0.0));
                 let [x, output, gradient] = [&x, &output, &gradient].map(Matrix::operand);
                 let backward = |to_x| {
-                    let needed = [to_x, Needed::Everywhere];
+                    let needed = [to_x, Needed::Everywhere, Needed::Everywhere];
                     ops::dense_backward(x, weight.view(), activation, output, gradient, needed)
                 };
                 for (found, expected) in backward(Needed::Everywhere).iter().zip(&expected) {

@@ -6,7 +6,7 @@ use graphfeed_graph::{
     NodeId, NodeType, Storage,
     disk::{LayerRows, Places},
 };
-use graphfeed_kernels::product::add_scaled;
+use graphfeed_kernels::{BufferPool, product::add_scaled};
 use graphfeed_sample::{LocalEdges, Matrix, Subgraph, View};
 
 use super::{LayerwiseLoader, Pieces, VALUES_PER_OUTPUT};
@@ -45,6 +45,8 @@ impl LayerwiseLoader {
         if sent.view().is_some() {
             return Ok(Summed { own, places, sums: Sums::ToMake(sent) });
         }
+        // Idle pieces would add to the peak, which is now.
+        BufferPool::trim_current();
         let bounds = self.bounds(NodeType(0), nodes, &[0], 4 * VALUES_PER_OUTPUT)?;
         let runs = Vec::from_iter(bounds.array_windows().map(|&[start, end]| start..end));
         let made =

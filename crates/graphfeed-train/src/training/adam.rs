@@ -10,7 +10,7 @@ use burn::{
     },
     tensor::Device,
 };
-use graphfeed_burn::{adam_step, has_adam_step};
+use graphfeed_burn::{adam_step, has_adam_step, shared_data};
 use graphfeed_kernels::adam::{self, BETAS, EPSILON};
 
 pub(crate) fn adam(weight_decay: f64) -> ModuleOptimizer {
@@ -37,8 +37,12 @@ impl FusedAdam {
 struct OnCpu<T>(T);
 
 impl<const D: usize> RecordState for OnCpu<AdamState<D>> {
+    /// As burn's own, which would first copy both moments.
     fn state_flatten(&self, prefix: &str, out: &mut StateSink) {
-        self.0.state_flatten(prefix, out);
+        let AdaptiveMomentumState { time, moment_1, moment_2, .. } = &self.0.momentum;
+        out.push_scalar(prefix, "momentum.time", (*time).into());
+        out.push_tensor(prefix, "momentum.moment_1", shared_data(moment_1));
+        out.push_tensor(prefix, "momentum.moment_2", shared_data(moment_2));
     }
 
     fn state_unflatten(prefix: &str, source: &mut StateSource, _: &Device) -> Option<Self> {
@@ -93,6 +97,11 @@ mod tests {
                 fused = adam.step(0.01, fused.0, waves(step), fused.1);
                 stock = adam.stock.step(0.01, stock.0, waves(step), stock.1);
             }
+            let (state, [mut ours, mut burns]) =
+                (fused.1.unwrap(), [(); 2].map(|()| StateSink::default()));
+            state.state_flatten("7", &mut ours);
+            state.0.state_flatten("7", &mut burns);
+            assert!(ours.tensors == burns.tensors && ours.scalars == burns.scalars);
             let tolerance = Tolerance::rel_abs(1e-6, 1e-7);
             fused.0.into_data().assert_approx_eq::<f32>(&stock.0.into_data(), tolerance);
         }

@@ -21,6 +21,8 @@ use crate::{
 
 /// Writing the metrics, curves and best weights takes longer than an epoch on a small graph.
 const PUBLISH_EVERY: Duration = Duration::from_secs(1);
+/// Slower checkpoints come less often in proportion, so that a large model spends its time training.
+const QUICK_SAVE: Duration = Duration::from_millis(500);
 
 pub(super) struct Run<'a, M, T> {
     job: &'a Job,
@@ -37,6 +39,8 @@ pub(super) struct Run<'a, M, T> {
     earlier_seconds: f64,
     started: Instant,
     saved: Instant,
+    /// How long the last checkpoint took to write.
+    saving: Duration,
     published: Instant,
 }
 
@@ -64,6 +68,7 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
             earlier_seconds: 0.0,
             started,
             saved: started,
+            saving: Duration::ZERO,
             published: started,
         }
     }
@@ -179,7 +184,9 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
 
     fn save_or_stop(&mut self, next: LoaderState) -> Result<()> {
         let stop = self.ranks.any(self.stop.is_requested())?;
-        if stop || self.saved.elapsed().as_secs_f64() >= self.config.checkpoint_seconds {
+        let interval =
+            self.config.checkpoint_seconds * self.saving.div_duration_f64(QUICK_SAVE).max(1.0);
+        if stop || self.saved.elapsed().as_secs_f64() >= interval {
             self.save(next)?;
         }
         if stop { Err(Error::Interrupted(self.out.clone())) } else { Ok(()) }
@@ -201,13 +208,14 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
     }
 
     fn save(&mut self, loader: LoaderState) -> Result<()> {
+        let start = Instant::now();
         if self.folder.is_some() {
             let standing = self.standing(loader)?;
             self.with_records(|records| {
                 self.folder.iter().try_for_each(|folder| folder.save(&standing, records))
             })?;
         }
-        self.saved = Instant::now();
+        (self.saved, self.saving) = (Instant::now(), start.elapsed());
         Ok(())
     }
 

@@ -4,6 +4,7 @@ mod arrays;
 mod bad_input;
 mod commands;
 mod data;
+mod forms;
 mod gpu;
 mod links;
 mod memory;

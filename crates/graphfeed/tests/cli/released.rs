@@ -48,7 +48,7 @@ fn read_json(desk: &Desk, file: &str) -> Value {
 }
 
 /// The arrays of an `.npz` file, each flat.
-fn arrays(desk: &Desk, file: &str) -> BTreeMap<String, Vec<f64>> {
+pub fn arrays(desk: &Desk, file: &str) -> BTreeMap<String, Vec<f64>> {
     let mut zip = ZipArchive::new(BufReader::new(File::open(desk.path(file)).unwrap())).unwrap();
     let count = zip.len();
     let array = |index| {

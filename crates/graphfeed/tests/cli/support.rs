@@ -38,7 +38,6 @@ impl Desk {
     }
 
     /// Each epoch's loss.
-    #[cfg(any(feature = "mpi", feature = "vulkan"))]
     pub fn losses(&self, run: &str) -> Vec<f64> {
         let loss = |line: &str| line.split(',').nth(1).unwrap().parse().unwrap();
         self.text(&format!("{run}/metrics.csv")).lines().skip(1).map(loss).collect()

@@ -16,7 +16,19 @@ impl LocalEdges {
 
     /// The bare edges, plus a loop at each destination that has none. All weights are 1.
     pub fn with_self_loops(&self) -> Self {
-        Self { weights: Weights::Unit, ..self.looped(|_| 1.0) }
+        let mut offsets = Buffer::filled(self.destinations() + 1, 0);
+        let (old, mut sources) =
+            (self.sources(), Buffer::stale(self.edges() + self.destinations()));
+        let (out, mut len) = (&mut *sources, 0);
+        for ((own, range), end) in (0..).map(LocalId).zip(self.ranges()).zip(&mut offsets[1..]) {
+            let row = &old[range];
+            out[len..][..row.len()].copy_from_slice(row);
+            out[len + row.len()] = own;
+            len += row.len() + usize::from(!row.contains(&own));
+            *end = len as u32;
+        }
+        sources.truncate(len);
+        Self::trusted(offsets, sources, self.source_rows)
     }
 
     fn looped(&self, extra: impl Fn(usize) -> f32) -> Self {
