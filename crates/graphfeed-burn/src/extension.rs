@@ -144,8 +144,11 @@ fn tracked<B: Kernels, C: CheckpointStrategy, const N: usize>(
     let nodes = inputs.each_ref().map(|input| input.node());
     let inputs = inputs.map(|input| B::row_major(input.into_primitive()));
     let output = B::forward(&operation, &inputs);
+    let mut inputs = inputs.map(Some);
+    inputs[0].take_if(|_| !operation.needs_input());
+    let kept = (inputs, operation.needs_output().then(|| output.clone()));
     let output = match Backward::<B, N>::prepare::<C>(operation, nodes).compute_bound().stateful() {
-        OpsKind::Tracked(step) => step.finish((inputs, output.clone()), output),
+        OpsKind::Tracked(step) => step.finish(kept, output),
         OpsKind::UnTracked(step) => step.finish(output),
     };
     if rectifies {
@@ -155,11 +158,14 @@ fn tracked<B: Kernels, C: CheckpointStrategy, const N: usize>(
 }
 
 impl<B: Kernels, const N: usize> Backward<B, N> for Operation {
-    type State = ([FloatTensor<B>; N], FloatTensor<B>);
+    /// The inputs and the output, unless the gradient does not depend on them.
+    type State = ([Option<FloatTensor<B>>; N], Option<FloatTensor<B>>);
 
     fn backward(self, ops: Ops<Self::State, N>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let (inputs, output) = &ops.state;
         let gradient = B::row_major(gradients.consume::<B>(&ops.node));
+        // What was not kept is asked only for its type and device, and the output for its shape.
+        let kept = |tensor: Option<FloatTensor<B>>| tensor.unwrap_or_else(|| gradient.clone());
+        let (inputs, output) = (&ops.state.0.map(kept), &kept(ops.state.1));
         let needed = ops.parents.each_ref().map(Option::is_some);
         let results = <B as Kernels>::backward(&self, inputs, output, gradient, &needed);
         for (parent, result) in ops.parents.iter().zip(results) {

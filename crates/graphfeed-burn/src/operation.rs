@@ -50,6 +50,25 @@ impl Operation {
         }
     }
 
+    /// Whether its gradient depends on the values of its first input.
+    pub fn needs_input(&self) -> bool {
+        use Operation::*;
+        match self {
+            Max(_) | WeightedSum(_) | Dense { .. } | LeakyRelu(_) | LayerNorm(_) | Loss(_) => true,
+            Aggregate { .. }
+            | Sum(_)
+            | EdgeSum(_)
+            | EdgeSoftmax(_)
+            | Combine { .. }
+            | Activate(_) => false,
+        }
+    }
+
+    /// Whether its gradient depends on the values of its output.
+    pub fn needs_output(&self) -> bool {
+        self.rectifies() || matches!(self, Self::Max(_) | Self::EdgeSoftmax(_))
+    }
+
     /// The output, computed on the CPU. It has the precision of the first input, unless it is a loss.
     ///
     /// Weights, values on edges and logits are small, so their kernels take only f32.

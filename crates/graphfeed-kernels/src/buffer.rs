@@ -23,6 +23,8 @@ const SMALLEST_POOLED_WORDS: usize = 4096;
 /// Smaller ones do not count, as a kernel makes thousands between two uses of a batch's input.
 const IDLE_REQUESTS: u32 = 64;
 const MOST_IDLE_BUFFERS: usize = 256;
+/// 64 MiB.
+const LARGE_IDLE_WORDS: usize = 8 << 20;
 
 /// Owns memory that dropped [`Buffer`]s left for reuse, and frees it when it drops. A buffer that
 /// outlives its pool frees its own.
@@ -74,6 +76,15 @@ impl BufferPool {
         let mut pools = pools();
         let owner = pools.current();
         pools.idle.retain(|idle| idle.owner != owner);
+    }
+
+    /// As [`trim_current`](Self::trim_current), before work that needs buffers of other sizes, and
+    /// only if there is enough idle memory to matter.
+    pub fn trim_if_large() {
+        let words: usize = pools().idle.iter().map(|idle| idle.memory.len()).sum();
+        if words > LARGE_IDLE_WORDS {
+            Self::trim_current();
+        }
     }
 }
 

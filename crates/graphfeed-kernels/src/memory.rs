@@ -32,6 +32,18 @@ pub fn advise_huge_pages<T>(_: &mut [T]) {}
 /// Copies `rows` end to end into `out`, past the cache where that can be done. For an array that
 /// would not stay in the cache anyway, this spares reading its old values.
 pub fn stream_rows<'a>(rows: impl Iterator<Item = &'a [f32]>, mut out: &mut [f32]) {
+    /// Orders the stores before whatever follows, even a panic.
+    struct Fence;
+    impl Drop for Fence {
+        fn drop(&mut self) {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: SSE is part of x86-64.
+            unsafe {
+                std::arch::x86_64::_mm_sfence()
+            };
+        }
+    }
+    let _fence = Fence;
     for row in rows {
         let out = out.split_off_mut(..row.len()).expect("there is room for the rows");
         cfg_select! {
@@ -49,11 +61,6 @@ pub fn stream_rows<'a>(rows: impl Iterator<Item = &'a [f32]>, mut out: &mut [f32
             _ => out.copy_from_slice(row),
         }
     }
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64.
-    unsafe {
-        std::arch::x86_64::_mm_sfence()
-    };
 }
 
 /// Starts loading `values[index]` into the cache. An index out of range is harmless.

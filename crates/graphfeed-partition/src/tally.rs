@@ -1,8 +1,12 @@
 //! Sums a vertex's edge weights by the label at their other end.
 
+use graphfeed_graph::memory;
+
 use crate::weighted::Weighted;
 
 const EMPTY: u32 = u32::MAX;
+/// More labels than this do not stay in the cache.
+const CACHED_LABELS: usize = 1 << 18;
 
 /// A hash table sized for one row at a time, so that it stays in the nearest cache.
 #[derive(Default)]
@@ -33,6 +37,14 @@ impl Tally {
     /// Adds each edge of `vertex` to the label of its other end.
     #[inline]
     pub fn add_row(&mut self, graph: &Weighted, vertex: usize, labels: &[u32]) {
+        if labels.len() > CACHED_LABELS {
+            // In the loop below, each miss would wait for the one before it.
+            graph.for_edges(
+                vertex,
+                #[inline(always)]
+                |other, _| memory::prefetch(labels, other),
+            );
+        }
         let (slots, used) = (&mut self.slots[..1 << self.bits], &mut self.used[..]);
         let (mut len, shift) = (self.len, 32 - self.bits);
         graph.for_edges(

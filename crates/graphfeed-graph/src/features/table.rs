@@ -12,6 +12,8 @@ use crate::{Element, Error, NodeId, Result, RowFile, SparseTable, Storage, memor
 pub(crate) const PREFETCH_ROWS: usize = 8;
 /// Past this much of a row, the processor's own prefetcher has taken over.
 pub(crate) const PREFETCH_BYTES: usize = 1024;
+/// A batch of this size is out of the cache again before anything reads it.
+const UNCACHED_BYTES: usize = 16 << 20;
 
 /// A read-only matrix whose rows are fetched by number.
 pub trait Features: Debug + Send + Sync {
@@ -218,7 +220,7 @@ impl Features for Table {
         let (row, head) = (|row: u32| &bytes[row as usize * len..][..len], len.min(PREFETCH_BYTES));
         let mut upcoming = rows.iter().map(|&next| memory::prefetch_all(&row(next)[..head]));
         upcoming.nth(PREFETCH_ROWS - 1);
-        if element == Element::F32 && out.len() >= 4 << 20 && std::env::var_os("GF_NT").is_some() {
+        if element == Element::F32 && size_of_val(out) >= UNCACHED_BYTES {
             let rows = rows.iter().inspect(|_| _ = upcoming.next());
             memory::stream_rows(rows.map(|&current| cast_slice(row(current))), out);
             return Ok(());

@@ -13,9 +13,6 @@ use crate::{
 const MOST_ACCUMULATORS: usize = 13;
 /// An input larger than this is unlikely to be in the cache, so its rows are prefetched.
 const CACHED_VALUES: usize = 2 << 20;
-static CACHED: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-    std::env::var("GF_CACHED").map_or(CACHED_VALUES, |v| v.parse().unwrap())
-});
 const PREFETCH_EDGES: usize = 8;
 pub(super) const PREFETCH_VALUES: usize = 256;
 
@@ -67,7 +64,7 @@ fn sum_run<S: Simd, const N: usize>(
 ) {
     let (values, stride, len) = (x.span(), x.stride(), out.len());
     let prefetched =
-        if start == 0 && values.len() > *CACHED { x.width().min(PREFETCH_VALUES) } else { 0 };
+        if start == 0 && values.len() > CACHED_VALUES { x.width().min(PREFETCH_VALUES) } else { 0 };
     let sums = sparse.sum_row::<S, N>(
         simd,
         row,

@@ -163,3 +163,12 @@ fn adam_steps() {
             .for_each(|(found, plain)| assert_close(found, &plain));
     });
 }
+
+#[test]
+fn streamed_rows_are_copies_at_any_alignment() {
+    for width in WIDTHS {
+        let (x, mut out) = (matrix(0, 9, width), vec![0.0; 1 + 9 * width]);
+        crate::memory::stream_rows(x.values().chunks(width), &mut out[1..]);
+        assert_eq!(&out[1..], x.values());
+    }
+}

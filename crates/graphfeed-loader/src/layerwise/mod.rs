@@ -26,6 +26,12 @@ const VALUES_PER_OUTPUT: usize = 256;
 /// Under a budget, the most pieces that are ready or under way.
 const PIECES_AHEAD: usize = 4;
 
+/// What a destination of an aggregated piece counts for. Such pieces share no work, so they are
+/// made half as large as they might be.
+fn aggregated_values(width: usize) -> usize {
+    2 * (VALUES_PER_OUTPUT + 2 * width)
+}
+
 /// Subgraphs of one block, each with its input, in the order of their destinations.
 pub type Pieces = Box<dyn Iterator<Item = Result<(Subgraph, Input)>> + Send>;
 
@@ -72,7 +78,7 @@ impl LayerwiseLoader {
         [x, aggregates]: [Arc<dyn Features>; 2],
     ) -> Result<Pieces> {
         let of = self.graph.plain()?.destination();
-        let bounds = self.bounds(of, &nodes, &[0], VALUES_PER_OUTPUT + 2 * x.width())?;
+        let bounds = self.bounds(of, &nodes, &[0], aggregated_values(x.width()))?;
         let input = move |subgraph: &Subgraph| gather::precomputed(&*x, &*aggregates, subgraph);
         self.with_input(of, nodes, bounds, input)
     }
@@ -176,7 +182,7 @@ impl LayerwiseLoader {
         let streamed = x.paging().is_some();
         let in_place = x.as_table().and_then(Table::operand).is_some();
         let copied = if streamed || in_place { 0 } else { width };
-        let bounds = self.bounds(of, &nodes, &[copied], VALUES_PER_OUTPUT + 2 * width)?;
+        let bounds = self.bounds(of, &nodes, &[copied], aggregated_values(width))?;
         if streamed {
             let subgraphs = self.prefetch(of, nodes, bounds, Ok)?;
             return Ok(Box::new(Streamed::new(subgraphs, x, self.budget)));

@@ -9,14 +9,13 @@ use graphfeed_graph::{
 use graphfeed_kernels::{BufferPool, product::add_scaled};
 use graphfeed_sample::{LocalEdges, Matrix, Subgraph, View};
 
-use super::{LayerwiseLoader, Pieces, VALUES_PER_OUTPUT};
+use super::{LayerwiseLoader, Pieces, aggregated_values};
 use crate::{Error, Input, Result};
 
 /// The rows that a layer of a plain graph reads, made ready for some destinations. Cloning is cheap.
 #[derive(Clone)]
 pub struct Summed {
     own: Arc<LayerRows>,
-    places: Places,
     sums: Sums,
 }
 
@@ -43,60 +42,59 @@ impl LayerwiseLoader {
             return Err(Error::Invalid("a layer's own and sent rows differ in width".into()));
         }
         if sent.view().is_some() {
-            return Ok(Summed { own, places, sums: Sums::ToMake(sent) });
+            return Ok(Summed { own, sums: Sums::ToMake(sent) });
         }
         // Idle pieces would add to the peak, which is now.
         BufferPool::trim_current();
-        let bounds = self.bounds(NodeType(0), nodes, &[0], 4 * VALUES_PER_OUTPUT)?;
+        let bounds = self.bounds(NodeType(0), nodes, &[0], aggregated_values(sent.width()))?;
         let runs = Vec::from_iter(bounds.array_windows().map(|&[start, end]| start..end));
         let made =
             sent.map_strips(Places::new(nodes, self.graph.nodes()), &runs, |strip, run, out| {
-                let edges = self.edges_into(&nodes[run.clone()], &places)?;
-                sum(&edges, &nodes[run], (strip, &places), out, strip.width());
-                Ok::<_, Error>(())
+                self.sum(&nodes[run], (strip, &places), out, strip.width()).map(drop)
             })?;
-        Ok(Summed { own, places, sums: Sums::Made(Arc::new(made)) })
+        Ok(Summed { own, sums: Sums::Made(Arc::new(made)) })
     }
 
     /// Aggregated pieces for some of the nodes that `summed` was made for.
     ///
-    /// Their subgraphs list only the destinations, and their edges' sources are rows of the whole table.
+    /// Their subgraphs list only the destinations, and their edges' sources mean nothing to a layer.
     pub fn summed_pieces(&self, nodes: Storage<NodeId>, summed: &Summed) -> Result<Pieces> {
         let (sweep, width) = (self.clone(), summed.own.width());
-        let Summed { own, places, sums } = summed.clone();
-        let bounds = self.bounds(NodeType(0), &nodes, &[0], 2 * (VALUES_PER_OUTPUT + 2 * width))?;
+        let Summed { own, sums } = summed.clone();
+        let bounds = self.bounds(NodeType(0), &nodes, &[0], aggregated_values(width))?;
         Ok(Box::new(self.in_pieces(nodes, bounds, move |nodes, _| {
-            let (edges, mut joined) =
-                (sweep.edges_into(nodes, &places)?, Matrix::stale(nodes.len(), 2 * width));
+            let mut joined = Matrix::stale(nodes.len(), 2 * width);
             own.read(nodes, joined.values_mut(), 2 * width)?;
             let out = &mut joined.values_mut()[width..];
-            match &sums {
-                Sums::Made(sums) => sums.read(nodes, out, 2 * width)?,
+            let edges = match &sums {
+                Sums::Made(sums) => {
+                    sums.read(nodes, out, 2 * width)?;
+                    sweep.normalization.neighborhoods(nodes)?
+                }
                 Sums::ToMake(sent) => {
                     let rows = sent.view().expect("rows on disk have been summed");
-                    sum(&edges, nodes, (rows, &places), out, 2 * width);
+                    sweep.sum(nodes, (rows, sent.places()), out, 2 * width)?
                 }
-            }
+            };
             Ok((Subgraph::layered(nodes, vec![edges]), Input::Aggregated(joined)))
         })?))
     }
 
-    fn edges_into(&self, nodes: &[NodeId], places: &Places) -> Result<LocalEdges> {
-        Ok(self.normalization.neighborhoods(nodes, places.of_nodes(), places.rows())?)
-    }
-}
-
-/// Writes the aggregate of each of `nodes` to the start of each `stride` values of `out`.
-fn sum(
-    edges: &LocalEdges,
-    nodes: &[NodeId],
-    (rows, places): (View, &Places),
-    out: &mut [f32],
-    stride: usize,
-) {
-    edges.sparse().times_in_place(rows).write(0..nodes.len(), out, stride);
-    let loops = edges.loop_weights().unwrap_or_default();
-    for ((node, &weight), out) in nodes.iter().zip(loops).zip(out.chunks_mut(stride.max(1))) {
-        add_scaled(out, weight, rows.row(places.of_nodes()[node.index()] as usize));
+    /// Writes the aggregate of each of `nodes` to the start of each `stride` values of `out`.
+    fn sum(
+        &self,
+        nodes: &[NodeId],
+        (rows, places): (View, &Places),
+        out: &mut [f32],
+        stride: usize,
+    ) -> Result<LocalEdges> {
+        let (edges, places) = (self.normalization.neighborhoods(nodes)?, places.of_nodes());
+        let edges = edges.renumbered(places, rows.rows())?;
+        edges.sparse().times_in_place(rows).write(0..nodes.len(), out, stride);
+        let loops = edges.loop_weights().unwrap_or_default();
+        for ((node, &weight), out) in nodes.iter().zip(loops).zip(out.chunks_mut(stride.max(1))) {
+            add_scaled(out, weight, rows.row(places[node.index()] as usize));
+        }
+        Ok(edges)
     }
 }

@@ -1,6 +1,6 @@
 use std::sync::OnceLock;
 
-use graphfeed_graph::{Graph, NodeId, Relation};
+use graphfeed_graph::{Graph, NodeId, Relation, memory};
 use rayon::prelude::*;
 
 use crate::{
@@ -104,14 +104,11 @@ impl Normalization {
         }
     }
 
-    /// All the weighted edges into `nodes` of a plain graph, for a table of `rows` rows in which node
-    /// `n` has the row `places[n]`. Nothing is renumbered, so the destinations are not its first rows.
-    pub fn neighborhoods(
-        &self,
-        nodes: &[NodeId],
-        places: &[u32],
-        rows: usize,
-    ) -> Result<LocalEdges> {
+    /// All the weighted edges into `nodes` of a plain graph. Their sources are the graph's own ids,
+    /// so the destinations are not the first rows, as they are in a batch.
+    pub fn neighborhoods(&self, nodes: &[NodeId]) -> Result<LocalEdges> {
+        const PREFETCH_ROWS: usize = 8;
+        const PREFETCH_EDGES: usize = 64;
         let csr = self.graph.plain()?.incoming();
         let (mut offsets, mut count) = (Buffer::filled(nodes.len() + 1, 0), 0);
         for (end, &node) in offsets[1..].iter_mut().zip(nodes) {
@@ -121,7 +118,11 @@ impl Normalization {
         check_edge_count(count)?;
         let mut sources = Buffer::<LocalId>::stale(count);
         let out: &mut [NodeId] = bytemuck::cast_slice_mut(&mut sources);
-        for (&start, &node) in offsets.iter().zip(nodes) {
+        for (index, (&start, &node)) in offsets.iter().zip(nodes).enumerate() {
+            if let Some(&ahead) = nodes.get(index + PREFETCH_ROWS) {
+                let row = csr.neighbors(ahead);
+                memory::prefetch_all(&row[..row.len().min(PREFETCH_EDGES)]);
+            }
             let neighbors = csr.neighbors(node);
             out[start as usize..][..neighbors.len()].copy_from_slice(neighbors);
         }
@@ -134,7 +135,7 @@ impl Normalization {
         let mut edges = LocalEdges::trusted(offsets, sources, csr.rows());
         self.norm.weigh(&mut edges, &Coverage::Neighbors, |_| degrees(nodes), sending);
         edges.weighting = self.weighting;
-        edges.renumbered(places, rows)
+        Ok(edges)
     }
 
     /// The degrees of a batch's first rows, in as much of the graph as it may see.

@@ -6,6 +6,7 @@ use std::{
 };
 
 use burn::module::Module;
+use graphfeed_kernels::BufferPool;
 use graphfeed_loader::{Loader, LoaderState, peak_rss_mib};
 
 use super::{Stopper, feed::Feed, learner::Learner, progress::Progress};
@@ -178,7 +179,10 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
 
     /// Rank 0's score counts, so that all ranks choose the same best epoch, and stop together.
     fn score(&mut self, model: &M, split: Split) -> Result<Option<f64>> {
+        // Training and scoring need buffers of different sizes, and must not hold both at once.
+        BufferPool::trim_if_large();
         let score = self.task.score(model, split, &self.learner.device.clone().inner())?;
+        BufferPool::trim_if_large();
         Ok(self.ranks.once(|| Ok(Vec::from_iter(score)))?.pop())
     }
 
@@ -210,6 +214,7 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
     fn save(&mut self, loader: LoaderState) -> Result<()> {
         let start = Instant::now();
         if self.folder.is_some() {
+            BufferPool::trim_if_large();
             let standing = self.standing(loader)?;
             self.with_records(|records| {
                 self.folder.iter().try_for_each(|folder| folder.save(&standing, records))

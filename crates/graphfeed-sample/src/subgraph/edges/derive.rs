@@ -3,6 +3,7 @@
 use std::{convert::identity, sync::OnceLock};
 
 use bytemuck::Pod;
+use graphfeed_kernels::memory;
 
 use super::{LocalEdges, LocalId, Weights, check_edge_count, group_by, select};
 use crate::{Buffer, Result, error::ensure};
@@ -71,11 +72,15 @@ impl LocalEdges {
     }
 
     /// The same edges, with each source replaced by its place among `rows` rows.
-    pub(crate) fn renumbered(mut self, places: &[u32], rows: usize) -> Result<Self> {
-        let mut last = 0;
-        for source in self.sources.iter_mut() {
-            source.0 = places.get(source.index()).copied().unwrap_or(u32::MAX);
-            last = last.max(source.index());
+    pub fn renumbered(mut self, places: &[u32], rows: usize) -> Result<Self> {
+        const PREFETCH_EDGES: usize = 48;
+        let (sources, mut last) = (&mut *self.sources, 0);
+        for edge in 0..sources.len() {
+            if let Some(ahead) = sources.get(edge + PREFETCH_EDGES) {
+                memory::prefetch(places, ahead.index());
+            }
+            sources[edge].0 = places.get(sources[edge].index()).copied().unwrap_or(u32::MAX);
+            last = last.max(sources[edge].index());
         }
         ensure!(self.edges() == 0 || last < rows, "a source has no place among the {rows} rows");
         self.set_source_rows(rows);
