@@ -162,7 +162,7 @@ fn honest_data_of_any_size_costs_few_rows() {
 
         fn gather(&self, rows: &[u32], out: &mut [f32]) -> Result<()> {
             self.0.fetch_add(rows.len(), Ordering::Relaxed);
-            out.fill(0.0);
+            out.fill(0.5);
             rows.iter()
                 .zip(out.chunks_mut(1000))
                 .for_each(|(row, out)| out[*row as usize % 997] = 1.0);
@@ -174,7 +174,8 @@ fn honest_data_of_any_size_costs_few_rows() {
     let labels = Labels::single((0..300_000).map(|node| node % 10)).unwrap();
     let dataset = Dataset::new(graph).with_features(counted.clone()).unwrap();
     assert_eq!(named(dataset.with_labels(labels).unwrap()), None);
-    assert_eq!(counted.0.load(Ordering::Relaxed), 96);
+    // Five more rows show that the features are dense.
+    assert_eq!(counted.0.load(Ordering::Relaxed), 96 + 5);
 }
 
 /// 90 nodes of three classes. Their features are the node's number, its class, and a 5.

@@ -141,7 +141,7 @@ fn only_the_same_data_or_a_wreck_is_replaced_by_default() {
     put(&old).unwrap();
     assert_eq!(Store::open(folder.path()).unwrap().metadata(), &note);
 
-    let newer = [&whole[..8], &[2], &whole[9..]].concat();
+    let newer = [&whole[..8], &[3], &whole[9..]].concat();
     for (bytes, is_replaced) in [(&whole[..100], true), (&[], true), (&newer[..], false)] {
         fs::remove_file(&path).unwrap();
         fs::write(&path, bytes).unwrap();
