@@ -19,8 +19,8 @@ HERE = Path(__file__).parent
 WORK_TOLERANCE = 0.03
 CUT_TOLERANCE = 0.03
 MAX_IMBALANCE = 1.04
-# After the first round, only the peers with at least this share of the best rate run again.
-CLOSE_ENOUGH = 0.75
+# In training, a peer under this share of the best is not run again.
+CLOSE_ENOUGH = 0.6
 
 F32_TRAINING, LOADING = 2.2, 5
 DGL_AND_PYG, DGL_AND_GRAPHBOLT = ("dgl", "pyg"), ("dgl", "graphbolt")
@@ -54,9 +54,13 @@ class Peer(NamedTuple):
     name: str
     precision: str = "f32"
     variant: str = "default"
+    workers: int = 0
 
     def __str__(self) -> str:
-        return " ".join(word for word in self if word != "default")
+        variant = "" if self.variant == "default" else f" {self.variant}"
+        return f"{self.name} {self.precision}{variant}" + f" {self.workers} workers" * bool(
+            self.workers
+        )
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,8 @@ def contests(task: str, graph: Graph) -> Iterator[Contest]:
     trains, flags = task.startswith("train"), processor_flags()
     with_mkl = [f"{name}-mkl" for name in names if trains or task == "predict"]
     peers = tuple(map(Peer, [*names, *with_mkl]))
+    if task == "timed-load":
+        peers += (Peer("pyg", workers=THREADS),)
     yield Contest("f32", "the best peer", peers, sparse_target or target)
     precisions = ["f32"]
     if trains and flags & {"amx_bf16", "avx512_bf16"}:
@@ -86,7 +92,9 @@ def contests(task: str, graph: Graph) -> Iterator[Contest]:
     if task in HAND_TUNED:
         ours = precisions[-1]
         tuned = tuple(Peer("torch", precision) for precision in precisions)
-        yield Contest(ours, "a hand-tuned step", tuned, 2 if ours == "bf16" else None)
+        yield Contest(
+            ours, "a hand-tuned step", tuned, 2 if ours == "bf16" or graph.is_sparse else None
+        )
         if graph.is_sparse:
             bags = [Peer("dgl-mkl", precision, "bag") for precision in precisions]
             yield Contest(ours, "DGL with embedding_bag", (Peer("dgl", variant="bag"), *bags), 2)
@@ -95,7 +103,7 @@ def contests(task: str, graph: Graph) -> Iterator[Contest]:
 def run_peer(args: argparse.Namespace, peer: Peer, task: str) -> Report:
     options = ("--seconds", args.seconds, "--precision", peer.precision, "--variant", peer.variant)
     command = (HERE / "run.sh", args.peers, peer.name, task, args.graph, "--byte-dropout")
-    return json.loads(output_of(*command, *options).splitlines()[-1])
+    return json.loads(output_of(*command, *options, "--workers", peer.workers).splitlines()[-1])
 
 
 def rate(report: Report) -> float:
@@ -135,7 +143,8 @@ def compare(args: argparse.Namespace, task: str) -> bool:
             own, rates = ours[contest.precision], {peer: rate(theirs[peer]) for peer in some}
             best = max(rates.values())
             ratios[contest].append(rate(own) / best)
-            some[:] = [peer for peer in some if rates[peer] >= CLOSE_ENOUGH * best]
+            if task.startswith("train"):
+                some[:] = [peer for peer in some if rates[peer] >= CLOSE_ENOUGH * best]
             serial = f" ({own['serial_share']:.0%} serial)" if "serial_share" in own else ""
             others = ", ".join(f"{peer} {value:.4g}" for peer, value in rates.items())
             lines[contest] = f"last round {rate(own):.4g}/s{serial}; {others}"

@@ -191,9 +191,13 @@ fn with_split(
         );
     }
     fill_gaps(&dataset, &mut reading)?;
+    // A store opens at once, and has the form that its import chose.
+    if !reading.is_stored && !config.as_stored {
+        dataset = compressed(dataset)?;
+    }
     let number_tables = reading.columns.iter().filter(|(_, columns)| columns.has_numbers);
     Ok(Loaded {
-        dataset: compressed(dataset)?,
+        dataset,
         source,
         split_is_ours,
         number_tables: number_tables.map(|(&of, _)| NodeType(of)).collect(),

@@ -75,7 +75,9 @@ impl BufferPool {
     pub fn trim_current() {
         let mut pools = pools();
         let owner = pools.current();
-        pools.idle.retain(|idle| idle.owner != owner);
+        let idle = Vec::from_iter(pools.idle.extract_if(.., |idle| idle.owner == owner));
+        drop(pools);
+        idle.into_iter().for_each(|idle| memory::release(idle.memory));
     }
 
     /// As [`trim_current`](Self::trim_current), before work that needs buffers of other sizes, and

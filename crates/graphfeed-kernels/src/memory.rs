@@ -13,21 +13,41 @@ pub fn zeroed<T: Pod>(len: usize) -> Vec<T> {
 }
 
 /// Asks for huge pages. With ordinary ones, most random reads of a large array also miss the TLB.
-#[cfg(target_os = "linux")]
 pub fn advise_huge_pages<T>(values: &mut [T]) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: this advice never changes contents.
+    unsafe {
+        advise(values, libc::MADV_HUGEPAGE)
+    };
+    _ = values;
+}
+
+/// Frees `values`, and gives their pages back at once. An allocator holds them for a while, and may
+/// touch others meanwhile.
+pub(crate) fn release(mut values: Vec<u64>) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: this advice may change the contents, but any bits are a valid `u64`.
+    unsafe {
+        advise(&mut values, libc::MADV_DONTNEED)
+    };
+    values.clear();
+}
+
+/// Gives `advice` on the whole huge pages within `values`.
+///
+/// # Safety
+/// The advice must leave them valid.
+#[cfg(target_os = "linux")]
+unsafe fn advise<T>(values: &mut [T], advice: libc::c_int) {
     const HUGE_PAGE: usize = 2 << 20;
     let start = values.as_mut_ptr().cast::<u8>();
     let skip = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
     let len = size_of_val(values).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
     if len > 0 {
-        // SAFETY: the range lies inside `values`, and this advice never changes contents.
-        unsafe { libc::madvise(start.add(skip).cast(), len, libc::MADV_HUGEPAGE) };
+        // SAFETY: the range lies inside `values`.
+        unsafe { libc::madvise(start.add(skip).cast(), len, advice) };
     }
 }
-
-/// Does nothing on this system.
-#[cfg(not(target_os = "linux"))]
-pub fn advise_huge_pages<T>(_: &mut [T]) {}
 
 /// Copies `rows` end to end into `out`, past the cache where that can be done. For an array that
 /// would not stay in the cache anyway, this spares reading its old values.

@@ -87,7 +87,7 @@ pub fn write_with(
     clear_partials(folder);
     let path = folder.join(FILE_NAME);
     let written = write_atomically(&path, Existing::Replace, |out| {
-        let mut writer = Writer { out, position: 0, precision };
+        let mut writer = Writer { out, position: 0, precision, keeps_sparse: true };
         writer.put(MAGIC)?;
         writer.put(&VERSION.to_le_bytes())?;
         let manifest = writer.dataset(dataset, metadata)?;
@@ -98,7 +98,7 @@ pub fn write_with(
         // Syncing is slow, and another import may end meanwhile, so the comparison comes after it.
         out.flush()?;
         out.get_ref().sync_data()?;
-        if other_data == Existing::Refuse && differs(&path, &manifest).map_err(io::Error::other)? {
+        if other_data == Existing::Refuse && differs(&path, &manifest, (dataset, precision))? {
             return Err(io::Error::other(Error::OtherStore(folder.into())));
         }
         // Elsewhere, a read-only file could not be replaced.
@@ -118,19 +118,39 @@ pub fn write_with(
 }
 
 /// Whether a store at `path` has other data than `new`, going by the checksums of their sections.
-fn differs(path: &Path, new: &Manifest) -> Result<bool> {
+fn differs(
+    path: &Path,
+    new: &Manifest,
+    (dataset, precision): (&Dataset, Precision),
+) -> io::Result<bool> {
     if !path.exists() {
         return Ok(false);
     }
-    let old = Mapped::open(path)?;
-    let is_other = |(old, _)| Manifest { metadata: new.metadata.clone(), ..old } != *new;
-    Ok(read::check_header(&old).is_err() || read::manifest(&old).is_ok_and(is_other))
+    let old = Mapped::open(path).map_err(io::Error::other)?;
+    if read::check_header(&old).is_err() {
+        return Ok(true);
+    }
+    let Ok((old, _)) = read::manifest(&old) else { return Ok(false) };
+    let old = Manifest { metadata: new.metadata.clone(), ..old };
+    // Version 1 held sparse features dense, so it is compared with what that would give.
+    let was_dense = |(old, new): (&StoredFeature, &StoredFeature)| {
+        let values =
+            new.sparse.as_ref().map(|places| (places.offsets.bytes / 8 - 1) * new.width as u64);
+        old.sparse.is_none() && values == Some(old.values.bytes / old.element.bytes() as u64)
+    };
+    if !old.features().zip(new.features()).any(was_dense) {
+        return Ok(old != *new);
+    }
+    let (out, position) = (&mut io::sink(), HEADER_BYTES as u64);
+    let mut dense = Writer { out, position, precision, keeps_sparse: false };
+    Ok(dense.dataset(dataset, new.metadata.clone())? != old)
 }
 
 struct Writer<'a> {
     out: &'a mut dyn Write,
     position: u64,
     precision: Precision,
+    keeps_sparse: bool,
 }
 
 impl Writer<'_> {
@@ -226,7 +246,7 @@ impl Writer<'_> {
 
     fn feature(&mut self, name: &str, feature: &dyn Features) -> io::Result<StoredFeature> {
         let (name, width) = (name.to_owned(), feature.width());
-        if let Some(table) = feature.as_sparse() {
+        if let Some(table) = feature.as_sparse().filter(|_| self.keeps_sparse) {
             let sparse = Some(StoredPlaces {
                 offsets: self.section(&table.offsets)?,
                 columns: self.section(&table.columns)?,

@@ -16,12 +16,11 @@ use crate::assert_fails;
 const ROWS: usize = 200;
 const WIDTH: usize = 150;
 
-/// Column 3 is a year, which only one row lacks. One zero is negative.
+/// Column 3 is a year, which only one row lacks.
 fn dense(seed: u64, share: f64) -> Arc<dyn Features> {
     let mut rng = random::stream(seed, "test", &[]);
     let values = Array2::from_shape_fn((ROWS, WIDTH), |place| match place {
         (199, 3) => 0.0,
-        (7, 7) => -0.0,
         (_, 3) => rng.random_range(2020.0..2021.0),
         _ if rng.random_bool(share) => rng.random_range(-3.0..3.0f32),
         _ => 0.0,
@@ -46,6 +45,29 @@ fn only_mostly_zeros_are_compressed() {
         assert_eq!(table.is_some(), is_sparse, "{share}");
         table.inspect(|table| assert_eq!(bits(table), bits(&*dense(0, share))));
     }
+}
+
+#[test]
+fn a_masks_negative_zeros_are_zeros() {
+    let masked = Array2::from_shape_fn((ROWS, WIDTH), |(row, column)| -f32::from(row == column));
+    let table = SparseTable::compressing(&Table::from_array(masked).unwrap()).unwrap();
+    assert_eq!(table.unwrap().entries(), WIDTH);
+}
+
+#[test]
+fn the_same_data_replaces_a_store_that_holds_it_dense() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |x: Arc<dyn Features>| {
+        let graph = GraphBuilder::plain(ROWS, Edges::from_pairs([(0, 1)])).unwrap().build();
+        let dataset = Dataset::new(graph).with_features(x).unwrap();
+        store::write(&dataset, folder.path(), Precision::F16, Default::default())
+    };
+    write(dense(0, 0.02)).unwrap();
+    assert_fails(write(sparse(&*dense(1, 0.02))), "other data");
+    write(sparse(&*dense(0, 0.02))).unwrap();
+    assert!(
+        Store::open(folder.path()).unwrap().dataset().features().unwrap().as_sparse().is_some()
+    );
 }
 
 /// A run of version 1 has a hash of its rescaled rows, so these must keep their bits.

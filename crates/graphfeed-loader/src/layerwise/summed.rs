@@ -61,7 +61,7 @@ impl LayerwiseLoader {
     pub fn summed_pieces(&self, nodes: Storage<NodeId>, summed: &Summed) -> Result<Pieces> {
         let (sweep, width) = (self.clone(), summed.own.width());
         let Summed { own, sums } = summed.clone();
-        let bounds = self.bounds(NodeType(0), &nodes, &[0], aggregated_values(width))?;
+        let bounds = self.bounds(NodeType(0), &nodes, &[0], 2 * aggregated_values(width))?;
         Ok(Box::new(self.in_pieces(nodes, bounds, move |nodes, _| {
             let mut joined = Matrix::stale(nodes.len(), 2 * width);
             own.read(nodes, joined.values_mut(), 2 * width)?;

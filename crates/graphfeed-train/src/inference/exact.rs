@@ -27,7 +27,7 @@ const LEAST_SHARE: usize = 16;
 /// Reordered rows are read back in this many parts. In a file, each part costs a pass over all of them.
 const REORDERED_PARTS: usize = 4;
 /// Sparse features are multiplied this many rows at a time.
-const ROWS_AT_ONCE: usize = 8192;
+const ROWS_AT_ONCE: usize = 4096;
 const CHECKED_NODES: usize = 4;
 
 /// A model's exact outputs for some nodes, with every neighbour counted and no dropout.

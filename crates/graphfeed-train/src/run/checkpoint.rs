@@ -1,6 +1,6 @@
 //! All that a run needs to go on, in one zip file, so that its parts always belong together.
 
-use std::io::{self, BufReader, Cursor, Read, Seek, Write};
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
 
 use burn::tensor::Bytes;
 use graphfeed_loader::LoaderState;
@@ -74,11 +74,13 @@ impl Checkpoint {
         Self::read(Cursor::new(bytes)).map_err(unsendable)
     }
 
-    pub(super) fn read(file: impl Read + Seek) -> io::Result<Self> {
+    pub(super) fn read(mut file: impl Read + Seek) -> io::Result<Self> {
+        let len = file.seek(SeekFrom::End(0))?;
         let mut zip = ZipArchive::new(BufReader::new(file))?;
         let mut entry = |name: &str| -> io::Result<Vec<u8>> {
-            let mut bytes = Vec::new();
-            zip.by_name(name)?.read_to_end(&mut bytes)?;
+            let mut entry = zip.by_name(name)?;
+            let mut bytes = Vec::with_capacity(entry.size().min(len) as usize);
+            entry.read_to_end(&mut bytes)?;
             Ok(bytes)
         };
         let standing = parse_versioned(&entry(STATE)?)?;

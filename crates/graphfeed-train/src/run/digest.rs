@@ -1,8 +1,9 @@
 //! Tells whether data is what a run was trained on.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, num::Wrapping};
 
 use graphfeed_graph::{Dataset, Features, INPUT_FEATURE, LabelValues, random};
+use graphfeed_kernels::value_at;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -78,20 +79,36 @@ fn labels(dataset: &Dataset) -> Option<u64> {
     })
 }
 
-fn some_rows(features: &dyn Features, rows: &[u32], values: &mut Vec<f32>) -> Result<u64> {
-    values.resize(rows.len() * features.width(), 0.0);
-    features.gather(rows, values)?;
-    Ok(random::digest(values))
-}
-
+/// The same whether the features are held dense or sparse: a row's hash is a sum over its columns.
 fn all_rows(features: &dyn Features) -> Result<u64> {
+    let (rows, width) = (Vec::from_iter(0..features.rows() as u32), features.width().max(1));
+    let factors = Vec::from_iter((0..width as u64).map(|column| value_at(0, column) | 1));
+    // Adding 0 gives both zeros the same bits.
+    let term =
+        |factor: u64, value: f32| Wrapping(factor) * Wrapping((value + 0.0).to_bits().into());
+    let sum = |row: &[f32]| factors.iter().zip(row).map(|(&factor, &x)| term(factor, x)).sum();
+    let mixed = |row: u32, Wrapping(sum): Wrapping<u64>| Wrapping(value_at(sum, row.into()));
     if let Some(table) = features.as_sparse() {
-        return Ok(table.digest());
+        let background = table.background().map_or_else(|| vec![0.0; width], Vec::from);
+        let change = |(column, value): (u32, f32)| {
+            let factor = factors[column as usize];
+            term(factor, value) - term(factor, background[column as usize])
+        };
+        let usual: Wrapping<u64> = sum(&background);
+        let hash = |&row: &u32| mixed(row, table.row(row).map(change).fold(usual, |a, b| a + b));
+        return Ok(rows.par_iter().map(hash).sum::<Wrapping<u64>>().0);
     }
-    let rows = Vec::from_iter(0..features.rows() as u32);
-    let pieces = rows.par_chunks(PIECE_VALUES.div_ceil(features.width().max(1)));
-    let hashes = pieces.map_init(Vec::new, |values, rows| some_rows(features, rows, values));
-    Ok(random::digest(&hashes.collect::<Result<Vec<_>>>()?))
+    let hash = |values: &mut Vec<f32>, rows: &[u32]| -> Result<Wrapping<u64>> {
+        values.resize(rows.len() * features.width(), 0.0);
+        features.gather(rows, values)?;
+        Ok(rows
+            .iter()
+            .zip(values.chunks(width))
+            .map(|(&row, values)| mixed(row, sum(values)))
+            .sum())
+    };
+    let hashes = rows.par_chunks(PIECE_VALUES.div_ceil(width)).map_init(Vec::new, hash);
+    Ok(hashes.sum::<Result<Wrapping<u64>>>()?.0)
 }
 
 fn sampled(dataset: &Dataset) -> Result<String> {
@@ -99,7 +116,9 @@ fn sampled(dataset: &Dataset) -> Result<String> {
     hashes.extend(splits(dataset).into_iter().chain(labels(dataset)));
     for features in inputs(dataset) {
         for row in (0..features.rows()).step_by(features.rows().div_ceil(SAMPLED_ROWS).max(1)) {
-            hashes.push(some_rows(features, &[row as u32], &mut Vec::new())?);
+            let mut values = vec![0.0f32; features.width()];
+            features.gather(&[row as u32], &mut values)?;
+            hashes.push(random::digest(&values));
         }
     }
     Ok(joined(&hashes))

@@ -2,6 +2,7 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use serde::Serialize;
 
+use crate::config::PrecisionKind;
 use crate::scores::Assessment;
 
 /// How a run ended. It prints as a summary.
@@ -35,6 +36,8 @@ pub struct Report {
     pub wait_share: f64,
     /// The processes that trained together.
     pub ranks: usize,
+    /// What training computed in, which may not be what the config asked for.
+    pub precision: PrecisionKind,
     /// The number of the model's parameters.
     pub parameters: usize,
     /// The most memory that the process has held, where the system tells.

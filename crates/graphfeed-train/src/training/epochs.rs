@@ -261,6 +261,7 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
             seconds: self.seconds(),
             wait_share,
             ranks: self.ranks.shard().world_size(),
+            precision: self.config.actual_precision(),
             parameters: self.best.num_params(),
             peak_rss_mib: peak_rss_mib(),
             out: self.out.clone(),

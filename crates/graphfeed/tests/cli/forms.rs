@@ -1,8 +1,11 @@
 //! Sparse features and bf16.
 
-use std::process::Command;
+use std::{process::Command, sync::Arc};
 
-use graphfeed::datasets::npy;
+use graphfeed::{
+    datasets::{DatasetConfig, load, npy},
+    graph::{Table, store},
+};
 use serde_json::Value;
 
 use crate::support::*;
@@ -64,6 +67,25 @@ fn an_array_of_mostly_zeros_stays_sparse_through_a_store_and_is_sampled_dense() 
 }
 
 #[test]
+fn a_run_goes_on_from_a_store_that_holds_its_features_dense() {
+    let desk = Desk::new();
+    words(&desk);
+    let sparse =
+        load(&DatasetConfig { undirected: Some(true), ..DatasetConfig::at(desk.path("words")) }, 0);
+    let dense = Arc::new(Table::new(words(&desk), WIDTH).unwrap());
+    let dataset = sparse.unwrap().dataset.with_features(dense).unwrap();
+    store::write(&dataset, &desk.path("store"), Default::default(), Default::default()).unwrap();
+    let options = "--set dataset.normalize=standardize --set train.out=run";
+    desk.json(&format!("train {WORDS} {options} --set train.epochs=1"));
+    let resume = format!("train {} {options} --resume", WORDS.replace("words", "store"));
+    let (report, log) = json_and_log(&mut desk.command(&resume));
+    assert!(
+        report["epochs"] == 3 && log.contains("resuming in epoch 2") && !log.contains("sparse"),
+        "{log}"
+    );
+}
+
+#[test]
 fn bf16_runs_repeat_and_resume_exactly_and_stay_near_f32() {
     let desk = Desk::new();
     words(&desk);
@@ -101,8 +123,7 @@ fn a_budget_changes_no_weight_in_bf16() {
 #[test]
 fn a_processor_without_bf16_says_so_and_trains_in_f32() {
     let (desk, is_native) = (Desk::new(), graphfeed::loader::Precision::Bf16.is_native());
-    let mut command =
-        desk.command("profile job.toml --train --seconds 0.1 --set train.precision=bf16");
+    let mut command = desk.command("train job.toml --set train.precision=bf16");
     let (report, log) = json_and_log(command.env_remove("GRAPHFEED_EMULATE_BF16"));
     assert_eq!(report["precision"], if is_native { "bf16" } else { "f32" });
     assert_eq!(log.contains("neither AMX nor AVX-512 BF16, so training is in f32"), !is_native);

@@ -16,7 +16,7 @@ impl Normalizer {
                 let scale = scale_to_unit_sum(absolute_sum(raw.row(row), width));
                 raw.row(row).map(move |(column, value)| (column, value * scale))
             };
-            return SparseTable::collected(width, None, rows.map(scaled)).within(raw.budget());
+            return SparseTable::collected(width, None, rows.map(scaled)).derived_from(raw);
         }
         let (mut background, mut filled) = (vec![0.0; width], Vec::new());
         self.rescale(0, &mut background);
@@ -40,7 +40,7 @@ impl Normalizer {
         };
         let has_background = background.iter().any(|value| value.to_bits() != 0);
         let background = has_background.then(|| background.into());
-        SparseTable::collected(width, background, rows.map(scaled)).within(raw.budget())
+        SparseTable::collected(width, background, rows.map(scaled)).derived_from(raw)
     }
 }
 

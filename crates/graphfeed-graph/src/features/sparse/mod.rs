@@ -8,7 +8,7 @@ use graphfeed_kernels::{Buffer, Matrix, SparseRows};
 pub use writer::SparseWriter;
 
 use super::{budget::Budget, table::check_rows};
-use crate::{Error, Features, NodeId, Paging, Result, Storage, check_gather, random::digest};
+use crate::{Error, Features, NodeId, Paging, Result, Storage, check_gather};
 
 /// With more than one nonzero in this many values, or fewer columns, dense products are as fast.
 const LEAST_SPARSITY: usize = 16;
@@ -33,6 +33,8 @@ pub struct SparseTable {
     pub(crate) background: Option<Arc<[f32]>>,
     /// The table stays in memory under a budget, but what is computed from it must keep to that.
     budget: Option<usize>,
+    /// Rescaled or selected from a table that batches hold sparse, though it has too many entries itself.
+    is_derived: bool,
 }
 
 impl SparseTable {
@@ -51,7 +53,15 @@ impl SparseTable {
                 "sparse rows need a column, and offsets that rise from 0 to their {entries} entries"
             )));
         }
-        let table = Self { offsets, columns, values, width, background: None, budget: None };
+        let table = Self {
+            offsets,
+            columns,
+            values,
+            width,
+            background: None,
+            budget: None,
+            is_derived: false,
+        };
         for row in 0..table.rows() {
             let mut least = 0;
             for (column, value) in table.row(row as u32) {
@@ -112,12 +122,6 @@ impl SparseTable {
         self.columns.len()
     }
 
-    /// A hash of all that it holds.
-    pub fn digest(&self) -> u64 {
-        let values = [&*self.values, self.background().unwrap_or_default()].map(digest);
-        digest(&[self.width as u64, digest(&self.offsets), digest(&self.columns), digest(&values)])
-    }
-
     fn range(&self, row: u32) -> Range<usize> {
         let offsets = &self.offsets[row as usize..];
         offsets[0] as usize..offsets[1] as usize
@@ -142,13 +146,14 @@ impl SparseTable {
         Self { budget: budget.0, ..self }
     }
 
-    pub(crate) fn budget(&self) -> Budget {
-        Budget(self.budget)
+    /// It keeps the budget of `source`, and batches hold it as they do that.
+    pub(crate) fn derived_from(self, source: &Self) -> Self {
+        Self { budget: source.budget, is_derived: self.as_sparse().is_none(), ..self }
     }
 
     pub(crate) fn selected(&self, rows: &[NodeId]) -> Self {
         let rows = rows.iter().map(|row| self.row(row.0));
-        Self::collected(self.width, self.background.clone(), rows).within(self.budget())
+        Self::collected(self.width, self.background.clone(), rows).derived_from(self)
     }
 
     /// The given rows, still compressed.
@@ -201,10 +206,10 @@ impl Features for SparseTable {
     }
 
     fn as_sparse(&self) -> Option<&Self> {
-        is_sparse([self.rows(), self.width], self.entries()).then_some(self)
+        (self.is_derived || is_sparse([self.rows(), self.width], self.entries())).then_some(self)
     }
 
     fn paging(&self) -> Option<Paging> {
-        self.budget.map(|_| Paging { budget: self.budget(), ..Paging::default() })
+        self.budget.map(|_| Paging { budget: Budget(self.budget), ..Paging::default() })
     }
 }

@@ -1,10 +1,12 @@
-use super::{LEAST_WIDTH, SparseTable, is_sparse};
+use std::slice::Chunks;
+
+use super::{LEAST_SPARSITY, LEAST_WIDTH, SparseTable, is_sparse};
 use crate::{Features, Result, Table, Values};
 
-/// Values are given up as dense once this many have been seen, and one in four of them is not zero.
-const TRIAL_VALUES: usize = 1 << 16;
-const TRIAL_SPARSITY: usize = 4;
-const SAMPLED_ROWS: usize = 16;
+/// Values are given up as dense once those seen so far have this many nonzeros too many.
+const SLACK: usize = 1 << 14;
+/// A sample of rows turns features down if it has twice the nonzeros that it may.
+const SAMPLED_ROWS: usize = 32;
 const PIECE_VALUES: usize = 1 << 16;
 /// Zeros are passed over this many at a time.
 const RUN: usize = 16;
@@ -43,7 +45,7 @@ impl SparseWriter {
             }
         }
         let nonzeros = self.values.len();
-        is_sparse(self.shape, nonzeros) && nonzeros <= self.seen.max(TRIAL_VALUES) / TRIAL_SPARSITY
+        is_sparse(self.shape, nonzeros) && nonzeros <= self.seen / LEAST_SPARSITY + SLACK
     }
 
     pub(super) fn push_entry(&mut self, column: u32, value: f32) {
@@ -69,6 +71,7 @@ impl SparseWriter {
             width: self.shape[1],
             background: None,
             budget: None,
+            is_derived: false,
         }
     }
 }
@@ -79,22 +82,36 @@ pub(super) fn compress(features: &dyn Features) -> Result<Option<SparseTable>> {
     if rows == 0 || width < LEAST_WIDTH || is_whole_numbers || features.paging().is_some() {
         return Ok(None);
     }
-    let (mut piece, mut nonzeros) = (vec![0.0; width], 0);
-    for row in (0..SAMPLED_ROWS).map(|index| index * rows / SAMPLED_ROWS) {
-        features.gather(&[row as u32], &mut piece)?;
-        nonzeros += piece.iter().filter(|&&value| value != 0.0).count();
-        if nonzeros > SAMPLED_ROWS * width / TRIAL_SPARSITY {
-            return Ok(None);
+    let (mut piece, at_once) = (Vec::new(), PIECE_VALUES.div_ceil(width));
+    let mut has_over = |most: usize, runs: Chunks<u32>| -> Result<bool> {
+        let mut nonzeros = 0;
+        for rows in runs {
+            piece.resize(rows.len() * width, 0.0);
+            features.gather(rows, &mut piece)?;
+            nonzeros += piece.iter().filter(|&&value| value != 0.0).count();
+            if nonzeros > most {
+                return Ok(true);
+            }
         }
+        Ok(false)
+    };
+    let sample =
+        Vec::from_iter((0..SAMPLED_ROWS).map(|index| (index * rows / SAMPLED_ROWS) as u32));
+    if has_over(2 * SAMPLED_ROWS * width / LEAST_SPARSITY, sample.chunks(1))? {
+        return Ok(None);
+    }
+    // Counting first takes no memory for features that turn out to be dense.
+    let all = Vec::from_iter(0..rows as u32);
+    if has_over(rows * width / LEAST_SPARSITY, all.chunks(at_once))? {
+        return Ok(None);
     }
     let mut writer = SparseWriter::new(shape);
-    for rows in Vec::from_iter(0..rows as u32).chunks(PIECE_VALUES.div_ceil(width)) {
+    for rows in all.chunks(at_once) {
         piece.resize(rows.len() * width, 0.0);
         features.gather(rows, &mut piece)?;
-        // The sample has shown that dense rows at the start are not the rule.
-        if !writer.push(&piece) && !is_sparse(shape, writer.values.len()) {
-            return Ok(None);
-        }
+        // A mask leaves negative zeros, which this makes plain ones.
+        piece.iter_mut().for_each(|value| *value += 0.0);
+        _ = writer.push(&piece);
     }
     Ok(writer.finish())
 }
