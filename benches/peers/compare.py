@@ -129,8 +129,9 @@ def compare(args: argparse.Namespace, task: str) -> bool:
     """Each round times both sides, so a drift in the machine's speed cancels out."""
     graph = Graph(args.graph)
     graphfeed, listed = Graphfeed(args.graphfeed, graph, args.seconds), list(contests(task, graph))
-    rivals = {contest: list(contest.peers) for contest in listed}
-    ratios: dict[Contest, list[float]] = {contest: [] for contest in listed}
+    rivals = {one: [peer for peer in one.peers if peer.name not in args.without] for one in listed}
+    rivals = {contest: some for contest, some in rivals.items() if some}
+    ratios: dict[Contest, list[float]] = {contest: [] for contest in rivals}
     lines, fault = {}, ""
     for _ in range(args.rounds):
         peers = dict.fromkeys(peer for some in rivals.values() for peer in some)
@@ -155,7 +156,7 @@ def compare(args: argparse.Namespace, task: str) -> bool:
             f"target {contest.target or 'none'}); {lines[contest]} {fault}",
             flush=True,
         )
-    return not fault and all(median(ratios[one]) >= (one.target or 0) for one in listed)
+    return not fault and all(median(ratios[one]) >= (one.target or 0) for one in rivals)
 
 
 def main() -> None:
@@ -166,6 +167,7 @@ def main() -> None:
     parser.add_argument("tasks", nargs="*", help=f"default: {' '.join(TASKS)}")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=3.0)
+    parser.add_argument("--without", nargs="+", default=[], help="peers to leave out")
     args = parser.parse_args()
     graph = Graph(args.graph)
     if not graph.partition_file(graph.cluster_parts).exists():
