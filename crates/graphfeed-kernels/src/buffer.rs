@@ -77,7 +77,7 @@ impl BufferPool {
         let owner = pools.current();
         let idle = Vec::from_iter(pools.idle.extract_if(.., |idle| idle.owner == owner));
         drop(pools);
-        idle.into_iter().for_each(|idle| memory::release(idle.memory));
+        idle.into_iter().for_each(|mut idle| memory::release(&mut idle.memory));
     }
 
     /// As [`trim_current`](Self::trim_current), before work that needs buffers of other sizes, and
@@ -168,8 +168,13 @@ impl<T: Pod> Buffer<T> {
             let mut pools = pools();
             let (reused, owner) = (pools.take(words), pools.current());
             drop(pools);
-            // The headroom lets the next batch fit, though it is a little larger.
-            (reused.unwrap_or_else(|| memory::zeroed(words + words / 8)), owner)
+            let fresh = || {
+                // The headroom lets the next batch fit, though it is a little larger.
+                let mut fresh = memory::zeroed(words + words / 8);
+                memory::release(&mut fresh[words..]);
+                fresh
+            };
+            (reused.unwrap_or_else(fresh), owner)
         };
         let start = (memory.as_ptr().addr() / 8).wrapping_neg() % LINE_WORDS;
         Self { memory, owner, start, len, element: PhantomData }

@@ -4,6 +4,11 @@
 use bytemuck::Pod;
 
 const CACHE_LINE: usize = 64;
+/// Of the ordinary pages of any processor.
+#[cfg(target_os = "linux")]
+const LARGEST_PAGE: usize = 64 << 10;
+#[cfg(target_os = "linux")]
+const HUGE_PAGE: usize = 2 << 20;
 
 /// A zeroed vector on huge pages where the system grants them.
 pub fn zeroed<T: Pod>(len: usize) -> Vec<T> {
@@ -17,32 +22,31 @@ pub fn advise_huge_pages<T>(values: &mut [T]) {
     #[cfg(target_os = "linux")]
     // SAFETY: this advice never changes contents.
     unsafe {
-        advise(values, libc::MADV_HUGEPAGE)
+        advise(values, HUGE_PAGE, libc::MADV_HUGEPAGE)
     };
     _ = values;
 }
 
-/// Frees `values`, and gives their pages back at once. An allocator holds them for a while, and may
-/// touch others meanwhile.
-pub(crate) fn release(mut values: Vec<u64>) {
+/// Gives the pages of `values` back to the system at once, and may zero them. An allocator holds
+/// freed pages for a while, and touches others meanwhile.
+pub(crate) fn release(values: &mut [u64]) {
     #[cfg(target_os = "linux")]
     // SAFETY: this advice may change the contents, but any bits are a valid `u64`.
     unsafe {
-        advise(&mut values, libc::MADV_DONTNEED)
+        advise(values, LARGEST_PAGE, libc::MADV_DONTNEED)
     };
-    values.clear();
+    _ = values;
 }
 
-/// Gives `advice` on the whole huge pages within `values`.
+/// Gives `advice` on the whole pages of this size within `values`.
 ///
 /// # Safety
 /// The advice must leave them valid.
 #[cfg(target_os = "linux")]
-unsafe fn advise<T>(values: &mut [T], advice: libc::c_int) {
-    const HUGE_PAGE: usize = 2 << 20;
+unsafe fn advise<T>(values: &mut [T], page: usize, advice: libc::c_int) {
     let start = values.as_mut_ptr().cast::<u8>();
-    let skip = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
-    let len = size_of_val(values).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
+    let skip = start.addr().next_multiple_of(page) - start.addr();
+    let len = size_of_val(values).saturating_sub(skip) / page * page;
     if len > 0 {
         // SAFETY: the range lies inside `values`.
         unsafe { libc::madvise(start.add(skip).cast(), len, advice) };
