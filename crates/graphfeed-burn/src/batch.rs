@@ -11,7 +11,7 @@ use graphfeed_loader::{
 use graphfeed_sample::{Buffer, Matrix, Subgraph};
 
 use crate::{
-    Adjacency, Error, Noise, Result, TypedAdjacency, ops,
+    Adjacency, Error, Graphs, Noise, Result, TypedAdjacency, ops,
     tensors::{int_tensor, precision_of, tensor_from, widened},
 };
 
@@ -48,6 +48,7 @@ pub struct GraphBatch {
     /// Empty if the targets are links.
     targets: Arc<NodeTargets>,
     links: Option<Arc<LinkTargets>>,
+    graphs: Option<Graphs>,
     noise: Noise,
 }
 
@@ -60,9 +61,11 @@ impl GraphBatch {
         let made =
             Self { edge_features, table: batch.table, noise: Noise::new(batch.key), ..untargeted };
         match batch.targets {
-            Targets::Nodes(targets) => Ok(Self { targets: Arc::new(targets), ..made }),
+            Targets::Nodes(targets) | Targets::Graphs(targets) => {
+                Ok(Self { targets: Arc::new(targets), ..made })
+            }
             Targets::Links(links) => Ok(Self { links: Some(Arc::new(links)), ..made }),
-            _ => Err(Error::Invalid("only node and link targets become tensors".into())),
+            _ => Err(Error::Invalid("only node, link and graph targets become tensors".into())),
         }
     }
 
@@ -79,6 +82,7 @@ impl GraphBatch {
     ) -> Result<Self> {
         let (is_square, is_aggregated) =
             (subgraph.is_square(), matches!(input, Input::Aggregated(_)));
+        let graphs = subgraph.graphs().map(Graphs::new);
         let (nodes, blocks) = subgraph.into_parts();
         let inputs = match input {
             Input::None => nodes.iter().map(|nodes| Matrix::stale(nodes.len(), 0)).collect(),
@@ -104,6 +108,7 @@ impl GraphBatch {
             edge_features: Vec::new(),
             targets: Arc::new(NodeTargets { node_type, rows, labels: TargetLabels::None, weights }),
             links: None,
+            graphs,
             noise: Noise::new(0),
         })
     }
@@ -221,8 +226,20 @@ impl GraphBatch {
     }
 
     /// The rows of the last layer's output that have a loss, with their labels and weights.
+    ///
+    /// In a batch of whole graphs, they are rows of the pooled output.
     pub fn targets(&self) -> &NodeTargets {
         &self.targets
+    }
+
+    /// The same batch with other targets, such as its own with their numbers rescaled.
+    pub fn with_targets(self, targets: NodeTargets) -> Self {
+        Self { targets: Arc::new(targets), ..self }
+    }
+
+    /// The whole graphs that it consists of, if it is from a collection; see [`ops::mean_pool`].
+    pub fn graphs(&self) -> Option<&Graphs> {
+        self.graphs.as_ref()
     }
 
     /// The pairs to score, if the loader runs over links; see [`Decoder`](crate::Decoder).
@@ -250,12 +267,21 @@ impl GraphBatch {
         }
     }
 
-    /// The loss of the last layer's output: cross entropy or, for multi-label data, binary cross
-    /// entropy averaged over classes. It is 0 for a batch without targets.
+    /// The loss of the last layer's output: cross entropy, or a mean over the columns of binary
+    /// cross entropy for multi-label data and of the squared error for numbers. Labels that are not
+    /// known add nothing, and it is 0 for a batch without targets.
+    ///
+    /// A batch of whole graphs needs the output pooled, with a row for each graph.
     pub fn loss(&self, logits: Tensor<2>) -> Result<Tensor<1>> {
         let ([rows, columns], expected) =
             (logits.dims(), self.blocks[self.blocks.len() - 1].destinations(self.target_type()));
-        if rows != expected {
+        if let Some(graphs) = self.graphs().map(|graphs| graphs.ids().len()) {
+            if rows != graphs {
+                return Err(Error::Invalid(format!(
+                    "the model gave {rows} rows, but the batch has {graphs} graphs: pool them, as with `ops::mean_pool`"
+                )));
+            }
+        } else if rows != expected {
             return Err(Error::Invalid(format!(
                 "the model gave {rows} rows, but the batch's last layer has {expected}: is there a layer for each fan-out?"
             )));
@@ -267,7 +293,7 @@ impl GraphBatch {
             TargetLabels::Classes(classes) => {
                 classes.iter().fold(columns, |most, &class| most.max(class as usize + 1))
             }
-            TargetLabels::Flags(flags) => flags.shape()[1],
+            TargetLabels::Flags(rows) | TargetLabels::Numbers(rows) => rows.shape()[1],
         };
         if classes != columns {
             return Err(Error::Invalid(format!(

@@ -175,7 +175,7 @@ impl Operation {
 
 fn borrowed(targets: &NodeTargets) -> Targets<'_> {
     let labels = match &targets.labels {
-        TargetLabels::None => None,
+        TargetLabels::None | TargetLabels::Numbers(_) => None,
         TargetLabels::Classes(classes) => Some(Labels::Classes(classes)),
         TargetLabels::Flags(flags) => Some(Labels::Flags(flags.view())),
     };

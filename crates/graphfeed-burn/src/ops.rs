@@ -19,6 +19,8 @@ use crate::{
     tensors::{int_tensor, tensor_from},
 };
 
+pub use crate::pool::{max_pool, mean_pool, sum_pool};
+
 /// `Ax`: each destination's sum of its sources, weighted by the batch's norm.
 #[track_caller]
 pub fn aggregate(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
@@ -176,6 +178,9 @@ pub fn layer_norm(
 
 /// The targets' weighted loss; see [`GraphBatch::loss`](crate::GraphBatch::loss), which checks the shapes.
 pub fn loss(logits: Tensor<2>, targets: &Arc<NodeTargets>) -> Tensor<1> {
+    if let Some(loss) = crate::loss::without_kernel(&logits, targets) {
+        return loss;
+    }
     if !has_kernels(&logits) {
         return plain::loss(logits, targets);
     }

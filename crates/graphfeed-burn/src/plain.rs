@@ -7,7 +7,7 @@ use burn::{
     Tensor,
     tensor::{Int, TensorData, activation},
 };
-use graphfeed_kernels::ops::EPSILON;
+use graphfeed_kernels::{Matrix, ops::EPSILON};
 use graphfeed_loader::{NodeTargets, TargetLabels};
 
 use crate::Activation;
@@ -52,20 +52,39 @@ pub fn layer_norm(
 
 /// See [`ops::loss`](crate::ops::loss).
 pub fn loss(logits: Tensor<2>, targets: &NodeTargets) -> Tensor<1> {
-    let (count, device) = (targets.rows.len(), logits.device());
-    let indices =
-        |values: Vec<i64>| Tensor::<1, Int>::from_data(TensorData::new(values, [count]), &device);
-    let logits = logits.select(0, indices(targets.rows.iter().map(|row| row.0.into()).collect()));
+    let rows = indices(targets.rows.iter().map(|row| row.0), &logits);
+    loss_of_rows(logits.select(0, rows), targets)
+}
+
+fn indices(values: impl ExactSizeIterator<Item = u32>, like: &Tensor<2>) -> Tensor<1, Int> {
+    let shape = [values.len()];
+    Tensor::from_data(TensorData::new(Vec::from_iter(values.map(i64::from)), shape), &like.device())
+}
+
+/// As [`loss`], where `logits` has just the targets' rows.
+pub(crate) fn loss_of_rows(logits: Tensor<2>, targets: &NodeTargets) -> Tensor<1> {
+    let count = targets.rows.len();
     let weights = constant(targets.weights.to_vec(), [count, 1], &logits);
+    // The labels with 0 for those that are not known, and 1 for each that is.
+    let known = |labels: &Matrix| {
+        let values = labels.values().iter();
+        let (values, known) =
+            values.map(|&x| if x.is_nan() { (0.0, 0.0) } else { (x, 1.0) }).unzip();
+        [values, known].map(|values| constant(values, labels.shape(), &logits))
+    };
     let losses = match &targets.labels {
         TargetLabels::None => weights.zeros_like(),
         TargetLabels::Classes(classes) => {
-            let classes = indices(classes.iter().map(|&class| class.into()).collect());
+            let classes = indices(classes.iter().copied(), &logits);
             -activation::log_softmax(logits, 1).gather(1, classes.reshape([count, 1]))
         }
         TargetLabels::Flags(flags) => {
-            let flags = constant(flags.values().to_vec(), flags.shape(), &logits);
-            (-activation::log_sigmoid(-logits.clone()) - logits * flags).mean_dim(1)
+            let [flags, known] = known(flags);
+            ((-activation::log_sigmoid(-logits.clone()) - logits * flags) * known).mean_dim(1)
+        }
+        TargetLabels::Numbers(numbers) => {
+            let [numbers, known] = known(numbers);
+            ((logits - numbers) * known).square().mean_dim(1)
         }
     };
     (losses * weights).sum()

@@ -7,6 +7,7 @@ use crate::{
     config::{Part, TableFile},
     file_names::{holds_parts, is_numpy, is_table, stem},
     formats::{self, Folder, Layout},
+    numbers,
     text::{Columns, Hints, Table, headings},
 };
 
@@ -30,7 +31,8 @@ impl DatasetConfig {
             let (allow, node_type) = (part.allow.clone(), part.node_type.clone());
             FeatureTable { allow, node_type, ..FeatureTable::default() }
         });
-        Self { features: Parts(allowing.collect()), ..Self::default() }.prepared_like(self)
+        let labels = Parts(self.transform().map(numbers::only_key).into_iter().collect());
+        Self { features: Parts(allowing.collect()), labels, ..Self::default() }.prepared_like(self)
     }
 
     /// As [`prepared_like`](Self::prepared_like), and each file also gets the keys that it lacks
@@ -190,7 +192,7 @@ impl Place {
             (old.id, old.first_id, old.ids) = (None, None, None);
         }
         if kinds[1] != Some(Layout::Tables) {
-            (old.id, old.categorical) = (None, None);
+            (old.id, old.graph, old.categorical) = (None, None, None);
         }
         if new.path.is_none() {
             let (columns, skip) = (old.columns.take(), old.skip.take());

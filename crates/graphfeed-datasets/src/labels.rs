@@ -11,6 +11,8 @@ use crate::{
     ids::{Ids, Numbering, Token, lookalikes},
     limits,
     npy::Array,
+    numbers,
+    reading::Reading,
     text::cells,
 };
 
@@ -51,6 +53,14 @@ pub(crate) fn numbers_for_no_label(labels: &[i64]) -> Result<Vec<i64>> {
     Ok(markers)
 }
 
+/// The user's own array, as classes or as numbers to predict.
+pub(crate) fn for_task(array: &Array, keys: &LabelTable, reading: &mut Reading) -> Result<Labels> {
+    match reading.keys.regression {
+        true => numbers::from_array(array, keys, &mut reading.notes),
+        false => from_array(array, keys, reading.keys.as_stored, &mut reading.notes),
+    }
+}
+
 /// Labels from a list of classes, or from a row of 0 and 1 for each node.
 ///
 /// `as_stored`, a number is its class's index, and `keys.missing` does not count.
@@ -85,7 +95,7 @@ pub(crate) fn from_array(
 }
 
 /// A class for each distinct number, other than NaN and those that are `missing`.
-fn from_classes(
+pub(crate) fn from_classes(
     values: &[f64],
     missing: Option<&[String]>,
     notes: &mut Vec<String>,
@@ -151,6 +161,9 @@ pub(crate) fn from_numbers(
     let labels = Labels::multi(rows.map_err(|cause| Error::Invalid(cause.to_string()))?)?;
     let ones = |row: &[f64]| row.iter().filter(|&&flag| flag == 1.0).count();
     let with_several = values.chunks(width).position(|row| ones(row) > 1);
+    // One class cannot be partly known.
+    let has_gap = |row: &[f64]| row.iter().any(|x| x.is_nan()) && row.iter().any(|&x| x >= 0.0);
+    let with_several = with_several.or_else(|| values.chunks(width).position(has_gap));
     if multi.unwrap_or(with_several.is_some()) {
         return Ok(labels);
     }
@@ -170,7 +183,10 @@ pub(crate) fn from_numbers(
 }
 
 fn not_a_class(label: &str) -> Error {
-    Error::Invalid(format!("the label {label} is a fraction; classes are whole numbers or names"))
+    let advice = numbers::ADVICE;
+    Error::Invalid(format!(
+        "the label {label} is a fraction, but classes are whole numbers or names; {advice}"
+    ))
 }
 
 /// Classes by name, on their way to becoming labels.

@@ -6,14 +6,20 @@
 //! with a few values changed. It leaves alone a measurement, however well it separates the classes,
 //! and a flag for one class of several.
 //!
+//! A column repeats a regression's target if it puts the nodes in the same order, or the reverse.
+//! That covers a copy in any unit, and its logarithm. A measurement swaps neighbours in that order.
+//!
 //! Classes are tried from the largest down, on a few rows first, so honest data costs about 100 rows.
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use graphfeed_graph::{Dataset, Features, LabelValues, Labels, NodeId, random};
+use graphfeed_graph::{Dataset, Features, LabelValues, Labels, NodeId, Numbers, random};
 use rand::seq::{SliceRandom, index};
 
-use crate::{Error, FeatureTable, Result, features::FeatureColumns};
+use crate::{
+    Error, FeatureTable, Result,
+    features::{FeatureColumns, joined},
+};
 
 /// The share of the labels that marks may get wrong, and still repeat them.
 const TOLERANCE: f64 = 0.03;
@@ -29,6 +35,9 @@ const MOST_CLASSES: usize = 1 << 10;
 /// The rows inside a class, and outside it, that suggest marks, and that then measure them.
 const ROUNDS: [usize; 2] = [16, 2048];
 const MOST_NAMED: usize = 200;
+/// The nodes that are put in order, and the most targets for which that is done.
+const ORDERED_NODES: usize = 512;
+const MOST_TARGETS: usize = 64;
 
 /// Why the features must not be trained on, if they repeat the labels and `keys` do not allow it.
 pub(crate) fn refusal(
@@ -43,8 +52,16 @@ pub(crate) fn refusal(
         return Ok(None);
     };
     let allowed = keys.allow.iter().flatten().flat_map(|key| columns.find(key, features.width()));
-    let sample = Sample::new(dataset, &**features, labels, allowed.collect());
-    let found = sample.repeating_columns()?;
+    // A column that holds a graph's label has it for every node, so the first stands for them all.
+    let rows = match dataset.collection().and_then(|graphs| graphs.bounds().split_last()) {
+        Some((_, first_nodes)) => joined(features.clone(), first_nodes.into())?,
+        None => features.clone(),
+    };
+    let sample = Sample::new(dataset, &*rows, labels, allowed.collect());
+    let found = match labels.numbers() {
+        Some(numbers) => sample.ordering_columns(numbers)?,
+        None => sample.repeating_columns()?,
+    };
     let mut names = Vec::from_iter(found.iter().map(|&at| columns.name(at).as_toml()));
     names.dedup();
     let more = match names.len() {
@@ -101,7 +118,7 @@ impl<'a> Sample<'a> {
         allowed: BTreeSet<usize>,
     ) -> Self {
         let mut rng = random::stream(0, "repeated labels", &[]);
-        let labelled = dataset.labelled((0..dataset.target_nodes() as u32).map(NodeId));
+        let labelled = dataset.labelled((0..dataset.example_count() as u32).map(NodeId));
         let flags = if labels.is_multi() { labels.classes().max(1) } else { 1 };
         let count = labelled.len().min(MOST_NODES).min(MOST_FLAGS / flags);
         let drawn = index::sample(&mut rng, labelled.len(), count);
@@ -173,6 +190,38 @@ impl<'a> Sample<'a> {
         let answers = if is_multi { nodes * classes.len() } else { nodes };
         let repeats = is_tolerable(missed, rare) && is_tolerable(strays, answers as f64);
         Ok(if repeats { columns } else { BTreeSet::new() })
+    }
+
+    fn ordering_columns(&self, numbers: &Numbers) -> Result<BTreeSet<usize>> {
+        let mut columns = BTreeSet::new();
+        for target in 0..numbers.width().min(MOST_TARGETS) {
+            // Features have single precision, so only what differs in that can differ in them.
+            let value = |node: &u32| numbers.row(*node as usize)[target] as f32;
+            let known = self.nodes.iter().copied().filter(|node| !value(node).is_nan());
+            let mut nodes = Vec::from_iter(known.take(ORDERED_NODES));
+            nodes.sort_by(|a, b| value(a).total_cmp(&value(b)));
+            let runs = Vec::from_iter(nodes.chunk_by(|a, b| value(a) == value(b)).map(<[_]>::len));
+            let rare = nodes.len() - runs.iter().max().unwrap_or(&0);
+            if nodes.len() < LEAST_NODES || (rare as f64) < LEAST_RARE {
+                continue;
+            }
+            let mut steps = nodes.array_windows().map(|[a, b]| value(b).partial_cmp(&value(a)));
+            let (mut errors, mut last) = (vec![[0u32; 2]; self.features.width()], Vec::new());
+            self.for_each_row(&nodes, |row| {
+                let step = if last.is_empty() { None } else { steps.next().flatten() };
+                for ([rising, falling], (now, before)) in
+                    errors.iter_mut().zip(row.iter().zip(&last))
+                {
+                    *rising += u32::from(now.partial_cmp(before) != step);
+                    *falling += u32::from(before.partial_cmp(now) != step);
+                }
+                row.clone_into(&mut last);
+            })?;
+            let most = (TOLERANCE * runs.len() as f64) as u32;
+            let repeats = |at: &usize| errors[*at].iter().any(|&count| count <= most);
+            columns.extend((0..errors.len()).filter(repeats));
+        }
+        Ok(&columns - &self.allowed)
     }
 
     fn marks(&self, class: usize, size: usize) -> Result<Vec<Mark>> {

@@ -27,6 +27,7 @@ mod load;
 mod mindrecord;
 mod named;
 pub mod npy;
+mod numbers;
 mod reading;
 mod report;
 pub mod sheet;
@@ -36,7 +37,7 @@ mod units;
 
 pub use config::{
     ArrayNames, Column, DEFAULT_SPLIT, DatasetConfig, EdgeTable, FeatureTable, Fill, IdList,
-    LabelTable, NodeTable, Parts, TimeTable,
+    LabelTable, NodeTable, Parts, TimeTable, Transform,
 };
 pub use generate::Generator;
 pub use graphfeed_graph::{Error, Result};

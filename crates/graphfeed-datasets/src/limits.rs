@@ -2,9 +2,6 @@
 
 use graphfeed_graph::{Error, MAX_NODES, Result};
 
-pub(crate) const GRAPH_LEVEL: &str = "this is a collection of graphs for a graph-level task; \
-    graphfeed learns on the nodes and links of one graph";
-
 /// Any graph may have this many nodes that no entry of its files mentions.
 const UNMENTIONED_NODES: u64 = 1 << 24;
 /// Any sparse matrix may have this many columns that no entry mentions.

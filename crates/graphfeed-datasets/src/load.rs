@@ -1,4 +1,4 @@
-use std::{fs, path::Path, sync::Arc};
+use std::{cell::LazyCell, fs, path::Path, sync::Arc};
 
 use graphfeed_graph::{
     Dataset, INPUT_FEATURE, NodeId, NodeType, Splits,
@@ -7,10 +7,10 @@ use graphfeed_graph::{
 };
 
 use crate::{
-    DEFAULT_SPLIT, DatasetConfig, Error, FeatureTable, Result,
-    features::{FeatureColumns, RandomRows, compressed},
+    DEFAULT_SPLIT, DatasetConfig, Error, FeatureTable, Result, Transform,
+    features::{FeatureColumns, RandomRows, compressed, degrees},
     formats::{self, stored},
-    leak, named,
+    leak, named, numbers,
     reading::Reading,
     report::FileReport,
     tables,
@@ -37,6 +37,8 @@ pub struct Loaded {
     pub feature_names: Vec<String>,
     /// The node types whose features came from a table with other numbers than 0 and 1.
     pub number_tables: Vec<NodeType>,
+    /// What the targets of a regression have been through.
+    pub transform: Transform,
     /// For a store, the keys that its files were read with.
     pub imported_with: Option<DatasetConfig>,
     /// Whether the graph came from a store.
@@ -119,9 +121,15 @@ impl Loaded {
 
     /// Gives each node type without features a row of random signs per node, so a model can train.
     ///
-    /// The rows follow from `seed` and the nodes' ids, and take no memory.
+    /// The rows follow from `seed` and the nodes' ids, and take no memory. In a collection, where
+    /// they would only let a model tell its graphs apart, each node gets its degree instead.
     pub fn fill_features(&mut self, seed: u64) -> Result<()> {
         let graph = self.dataset.graph().clone();
+        if self.dataset.collection().is_some() && self.dataset.features().is_none() {
+            self.dataset = self.dataset.clone().with_features(degrees(graph.plain()?)?)?;
+            self.notes.push("no node has features, so each gets its degree as a category".into());
+            return Ok(());
+        }
         for (index, nodes) in graph.node_sets().iter().enumerate() {
             if nodes.features().find(INPUT_FEATURE).is_none() {
                 let rows = Arc::new(RandomRows::new(nodes, seed));
@@ -182,6 +190,8 @@ fn with_split(
     mut reading: Reading,
     checks: Checks,
 ) -> Result<Loaded> {
+    let transform = transform_of(config, &reading);
+    dataset = numbers::transformed(dataset, transform, reading.kept.is_empty())?;
     let split_is_ours = dataset.labels().is_some() && dataset.splits().is_empty();
     if split_is_ours {
         dataset = with_drawn_split(dataset, config, &reading)?;
@@ -200,6 +210,7 @@ fn with_split(
         dataset,
         source,
         split_is_ours,
+        transform,
         number_tables: number_tables.map(|(&of, _)| NodeType(of)).collect(),
         notes: reading.notes,
         files: reading.files,
@@ -212,21 +223,29 @@ fn with_split(
     })
 }
 
+/// A store holds the targets as they were read, and what its import was told to make of them.
+fn transform_of(config: &DatasetConfig, reading: &Reading) -> Transform {
+    let has_own_labels = config.labels.0.iter().any(|part| part.path.is_some());
+    let imported = reading.imported_with.as_ref().filter(|_| !has_own_labels);
+    config.transform().or_else(|| imported?.transform()).unwrap_or_default()
+}
+
 fn with_drawn_split(
     dataset: Dataset,
     config: &DatasetConfig,
     reading: &Reading,
 ) -> Result<Dataset> {
-    let nodes = dataset.labelled((0..dataset.target_nodes() as u32).map(NodeId));
+    let nodes = dataset.labelled((0..dataset.example_count() as u32).map(NodeId));
     let shares = reading.shares.unwrap_or(DEFAULT_SPLIT);
     dataset.with_splits(Splits::random(nodes, shares, config.split_seed())?)
 }
 
 /// Fills the tables' empty cells from the training nodes, or from all nodes of a type without any.
 fn fill_gaps(dataset: &Dataset, reading: &mut Reading) -> Result<()> {
+    let train = LazyCell::new(|| dataset.nodes_of(&dataset.splits().train));
     for gaps in std::mem::take(&mut reading.gaps) {
         let is_target = gaps.node_type == dataset.target().0;
-        let values = gaps.settle(if is_target { &dataset.splits().train } else { &[] })?;
+        let values = gaps.settle(if is_target { &train } else { &[] })?;
         let columns = &mut reading.files[gaps.report].columns;
         for (at, &value) in gaps.columns.iter().zip(values) {
             at.inspect(|&at| columns[at].fill.push(value));
@@ -281,8 +300,14 @@ pub fn import_with(
             .refusal(&dataset, true)?
             .map_or(Ok(()), Err)?;
         reading.is_checked = true;
+        let transform = transform_of(config, &reading);
+        numbers::transformed(dataset.clone(), transform, true)?;
         let keys = reading.imported_with.get_or_insert_with(|| config.clone());
         keys.normalize = config.normalize.or(keys.normalize);
+        if keys.transform().unwrap_or_default() != transform {
+            keys.labels.0.resize(1, Default::default());
+            keys.labels.0[0].transform = Some(transform);
+        }
         stored::write(&dataset, &source, &reading, folder, (precision, other_data))
     });
     if written.is_err() && is_new {
@@ -307,7 +332,8 @@ pub fn verify(config: &DatasetConfig) -> Result<bool> {
 fn read(config: &DatasetConfig, seed: u64, reading: &mut Reading) -> Result<(Dataset, String)> {
     // Bad shares are refused before the data is read, even if it then has no use for them.
     config.split.map(|shares| Splits::random(Vec::new(), shares, seed)).transpose()?;
-    let config = &formats::with_indexes(config)?;
+    let config = &mut formats::with_indexes(config)?;
+    config.labels.0.retain(|keys| keys.transform.map(numbers::only_key).as_ref() != Some(keys));
     reading.begin(config);
     let has_edges = config.edges.0.iter().any(|part| part.path.is_some());
     let mut given = [

@@ -103,6 +103,8 @@ pub enum Role {
     Label,
     /// The side of the split that each node is on.
     Split,
+    /// The ids of a collection's graphs.
+    Graph,
 }
 
 impl FileReport {

@@ -44,9 +44,11 @@ pub use features::{
     table::{Features, Paging, Table, Values, check_gather},
 };
 pub use nodes::{
+    collection::Collection,
     ids::{MAX_NODES, NodeId, NodeType},
-    labels::{LabelValues, Labels, MAX_CLASSES, UNLABELLED},
+    labels::{LabelValues, Labels, MAX_CLASSES, UNKNOWN_FLAG, UNLABELLED},
     names::{Name, Names},
+    numbers::Numbers,
     splits::Splits,
 };
 pub use partition::{Balance, Partition};

@@ -42,14 +42,26 @@ pub fn write_batch(batch: &Batch, graph: &Graph, out: impl Write + Seek) -> io::
             npz.add(&format!("x{name}"), &x.shape(), x.values())?;
         }
     }
-    if let Some(targets) = batch.targets.nodes() {
+    if let Some(graphs) = subgraph.graphs() {
+        let (ids, bounds) = (graphs.ids(), graphs.bounds());
+        npz.add("graph_ids", &[ids.len()], &widened(ids.iter().map(|graph| graph.0)))?;
+        npz.add("ptr", &[bounds.len()], &widened(bounds.iter().copied()))?;
+        npz.add(
+            "batch",
+            &[graphs.rows()],
+            &widened(graphs.membership().edge_destinations().to_vec()),
+        )?;
+    }
+    if let Some(targets) = batch.targets.nodes().or(batch.targets.graphs()) {
         let count = [targets.rows.len()];
         npz.add("targets", &count, &widened(targets.rows.iter().map(|row| row.0)))?;
         npz.add("loss_weight", &count, &targets.weights)?;
         match &targets.labels {
             TargetLabels::None => {}
             TargetLabels::Classes(classes) => npz.add("y", &count, &widened(classes.to_vec()))?,
-            TargetLabels::Flags(flags) => npz.add("y", &flags.shape(), flags.values())?,
+            TargetLabels::Flags(rows) | TargetLabels::Numbers(rows) => {
+                npz.add("y", &rows.shape(), rows.values())?
+            }
         }
     }
     if let Some(links) = batch.targets.links() {

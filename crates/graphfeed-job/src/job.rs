@@ -7,7 +7,7 @@ use graphfeed_partition::Partition;
 use graphfeed_sample::{LinkSplit, Links, Sampler};
 
 use crate::{
-    Config, Error, HeldOut, Preprocessing, Result, Schema,
+    Config, Error, HeldOut, Preprocessing, Result, Schema, TargetScale,
     config::{ClassWeights, DeviceKind, Devices},
     data::{Prepared, belonging::difference, link_split, memory, reach},
     ensure,
@@ -86,6 +86,7 @@ impl Job {
         {
             loaded.dataset = Dataset::about(loaded.dataset.graph().clone(), name)?;
         }
+        tasks::check_data(&config, &loaded.dataset)?;
         let view = recipe.batch_view(&loaded.dataset)?;
         let sets = view.graph().node_sets();
         let learns_rows = (!task.holds_out_nodes() || sets.len() > 1) && config.model.embedding > 0;
@@ -105,6 +106,7 @@ impl Job {
             notes,
             feature_names,
             number_tables,
+            transform,
             imported_with,
             is_stored,
             files,
@@ -136,6 +138,8 @@ impl Job {
             random_features,
             feature_names,
             normalizers,
+            targets: earlier
+                .map_or_else(|| TargetScale::fit(dataset, transform), |run| run.targets.clone()),
             labelled_type,
             imported_with,
             files,
@@ -211,7 +215,7 @@ impl Job {
         Schema::of(self.batch_view.graph())
     }
 
-    /// The number of classes that its model scores or, for links, the width of its embeddings.
+    /// The number of classes or numbers that its model gives or, for links, the width of its embeddings.
     pub fn outputs(&self) -> usize {
         tasks::of(self.config()).outputs(self.config(), self.dataset())
     }

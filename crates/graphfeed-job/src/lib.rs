@@ -14,7 +14,7 @@ pub mod scores;
 mod tasks;
 
 pub use config::Config;
-pub use data::{HeldOut, NodeInput, Preprocessing, Schema, has_times};
+pub use data::{HeldOut, NodeInput, Preprocessing, Schema, TargetScale, has_times};
 pub use error::{Error, Result};
 pub use export::write_batch;
 pub use job::{Job, Peers};

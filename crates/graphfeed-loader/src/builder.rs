@@ -16,6 +16,7 @@ use crate::{
 };
 
 const DEFAULT_SEEDS_PER_BATCH: usize = 1024;
+const DEFAULT_GRAPHS_PER_BATCH: usize = 32;
 /// A batch hides its own links, so one that held them all would train on a graph without edges.
 const LEAST_LINK_BATCHES: usize = 4;
 /// An async stage holds no worker, so it takes a deeper window to hide its waits.
@@ -91,6 +92,8 @@ impl Loader {
 impl LoaderBuilder {
     /// The distinct nodes to take a loss on; they are also the seeds of a sampler that starts from
     /// nodes. Default: the training split, or all nodes if there are no splits.
+    ///
+    /// In a collection, these are the graphs to run over.
     pub fn nodes(mut self, nodes: impl Into<Storage<NodeId>>) -> Self {
         self.nodes = Some(nodes.into());
         self
@@ -103,7 +106,8 @@ impl LoaderBuilder {
         self
     }
 
-    /// Seed nodes or links in a batch (default 1,024), or the sampler's units such as parts (default 1).
+    /// Seed nodes or links in a batch (default 1,024), whole graphs (default 32), or the sampler's
+    /// units such as parts (default 1).
     ///
     /// A batch hides its own links, so without times the default is at most a quarter of them.
     pub fn batch_size(mut self, size: usize) -> Self {
@@ -277,7 +281,7 @@ impl LoaderBuilder {
                 false => Ok(Storage::default()),
             };
         }
-        let (count, splits) = (self.dataset.target_nodes(), self.dataset.splits());
+        let (count, splits) = (self.dataset.example_count(), self.dataset.splits());
         let nodes = match &self.nodes {
             Some(nodes) => nodes.clone(),
             None if splits.is_empty() => (0..count as u32).map(NodeId).collect(),
@@ -323,6 +327,15 @@ impl LoaderBuilder {
             1.. if count <= most => Ok((0..count as u32).collect()),
             _ => Err(Error::Invalid(format!("an epoch has 1 to {most} {what}, not {count}"))),
         };
+        if self.dataset.collection().is_some() {
+            if self.sampler.units().is_some() || self.query_times(nodes)?.is_some() {
+                return Err(Error::Invalid(
+                    "a collection of graphs needs a `GraphSampler`, and takes no query times"
+                        .into(),
+                ));
+            }
+            return Ok((Items::Graphs, NodeId::rows(nodes).to_vec().into()));
+        }
         let (graph, of) = (self.dataset.graph().clone(), self.dataset.target());
         Ok(match (self.sampler.units(), &self.links, self.query_times(nodes)?) {
             (None, Some(links), _) => {
@@ -348,6 +361,7 @@ impl LoaderBuilder {
         let (kind, items) = self.items(nodes)?;
         let default_size = match &kind {
             Items::Units => 1,
+            Items::Graphs => DEFAULT_GRAPHS_PER_BATCH,
             Items::Links(links) if links.times().is_none() => {
                 items.len().div_ceil(LEAST_LINK_BATCHES).min(DEFAULT_SEEDS_PER_BATCH)
             }

@@ -50,7 +50,7 @@ pub struct Progress {
 /// A data set's training nodes, numbered as a partition numbers them: across all node types.
 pub fn training_nodes(dataset: &Dataset) -> Vec<NodeId> {
     let offset = || dataset.graph().node_set(dataset.target()).offset() as u32;
-    dataset.splits().train.iter().map(|node| NodeId(offset() + node.0)).collect()
+    dataset.nodes_of(&dataset.splits().train).iter().map(|node| NodeId(offset() + node.0)).collect()
 }
 
 impl PartitionOptions {

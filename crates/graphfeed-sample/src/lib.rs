@@ -23,6 +23,7 @@ pub use query::{
 pub use sampler::{Sampler, Seeds};
 pub use samplers::{
     cluster::ClusterSampler,
+    graphs::GraphSampler,
     neighbor::{Fanout, NeighborSampler},
     pinsage::PinSageSampler,
     saint::{SaintDraw, SaintSampler},
@@ -32,6 +33,7 @@ pub use shared::{NO_NODE, draw, negatives::NegativeSampler, scratch::Scratch, ta
 pub use subgraph::{
     Block, Coverage, Subgraph,
     edges::{BySource, LocalEdges, LocalId, Weighting, Weights},
+    graphs::BatchGraphs,
     norm::{Norm, Normalization},
     visibility::{HiddenEdge, Visibility},
 };

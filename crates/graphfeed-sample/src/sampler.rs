@@ -62,6 +62,8 @@ pub enum Seeds<'a> {
     /// A sampler that makes them its first rows need not hide anything: the loader
     /// [does](SeedSet::enforce). One that heeds times says so by [`Subgraph::with_visibility`].
     Set(&'a SeedSet),
+    /// Distinct graphs of a collection. A sampler says which rows are whose by [`Subgraph::with_graphs`].
+    Graphs(&'a [NodeId]),
 }
 
 impl<'a> Seeds<'a> {
@@ -75,6 +77,9 @@ impl<'a> Seeds<'a> {
         match self {
             Self::Nodes(node_type, nodes) => Ok((node_type, nodes)),
             Self::Units(_) => Err(Error::Invalid("this sampler starts from nodes".into())),
+            Self::Graphs(_) => Err(Error::Invalid(
+                "this sampler starts from nodes, but a collection needs a `GraphSampler`".into(),
+            )),
             Self::Set(set) => {
                 ensure!(!matches!(set.visibility(), Visibility::Before(_)), Error::TimesIgnored);
                 let types = (0..).map(NodeType).zip(set.nodes().iter().map(Vec::as_slice));
@@ -83,6 +88,14 @@ impl<'a> Seeds<'a> {
                 ensure!(used.next().is_none(), "this sampler starts from nodes of one type");
                 Ok(first)
             }
+        }
+    }
+
+    /// The graphs; an error for nodes.
+    pub fn graphs(self) -> Result<&'a [NodeId]> {
+        match self {
+            Self::Graphs(graphs) => Ok(graphs),
+            _ => Err(Error::Invalid("this sampler starts from the graphs of a collection".into())),
         }
     }
 

@@ -7,6 +7,7 @@
 mod device;
 mod inference;
 mod model;
+mod pooling;
 mod predict;
 mod ranks;
 mod run;
@@ -25,5 +26,5 @@ pub use model::Gnn;
 pub use predict::{LinkOutput, Output, PREDICTION_FORMATS, predict, predict_links};
 pub use ranks::Ranks;
 pub use run::{Report, SavedRun, files::RUN_FILES};
-pub use tasks::{LinkTask, NodeTask, Split, Task};
+pub use tasks::{GraphTask, LinkTask, NodeTask, RegressionTask, Split, Task};
 pub use training::{Stopper, Trainer, profile_job, profile_training, train};

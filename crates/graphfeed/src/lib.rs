@@ -43,6 +43,8 @@ mod manual {
     mod burn {}
     #[doc = include_str!("../../../docs/gpu.md")]
     mod gpu {}
+    #[doc = include_str!("../../../docs/graphs.md")]
+    mod graphs {}
     #[doc = include_str!("../../../docs/links.md")]
     mod links {}
     #[doc = include_str!("../../../docs/memory.md")]
@@ -66,12 +68,12 @@ pub mod prelude {
     };
     pub use crate::{
         datasets::{DatasetConfig, Generator, load},
-        graph::{Dataset, Edges, Graph, GraphBuilder, Labels, NodeId, Splits},
+        graph::{Collection, Dataset, Edges, Graph, GraphBuilder, Labels, NodeId, Splits},
         loader::{Batch, Loader},
         partition::{PartitionOptions, partition},
         sample::{
-            ClusterSampler, LinkSplit, Links, NegativeDraw, NeighborSampler, Norm, SaintDraw,
-            SaintSampler, Sampler,
+            ClusterSampler, GraphSampler, LinkSplit, Links, NegativeDraw, NeighborSampler, Norm,
+            SaintDraw, SaintSampler, Sampler,
         },
     };
 }

@@ -17,7 +17,7 @@ struct Targets {
 impl Targets {
     fn upload(logits: &Array, targets: &NodeTargets) -> Self {
         let (labels, width) = match &targets.labels {
-            TargetLabels::None => (&[][..], 0),
+            TargetLabels::None | TargetLabels::Numbers(_) => (&[][..], 0),
             TargetLabels::Classes(classes) => (&classes[..], 1),
             TargetLabels::Flags(flags) => (words(flags.values()), logits.width),
         };

@@ -5,6 +5,7 @@ mod forms;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod gradients;
+mod graphs;
 mod loading;
 mod masks;
 mod norms;

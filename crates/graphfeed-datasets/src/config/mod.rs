@@ -10,6 +10,7 @@ use graphfeed_graph::Normalize;
 pub(crate) use parts::Part;
 pub use parts::{
     Column, EdgeTable, FeatureTable, Fill, IdList, LabelTable, NodeTable, Parts, TimeTable,
+    Transform,
 };
 use serde::{Deserialize, Serialize};
 
@@ -82,6 +83,13 @@ pub struct DatasetConfig {
     /// nodes. It follows from the task, and is no key.
     #[serde(skip)]
     pub splits_links: bool,
+    /// Whether the labels are numbers to predict, and not classes. It follows from the task, and is no key.
+    #[serde(skip)]
+    pub regression: bool,
+    /// Whether the user's tables hold many graphs, even if none has a `graph` key. It follows from
+    /// the task, and is no key.
+    #[serde(skip)]
+    pub whole_graphs: bool,
     /// The names of the arrays in an `.npz` file or a folder, where they are not the usual ones.
     #[serde(skip_serializing_if = "ArrayNames::is_empty")]
     pub arrays: ArrayNames,
@@ -116,6 +124,25 @@ impl DatasetConfig {
         let splits = [&mut self.train, &mut self.val, &mut self.test];
         paths.extend(splits.into_iter().flat_map(|split| &mut split.0).map(|part| &mut part.path));
         paths.into_iter().flatten().collect()
+    }
+
+    /// The key `labels.transform`.
+    pub(crate) fn transform(&self) -> Option<Transform> {
+        self.labels.0.first()?.transform
+    }
+
+    /// The columns of graph ids that the tables' keys name.
+    pub(crate) fn graph_columns(&self) -> impl Iterator<Item = &Column> {
+        let edges = self.edges.0.iter().map(|part| &part.graph);
+        let nodes = self.nodes.0.iter().map(|part| &part.graph);
+        let features = self.features.0.iter().map(|part| &part.graph);
+        let labels = self.labels.0.iter().map(|part| &part.graph);
+        edges.chain(nodes).chain(features).chain(labels).flatten()
+    }
+
+    /// Whether the user's tables are read as a collection of graphs.
+    pub(crate) fn has_graphs(&self) -> bool {
+        self.whole_graphs || self.graph_columns().next().is_some()
     }
 
     /// How many files the key `dataset.ROLE` lists.

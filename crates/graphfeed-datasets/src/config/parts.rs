@@ -67,6 +67,40 @@ pub enum Fill {
     Zero,
 }
 
+/// What is made of a regression's targets before a model learns them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Transform {
+    /// Nothing.
+    #[default]
+    None,
+    /// The natural logarithm.
+    Log,
+    /// The natural logarithm of 1 plus the value, for counts that may be 0.
+    Log1p,
+}
+
+impl Transform {
+    /// A target on the scale that is learnt.
+    pub fn apply(self, value: f64) -> f64 {
+        match self {
+            Self::None => value,
+            Self::Log => value.ln(),
+            Self::Log1p => value.ln_1p(),
+        }
+    }
+
+    /// A prediction on the target's own scale.
+    pub fn invert(self, value: f64) -> f64 {
+        match self {
+            Self::None => value,
+            Self::Log => value.exp(),
+            Self::Log1p => value.exp_m1(),
+        }
+    }
+}
+
 /// A number of rows, of which `true` is one.
 fn rows_or_flag<'de, D: Deserializer<'de>>(from: D) -> Result<Option<usize>, D::Error> {
     #[derive(Deserialize)]
@@ -255,6 +289,10 @@ part! {
         r#type: Column,
         /// Columns of numbers that become the edges' feature `x`.
         features: Vec<Column>,
+        /// Columns of which each value becomes a further feature of 0 and 1.
+        categorical: Vec<Column>,
+        /// In a collection of graphs, the column that says which graph the edge is in.
+        graph: Column,
         /// With this set, rows of which an end is empty or one of these values are left out.
         missing: Vec<String>,
         /// Whether each row is a node and then all the nodes that its edges lead to.
@@ -276,6 +314,8 @@ part! {
         id: Column,
         /// The column that names each node's type. The table must then list all nodes.
         r#type: Column,
+        /// In a collection of graphs, the column that says which graph the node is in.
+        graph: Column,
         /// In place of a file: the ids are the numbers below this, and no others.
         count: usize,
         /// In a typed graph, the node type.
@@ -290,6 +330,8 @@ part! {
     FeatureTable, "dataset.features", [node_type] {
         /// The column of ids.
         id: Column,
+        /// In a collection of graphs, the column that says which graph the node is in.
+        graph: Column,
         /// The columns of features. Unset, all but the ids and the labels.
         columns: Vec<Column>,
         /// Columns that are no features.
@@ -318,10 +360,14 @@ part! {
     LabelTable, "dataset.labels", [node_type] {
         /// The column of ids.
         id: Column,
+        /// In a collection of graphs, the column of the graphs' ids, in place of `id`.
+        graph: Column,
         /// The column of labels.
         column: Column,
-        /// In place of `column`: one column of 0 and 1 for each class.
+        /// In place of `column`: one column of 0 and 1 for each class, or one for each target of a regression.
         columns: Vec<Column>,
+        /// For regression, what is made of the targets before they are learnt and scored.
+        transform: Transform,
         /// The column that says `train`, `val` or `test`. Unset, one headed `split`; `""` for none.
         split: Column,
         /// With `true`, the labels are classes even if they look like names or amounts.

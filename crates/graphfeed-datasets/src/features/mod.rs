@@ -1,6 +1,7 @@
 //! The forms in which features that were read are held.
 
 mod columns;
+mod degrees;
 mod dense;
 mod gaps;
 mod joined;
@@ -10,6 +11,7 @@ mod sparse;
 use std::{path::Path, sync::Arc};
 
 pub(crate) use columns::FeatureColumns;
+pub(crate) use degrees::degrees;
 pub(crate) use dense::{DenseWriter, from_array};
 pub(crate) use gaps::Gaps;
 use graphfeed_graph::Features;

@@ -6,7 +6,7 @@ use graphfeed_graph::{Dataset, EdgeSource, Edges, NodeId};
 use npyz::TypeChar;
 
 use super::{
-    Folder, GRAPH_LEVEL,
+    Folder, collections,
     shelf::{Shelf, option},
     splits,
 };
@@ -37,10 +37,12 @@ pub(super) fn read(mut shelf: Shelf, reading: &mut Reading) -> Result<Dataset> {
     };
     let weights = shelf.take("edge_weight", &names.edge_weight, &["edge_weight"])?;
     let times = shelf.take("edge_time", &names.edge_time, &["edge_time"])?;
+    let mut collection = None;
     if let Some(batch) = shelf.take("batch", &None, &["batch"])? {
         let batch = shelf.array(batch)?;
-        if batch.vector::<i64>()?.iter().any(|&graph| graph != 0) {
-            return Err(batch.error(GRAPH_LEVEL));
+        let graphs = batch.vector::<i64>()?;
+        if reading.keys.whole_graphs || graphs.iter().any(|&graph| graph != 0) {
+            collection = Some(collections::from_runs(&graphs).map_err(|error| batch.blame(error))?);
         }
     }
 
@@ -53,6 +55,7 @@ pub(super) fn read(mut shelf: Shelf, reading: &mut Reading) -> Result<Dataset> {
     let source = EdgeArray::new(edge_index.clone())?;
     let nodes = match (&x, y.as_ref().and_then(|y| y.shape.first())) {
         (Some(x), _) => x.rows(),
+        _ if let Some(graphs) = &collection => graphs.bounds()[graphs.graphs().count()] as usize,
         (None, Some(&rows)) => rows,
         (None, None) => count_nodes(&source).map_err(|error| edge_index.blame(error))?,
     };
@@ -67,7 +70,11 @@ pub(super) fn read(mut shelf: Shelf, reading: &mut Reading) -> Result<Dataset> {
         edges = edges.with_times(shelf.array(times)?.times()?);
     }
     let graph = reading.plain(nodes, edges, false).map_err(|error| edge_index.blame(error))?;
-    let mut dataset = Dataset::new(graph.build());
+    let mut dataset = match collection {
+        Some(graphs) => Dataset::of_graphs(graph.build(), graphs),
+        None => Ok(Dataset::new(graph.build())),
+    }
+    .map_err(|error| edge_index.blame(error))?;
     reading.ask_direction_if_listed_once(&dataset);
     if let Some(x) = x {
         dataset = dataset.with_features(x)?;
@@ -89,13 +96,14 @@ pub(super) fn with_labels(
 ) -> Result<Dataset> {
     let keys = mem::take(&mut reading.keys.labels).0.pop().unwrap_or_default();
     let Some(array) = labels.filter(|_| keys.path.is_none()) else { return Ok(dataset) };
-    let values = labels::from_array(array, &keys, reading.keys.as_stored, &mut reading.notes)?;
+    let values = labels::for_task(array, &keys, reading)?;
     dataset.with_labels(values).map_err(|error| array.blame(error))
 }
 
 /// Of the keys of `dataset.labels`, those that [`with_labels`] takes without a `path`.
 pub(super) fn keys_of_values(keys: &LabelTable) -> LabelTable {
-    LabelTable { missing: keys.missing.clone(), multi: keys.multi, ..LabelTable::default() }
+    let LabelTable { missing, multi, transform, .. } = keys.clone();
+    LabelTable { missing, multi, transform, ..LabelTable::default() }
 }
 
 /// Asks for the arrays' roles, and offers the first whose shapes fit them.

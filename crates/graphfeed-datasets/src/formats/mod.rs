@@ -1,9 +1,11 @@
 //! One reader for each published layout, and the choice among them by file names.
 
 mod arrays;
+mod collections;
 mod folder;
 mod foreign;
 mod graphsage;
+mod grid;
 mod matrix_market;
 mod metis;
 mod ogb;
@@ -16,6 +18,7 @@ mod shelf;
 mod sparse;
 pub(crate) mod splits;
 pub(crate) mod stored;
+mod tu;
 
 use std::path::{Path, PathBuf};
 
@@ -26,7 +29,6 @@ use crate::{
     DatasetConfig, Error, Result,
     config::Part,
     file_names::{extension, is_numpy, says, stem},
-    limits::GRAPH_LEVEL,
     mindrecord,
     reading::Reading,
     tables,
@@ -153,6 +155,7 @@ fn recognise(path: &Path, keys: &DatasetConfig) -> Result<Option<Format>> {
             _ if graphsage::is_graph_file(path) => {
                 found("GraphSAGE's files", path, graphsage::read)
             }
+            _ if tu::is_indicator(path) => found("TU's files", path, tu::read),
             "cites" | "content" => found("LINQS files", path, folder::read_linqs),
             "mtx" => found("a Matrix Market file", path, matrix_market::read),
             "graph" | "mgraph" | "metis" => found("a METIS graph", path, metis::read),
@@ -170,8 +173,8 @@ fn recognise(path: &Path, keys: &DatasetConfig) -> Result<Option<Format>> {
         };
     }
     let folder = Folder::open(path)?;
-    if folder.files.iter().any(|file| stem(file).ends_with("_graph_indicator")) {
-        Err(Error::content(path, GRAPH_LEVEL))
+    if let Some(indicator) = folder.one("TU collections", tu::is_indicator)? {
+        found("TU's files", &indicator, tu::read)
     } else if let Some(raw) = ogb::raw_folder(path) {
         found("OGB's raw files", &raw, ogb::read)
     } else if let Some(graph) = folder.one("Planetoid graphs", planetoid::is_graph_file)? {

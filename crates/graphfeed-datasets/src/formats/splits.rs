@@ -42,7 +42,7 @@ pub(super) fn apply(
     slots: [Option<Slot>; 3],
     fold: &mut Fold,
 ) -> Result<Dataset> {
-    let nodes = dataset.graph().node_set(dataset.target());
+    let nodes = dataset.examples();
     let lists = slots.map(|slot| {
         let Some(slot) = slot else { return Ok(Vec::new()) };
         let array = shelf.array(slot)?;
@@ -131,7 +131,7 @@ fn from_json(dataset: Dataset, file: &Path) -> Result<Dataset> {
         test: Vec<Value>,
     }
     let Lists { train, val, test } = json::read(file)?;
-    let lookup = Lookup::new(dataset.graph().node_set(dataset.target()));
+    let lookup = Lookup::new(dataset.examples());
     let nodes = |ids: Vec<Value>| by_ids(ids.iter().map(json::text).collect(), &lookup, file);
     let lists = [train, val, test].map(nodes);
     with_lists(dataset, lists, file)

@@ -1,16 +1,79 @@
 //! A column of categories becomes one feature of 0 and 1 for each.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use foldhash::fast::RandomState;
-use graphfeed_graph::Features;
+use graphfeed_graph::{Features, Table};
 use indexmap::IndexSet;
 
 use crate::{
-    Result, features::DenseWriter, limits, reading::Reading, report::ColumnReport, text::cells,
+    Error, Result,
+    features::DenseWriter,
+    limits,
+    report::{ColumnReport, FileReport},
+    text::cells,
 };
 
+/// More are names or free text. Each is a feature of every row.
+pub(super) const MOST_CATEGORIES: usize = 1 << 13;
 const PIECE_VALUES: usize = 1 << 18;
+
+/// The columns of a table of features that is read into memory, each with its categories if it has such.
+pub(crate) struct Codes(Vec<(usize, Option<IndexSet<String, RandomState>>)>);
+
+impl Codes {
+    /// From each column's position in its file, and whether it is categorical.
+    pub fn new(columns: impl IntoIterator<Item = (usize, bool)>) -> Self {
+        Self(
+            columns
+                .into_iter()
+                .map(|(at, is_coded)| (at, is_coded.then(IndexSet::default)))
+                .collect(),
+        )
+    }
+
+    /// The number that stands for `text` in the categorical column with this place among the others.
+    pub fn code(&mut self, index: usize, text: &str) -> Result<f32> {
+        let (at, texts) = &mut self.0[index];
+        let texts = texts.get_or_insert_default();
+        match texts.get_index_of(text).unwrap_or_else(|| texts.insert_full(text.into()).0) {
+            MOST_CATEGORIES => Err(Error::Invalid(format!(
+                "column {at} has more than {MOST_CATEGORIES} categories"
+            ))),
+            code => Ok(code as f32),
+        }
+    }
+
+    /// The features of rows of `values`, with flags for each code; `None` if they have no columns.
+    /// The categories go into `report`, and are those of `kept` if a run has read such a file.
+    pub fn expand(
+        self,
+        values: Vec<f32>,
+        (report, kept): (&mut FileReport, Option<&FileReport>),
+        scratch: Option<&Path>,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<Arc<dyn Features>>> {
+        let flags = Vec::from_iter(self.0.iter().map(|&(at, ref texts)| {
+            let column = &mut report.columns[at];
+            let kept =
+                kept.and_then(|kept| kept.column(column.name.as_deref(), at)?.categories.clone());
+            let places = categorise(texts.as_ref()?, kept, column);
+            Some(Flags { at, places, count: column.categories.as_ref().map_or(0, Vec::len) })
+        }));
+        let width = flags.iter().map(|flags| flags.as_ref().map_or(1, |flags| flags.count)).sum();
+        if width == 0 {
+            return Ok(None);
+        }
+        let coded = Table::unscanned(values.into(), flags.len())?;
+        let features = expand(&coded, &flags, width, &mut report.columns, scratch)?;
+        if let unseen @ 1.. = report.columns.iter().map(|column| column.unseen).sum::<u64>() {
+            notes.push(format!("{}: {unseen} {UNSEEN}", report.path));
+        }
+        Ok(Some(features))
+    }
+}
+
+pub(super) const UNSEEN: &str = "cells hold unseen categories, which the run has no feature for";
 
 /// The flags that the codes of one categorical column stand for.
 pub(super) struct Flags {
@@ -43,11 +106,10 @@ pub(super) fn expand(
     flags: &[Option<Flags>],
     width: usize,
     columns: &mut [ColumnReport],
-    reading: &Reading,
+    scratch: Option<&Path>,
 ) -> Result<Arc<dyn Features>> {
     limits::grid("values of features", [coded.rows(), width], coded.rows() * coded.width())?;
-    let (mut writer, mut codes, mut out) =
-        (DenseWriter::new(reading.scratch)?, Vec::new(), Vec::new());
+    let (mut writer, mut codes, mut out) = (DenseWriter::new(scratch)?, Vec::new(), Vec::new());
     for rows in Vec::from_iter(0..coded.rows() as u32).chunks(PIECE_VALUES.div_ceil(width)) {
         codes.resize(rows.len() * coded.width(), 0.0);
         coded.gather(rows, &mut codes)?;

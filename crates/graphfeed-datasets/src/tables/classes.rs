@@ -136,9 +136,9 @@ impl<'a> Classes<'a> {
         {
             return Err(file.error(format!(
                 "its labels are {} numbers from {least} to {most}, which looks like a target for \
-                 regression; graphfeed learns classes, so put the values into bins, or add {keep} \
-                 if each is a class",
-                sizes.len()
+                 regression; {}, or add {keep} if each is a class",
+                sizes.len(),
+                crate::numbers::ADVICE
             )));
         }
         Ok(())

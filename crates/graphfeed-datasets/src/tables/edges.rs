@@ -5,13 +5,18 @@ use std::path::{Path, PathBuf};
 use graphfeed_graph::{GraphBuilder, Name, Names};
 use rayon::prelude::*;
 
-use super::{NodeTypes, clock::Clock, ends};
+use super::{
+    NodeTypes,
+    categories::Codes,
+    clock::Clock,
+    ends,
+    graphs::{self, GraphIds},
+};
 use crate::{
-    EdgeTable, Result,
+    EdgeTable, Error, Result,
     config::TableFile,
     file_names::is_numpy,
     ids::{Ids, Lookup, Numbering, Pending, Token},
-    limits::GRAPH_LEVEL,
     npy::{Array, EdgeArray},
     reading::Reading,
     report::{FileReport, Role},
@@ -47,6 +52,10 @@ pub(super) struct EdgeList {
     /// Each edge's relation, if a column names it.
     pub kinds: Option<Vec<Token>>,
     pub kind_names: Ids,
+    /// If a column names them: the graph of each edge, and then of each of the `alone` nodes.
+    pub graphs: Option<GraphIds>,
+    /// In such a table, the sources of the rows that lack a target.
+    pub alone: Vec<Token>,
 }
 
 impl EdgeList {
@@ -134,10 +143,10 @@ pub(super) fn read(
         ..EdgeList::default()
     };
     let earlier = names.map(|name| types.0.get(name));
-    let others = [&part.weight, &part.time, &part.r#type].into_iter().flatten();
+    let others = [&part.weight, &part.time, &part.r#type, &part.graph].into_iter().flatten();
     let hints = Hints {
         ids: vec![part.source.as_ref(), part.target.as_ref()],
-        others: others.chain(part.features.iter().flatten()).collect(),
+        others: others.chain(part.features.iter().chain(&part.categorical).flatten()).collect(),
         types: names,
         has_id: &|id| {
             earlier.iter().flatten().any(|ids| ids.has(id))
@@ -161,9 +170,9 @@ pub(super) fn read(
     if part.source_type.is_none() && ends::konect(&columns) == Some("bip") {
         names = SIDES;
     }
-    let plan = Plan::new(part, columns, &hints, names, &mut reading.notes)?;
+    let plan = Plan::new(part, columns, &hints, names, reading)?;
     list.types = names.map(|name| types.add(name));
-    let mut report = plan.read(body, &mut list, types)?;
+    let mut report = plan.read(body, &mut list, types, &mut reading.notes)?;
     plan.check_ends(&list, types)?;
     if part.missing.is_some() && !plan.is_adjacency {
         report.skipped.endless = report.rows - list.len() as u64;
@@ -202,9 +211,11 @@ struct Plan<'a> {
     weight: Option<usize>,
     time: Option<(usize, Clock<'a>)>,
     kind: Option<usize>,
-    features: Vec<usize>,
-    /// A column that tells graphs apart, and its first value.
-    graph: Option<(usize, String)>,
+    /// Each with whether it is categorical.
+    features: Vec<(usize, bool)>,
+    graph: Option<IdColumn>,
+    /// A column that is not read but may tell graphs apart, and its first value.
+    unread_graph: Option<(usize, String)>,
     /// In a file of held-out links, a column that may mark some rows as no links.
     verdict: Option<usize>,
     missing: Option<&'a [String]>,
@@ -219,6 +230,10 @@ struct Piece {
     times: Vec<f64>,
     kinds: Pending,
     features: Vec<f32>,
+    /// The place among the features of each category, and its text.
+    categories: Vec<(usize, String)>,
+    graphs: Pending,
+    graphs_of_alone: Pending,
 }
 
 impl<'a> Plan<'a> {
@@ -227,7 +242,7 @@ impl<'a> Plan<'a> {
         mut columns: Columns<'a>,
         hints: &Hints,
         types: [&str; 2],
-        notes: &mut Vec<String>,
+        Reading { keys, notes, .. }: &mut Reading,
     ) -> Result<Self> {
         if columns.sample.is_empty() && columns.header.is_none() {
             return Err(columns.error("it holds no edges"));
@@ -235,13 +250,19 @@ impl<'a> Plan<'a> {
         let [source, target, weight, time, kind] =
             [&part.source, &part.target, &part.weight, &part.time, &part.r#type]
                 .map(|c| columns.find_if(c));
-        let (weight, time, kind, features) =
+        let (weight, time, kind, mut features) =
             (weight?, time?, kind?, columns.find_all(&part.features)?);
+        let categorical = columns.find_all(&part.categorical)?;
+        features.retain(|at| !categorical.contains(at));
+        features.extend(&categorical);
         columns.assign(features.clone(), Role::Feature);
+        let features = features.into_iter().map(|at| (at, categorical.contains(&at))).collect();
         for (at, role) in [(weight, Role::Weight), (time, Role::Time), (kind, Role::Type)] {
             columns.assign(at, role);
         }
         let is_adjacency = part.adjacency == Some(true);
+        let graph =
+            if is_adjacency { None } else { graphs::column(&part.graph, &mut columns, keys)? };
         let ends =
             if is_adjacency { [0, 1] } else { ends::find(&columns, [source?, target?], types)? };
         columns.assign([ends[0]], Role::Source);
@@ -251,7 +272,7 @@ impl<'a> Plan<'a> {
         );
         columns.ragged = is_adjacency || ends::dictionary(&columns).is_some();
         let (unread, path) = (columns.free(), columns.file.path.display());
-        let graph = columns.headed(&["graph"]).filter(|at| unread.contains(at));
+        let unread_graph = columns.headed(headings::GRAPH).filter(|at| unread.contains(at));
         let is_verdict = |&at: &usize| {
             columns.heading(at).is_some_and(|heading| headings::has_word(heading, headings::LABEL))
         };
@@ -280,7 +301,9 @@ impl<'a> Plan<'a> {
                 columns.id_column(ends[end], is_one_type.then_some(ends[1 - end]), hints)
             }),
             time: time.map(|at| (at, Clock::of_column(&columns, at, part.time_format.as_deref()))),
-            graph: graph.map(|at| (at, columns.cells(at).next().unwrap_or_default().into())),
+            graph,
+            unread_graph: unread_graph
+                .map(|at| (at, columns.cells(at).next().unwrap_or_default().into())),
             verdict,
             missing: part.missing.as_deref(),
             is_adjacency,
@@ -291,21 +314,36 @@ impl<'a> Plan<'a> {
         })
     }
 
-    fn read(&self, body: Body, list: &mut EdgeList, types: &mut NodeTypes) -> Result<FileReport> {
+    fn read(
+        &self,
+        body: Body,
+        list: &mut EdgeList,
+        types: &mut NodeTypes,
+        notes: &mut Vec<String>,
+    ) -> Result<FileReport> {
         let (mut weights, mut times, mut kinds, mut features) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let (path, [from, to]) = (&list.path, list.types);
-        let report = body.in_pieces(
+        let (mut codes, mut graphs_of_alone) = (Codes::new(self.features.clone()), Vec::new());
+        let mut graphs = GraphIds { has_node_ids: true, ..GraphIds::default() };
+        let mut report = body.in_pieces(
             &self.columns,
-            &mut (types, &mut list.kind_names),
-            |(types, kinds), row, piece| {
-                self.parse(row, [&types.0[from], &types.0[to]], kinds, piece)
+            &mut (types, &mut list.kind_names, &mut graphs),
+            |(types, kinds, graphs), row, piece| {
+                self.parse(row, [&types.0[from], &types.0[to]], [kinds, &graphs.names], piece)
             },
-            |(types, kind_names), piece: Piece, lines| {
+            |(types, kind_names, graphs), mut piece: Piece, lines| {
                 let [sources, targets] = piece.ends;
                 let sources = types.0[from].absorb(sources, path, lines)?;
                 list.ends.push([sources, types.0[to].absorb(targets, path, lines)?]);
-                types.0[from].absorb(piece.alone, path, lines)?;
+                let alone = types.0[from].absorb(piece.alone, path, lines)?;
+                list.alone.extend(alone.into_iter().filter(|_| self.graph.is_some()));
+                graphs.absorb(piece.graphs, path, lines)?;
+                graphs_of_alone.extend(graphs.names.absorb(piece.graphs_of_alone, path, lines)?);
+                for (place, text) in piece.categories {
+                    let code = codes.code(place % self.features.len(), &text);
+                    piece.features[place] = code.map_err(Error::in_file(path))?;
+                }
                 weights.extend(piece.weights);
                 times.extend(piece.times);
                 features.extend(piece.features);
@@ -316,7 +354,17 @@ impl<'a> Plan<'a> {
         list.weights = self.weight.map(|_| weights);
         list.times = self.time.as_ref().map(|_| times);
         list.kinds = self.kind.map(|_| kinds);
+        graphs.tokens.extend(graphs_of_alone);
+        list.graphs = self.graph.as_ref().map(|_| graphs);
         list.features = (features, self.features.len());
+        if self.features.iter().any(|&(_, is_categorical)| is_categorical) {
+            let (coded, _) = std::mem::take(&mut list.features);
+            let flags = codes.expand(coded, (&mut report, self.columns.file.kept), None, notes);
+            if let Some(flags) = flags.map_err(Error::in_file(path))? {
+                list.features = (vec![0.0; flags.rows() * flags.width()], flags.width());
+                flags.gather(&Vec::from_iter(0..flags.rows() as u32), &mut list.features.0)?;
+            }
+        }
         Ok(report)
     }
 
@@ -325,7 +373,7 @@ impl<'a> Plan<'a> {
         &self,
         row: Row,
         ids: [&Ids; 2],
-        kinds: &Ids,
+        [kinds, graphs]: [&Ids; 2],
         piece: &mut Piece,
     ) -> Result<(), Problem> {
         if self.is_adjacency {
@@ -338,6 +386,9 @@ impl<'a> Plan<'a> {
             match self.ends.each_ref().map(is_missing) {
                 [false, false] => {}
                 [false, true] => {
+                    if let Some(graph) = &self.graph {
+                        piece.graphs_of_alone.push(graphs, graph.read(row)?, row.line);
+                    }
                     return self.ends[0].read(row).map(|id| piece.alone.push(ids[0], id, row.line));
                 }
                 [true, _] => return Ok(()),
@@ -356,8 +407,20 @@ impl<'a> Plan<'a> {
             let cell = Some(row.get(at)).filter(|cell| !cell.is_empty());
             piece.kinds.push(kinds, cells::name(cell.ok_or("the edge has no type")?)?, row.line);
         }
-        for &at in &self.features {
-            piece.features.push(columns.single(at, row.get(at))?);
+        for &(at, is_categorical) in &self.features {
+            let (cell, place) = (row.get(at), piece.features.len());
+            if is_categorical && !cell.is_empty() {
+                piece.categories.push((place, cells::text(cell)?.into()));
+            }
+            // An empty cell is in no category.
+            piece.features.push(if is_categorical {
+                f32::NAN
+            } else {
+                columns.single(at, cell)?
+            });
+        }
+        if let Some(graph) = &self.graph {
+            piece.graphs.push(graphs, graph.read(row)?, row.line);
         }
         if let Some(at) = self.verdict
             && ["0", "0.0", "-1", "-1.0", "false", "no"].contains(&&*row.word(at).to_lowercase())
@@ -369,8 +432,12 @@ impl<'a> Plan<'a> {
                 columns.list([at])
             ));
         }
-        match &self.graph {
-            Some((at, first)) if row.get(*at) != first.as_bytes() => Err(GRAPH_LEVEL.into()),
+        match &self.unread_graph {
+            Some((at, first)) if row.get(*at) != first.as_bytes() => Err(format!(
+                "column {} tells several graphs apart; add `--set train.task=graph` to classify \
+                 them, or `--set train.task=graph_regression`",
+                columns.list([*at])
+            )),
             _ => Ok(()),
         }
     }

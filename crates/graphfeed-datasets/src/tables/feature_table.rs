@@ -10,7 +10,8 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::{
-    categories::{Flags, categorise, expand},
+    categories::{Flags, MOST_CATEGORIES, UNSEEN, categorise, expand},
+    graphs::{self, GraphIds},
     labels::LabelColumns,
 };
 use crate::{
@@ -26,9 +27,6 @@ use crate::{
         headings,
     },
 };
-
-/// More are names or free text. Each is a feature of every node.
-const MOST_CATEGORIES: usize = 1 << 13;
 
 /// What the cells of a column hold.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,6 +46,7 @@ impl Holds {
 /// Which columns of a table hold what.
 struct Plan<'a> {
     id: Option<IdColumn>,
+    graph: Option<IdColumn>,
     values: Vec<(usize, Holds)>,
     columns: Columns<'a>,
     part: &'a FeatureTable,
@@ -56,6 +55,7 @@ struct Plan<'a> {
 #[derive(Default)]
 struct Piece {
     ids: Pending,
+    graphs: Pending,
     lines: Vec<u64>,
     values: Vec<f32>,
     /// Each category's place among the values, its place among the plan's columns, and its text.
@@ -66,14 +66,17 @@ struct Piece {
     has_numbers: bool,
 }
 
-/// Each row's id if the table has ids, the features, and where they came from.
+/// Each row's id and graph, where the table has such columns.
+type RowKeys = (Option<Vec<Token>>, Option<GraphIds>);
+
+/// The rows' keys, the features, and where they came from.
 pub(super) fn read(
     file: TableFile,
     part: &FeatureTable,
     ids: &mut Ids,
     labels: Option<&LabelColumns>,
     reading: &mut Reading,
-) -> Result<(Option<Vec<Token>>, Gaps, FeatureColumns)> {
+) -> Result<(RowKeys, Gaps, FeatureColumns)> {
     let has_ids = part.first_id.is_none() && part.ids.is_none() || part.id.is_some();
     let hints = Hints {
         ids: Vec::from_iter(has_ids.then_some(part.id.as_ref())),
@@ -81,6 +84,7 @@ pub(super) fn read(
             .into_iter()
             .flatten()
             .flatten()
+            .chain(&part.graph)
             .collect(),
         has_id: &|id| ids.has(id),
         has_marked: ids.has_marked(),
@@ -90,18 +94,25 @@ pub(super) fn read(
     if columns.sample.is_empty() {
         return Err(columns.error("it holds no rows"));
     }
+    let graph = graphs::column(&part.graph, &mut columns, &reading.keys)?;
     let id = has_ids.then(|| columns.ids(&hints)).transpose()?;
-    let plan = Plan::new(part, columns, id, labels, &mut reading.notes)?;
+    let plan = Plan::new(part, columns, [id, graph], labels, &mut reading.notes)?;
 
     let (mut writer, mut tokens, path) =
         (DenseWriter::new(reading.scratch)?, Vec::new(), file.path);
     let mut line_of = HashMap::<_, _, RandomState>::default();
     let mut found = vec![(IndexSet::<String, RandomState>::default(), 0); plan.values.len()];
     let mut origin = FeatureColumns::default();
-    let parse = |ids: &Ids, row: Row, piece: &mut Piece| plan.parse(ids, row, piece);
-    let mut report = body.in_pieces(&plan.columns, ids, parse, |ids, mut piece, before| {
+    let mut graphs = GraphIds { has_node_ids: has_ids, ..GraphIds::default() };
+    let parse = |(ids, graphs): &(&mut Ids, &mut GraphIds), row: Row, piece: &mut Piece| {
+        plan.parse([ids, &graphs.names], row, piece)
+    };
+    let state = &mut (ids, &mut graphs);
+    let mut report = body.in_pieces(&plan.columns, state, parse, |(ids, graphs), mut piece, before| {
+        graphs.absorb(piece.graphs, path, before)?;
         for (token, line) in ids.absorb(piece.ids, path, before)?.into_iter().zip(piece.lines) {
-            if let Some(earlier) = line_of.insert(token, before + line) {
+            let graph = graphs.tokens.get(tokens.len()).copied().unwrap_or(0);
+            if let Some(earlier) = line_of.insert((graph, token), before + line) {
                 let problem = format!(
                     "node `{}` already has a row, on line {earlier}; if column {} holds no ids, \
                      set `dataset.features.id`, or `dataset.features.first_id` for rows without ids",
@@ -153,13 +164,13 @@ pub(super) fn read(
         return Err(file.error("it has no column of features beside the ids"));
     }
     let features = match flags.iter().any(Option::is_some) {
-        true => expand(&*coded, &flags, positions.len(), &mut report.columns, reading)
+        true => expand(&*coded, &flags, positions.len(), &mut report.columns, reading.scratch)
             .map_err(Error::in_file(path))?,
         false => coded,
     };
     for (what, count) in [
         ("empty cells are filled", (|column| column.filled) as fn(&ColumnReport) -> u64),
-        ("cells hold unseen categories, which the run has no feature for", |column| column.unseen),
+        (UNSEEN, |column| column.unseen),
     ] {
         let places =
             Vec::from_iter((0..report.columns.len()).filter(|&at| count(&report.columns[at]) > 0));
@@ -185,7 +196,7 @@ pub(super) fn read(
         values: Arc::default(),
     };
     reading.record(report);
-    Ok((plan.id.map(|_| tokens), gaps, origin))
+    Ok(((plan.id.map(|_| tokens), plan.graph.map(|_| graphs)), gaps, origin))
 }
 
 /// The number of items, if a cell is a list of numbers, in brackets or not.
@@ -215,7 +226,7 @@ impl<'a> Plan<'a> {
     fn new(
         part: &'a FeatureTable,
         mut columns: Columns<'a>,
-        id: Option<IdColumn>,
+        [id, graph]: [Option<IdColumn>; 2],
         labels: Option<&LabelColumns>,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
@@ -276,10 +287,13 @@ impl<'a> Plan<'a> {
             return Err(columns.error("it has no column of features beside the ids"));
         }
         columns.assign(values.iter().map(|&(at, _)| at), Role::Feature);
-        Ok(Self { id, values, columns, part })
+        Ok(Self { id, graph, values, columns, part })
     }
 
-    fn parse(&self, ids: &Ids, row: Row, piece: &mut Piece) -> Result<(), Problem> {
+    fn parse(&self, [ids, graphs]: [&Ids; 2], row: Row, piece: &mut Piece) -> Result<(), Problem> {
+        if let Some(graph) = &self.graph {
+            piece.graphs.push(graphs, graph.read(row)?, row.line);
+        }
         if let Some(id) = &self.id {
             piece.ids.push(ids, id.read(row)?, row.line);
             piece.lines.push(row.line);

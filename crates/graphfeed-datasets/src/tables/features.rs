@@ -36,11 +36,11 @@ pub(super) fn read(
     reading: &mut Reading,
 ) -> Result<FeatureFile> {
     let file = reading.file(part, index)?;
-    let (tokens, features, gaps, columns) = if is_table(file.path) {
-        let (tokens, gaps, columns) = feature_table::read(file, part, ids, labels, reading)?;
-        (tokens, gaps.filled(), Some(gaps), columns)
-    } else if part.id.is_some() || part.categorical.is_some() {
-        return Err(file.error("`id` and `categorical` choose columns of tables only"));
+    let ((tokens, graphs), features, gaps, columns) = if is_table(file.path) {
+        let (keys, gaps, columns) = feature_table::read(file, part, ids, labels, reading)?;
+        (keys, gaps.filled(), Some(gaps), columns)
+    } else if part.id.is_some() || part.graph.is_some() || part.categorical.is_some() {
+        return Err(file.error("`id`, `graph` and `categorical` choose columns of tables only"));
     } else {
         let (tokens, all) = if is_numpy(file.path) {
             (None, features::from_numpy(file.path, reading.scratch)?)
@@ -51,12 +51,17 @@ pub(super) fn read(
         };
         reading.record(file.report(all.rows()));
         let mut columns = FeatureColumns::default();
-        (tokens, columns.choose(part, all).map_err(Error::in_file(file.path))?, None, columns)
+        (
+            (tokens, None),
+            columns.choose(part, all).map_err(Error::in_file(file.path))?,
+            None,
+            columns,
+        )
     };
     reading.columns.shift_remove(&node_type);
     reading.columns.insert(node_type, columns);
     let (path, count) = (file.path.into(), features.rows());
-    let mut rows = RowIds { path, key: "dataset.features", node_type, count, tokens };
+    let mut rows = RowIds { path, key: "dataset.features", node_type, count, tokens, graphs };
     rows.configure(part.first_id, part.ids.as_deref(), ids, reading)?;
     Ok(FeatureFile { rows, features, gaps })
 }

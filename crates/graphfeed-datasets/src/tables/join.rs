@@ -1,6 +1,6 @@
 //! The files that describe nodes, and how their rows are matched with a graph's.
 
-use graphfeed_graph::{Dataset, Name, NodeId, NodeSet, NodeType, Splits};
+use graphfeed_graph::{Collection, Dataset, Name, NodeId, NodeSet, NodeType, Splits};
 
 use super::{
     NodeTypes,
@@ -12,7 +12,8 @@ use super::{
 use crate::{
     DatasetConfig, Error, NodeTable, Result,
     features::{Gaps, NO_ROW, joined},
-    ids::{Numbering, Token, TokenSet},
+    file_names::is_table,
+    ids::{Ids, Lookup, Numbering, Token, TokenSet},
     limits,
     reading::Reading,
     text::cells,
@@ -23,15 +24,18 @@ pub(super) struct NodeFiles {
     lists: Vec<RowIds>,
     features: Vec<FeatureFile>,
     labels: Option<LabelFile>,
+    /// If the labels are those of a collection's graphs, the ids in their file.
+    graph_ids: Option<Ids>,
 }
 
 impl NodeFiles {
     pub fn read(
         config: &DatasetConfig,
         types: &mut NodeTypes,
+        is_collection: bool,
         reading: &mut Reading,
     ) -> Result<Self> {
-        let mut files = Self::default();
+        let mut files = Self { graph_ids: is_collection.then(Ids::default), ..Self::default() };
         for (index, part) in config.nodes.0.iter().enumerate() {
             files.lists.push(node_list((index, part), types, reading)?);
         }
@@ -39,7 +43,12 @@ impl NodeFiles {
             [] => {}
             [part] => {
                 let of = types.find(&part.node_type, "dataset.labels")?;
-                files.labels = labels::read(part, config, of, &mut types.0[of], reading)?;
+                if part.graph.is_some() && !is_collection {
+                    let problem = "`dataset.labels.graph` is set, but the data is one graph";
+                    return Err(Error::Invalid(problem.into()));
+                }
+                let ids = files.graph_ids.as_mut().unwrap_or(&mut types.0[of]);
+                files.labels = labels::read(part, config, of, ids, reading)?;
             }
             _ => return Err(Error::Invalid("`dataset.labels` must be one file".into())),
         }
@@ -67,7 +76,15 @@ impl NodeFiles {
 
     fn all(&self) -> impl Iterator<Item = &RowIds> {
         let features = self.features.iter().map(|file| &file.rows);
-        self.lists.iter().chain(features).chain(self.labels.iter().map(|file| &file.rows))
+        let labels = self.labels.iter().filter(|_| self.graph_ids.is_none());
+        self.lists.iter().chain(features).chain(labels.map(|file| &file.rows))
+    }
+
+    /// The rows of each file that describes nodes.
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut RowIds> {
+        let features = self.features.iter_mut().map(|file| &mut file.rows);
+        let labels = self.labels.as_mut().filter(|_| self.graph_ids.is_none());
+        self.lists.iter_mut().chain(features).chain(labels.map(|file| &mut file.rows))
     }
 
     pub fn labelled_type(&self) -> Option<usize> {
@@ -81,8 +98,7 @@ impl NodeFiles {
 
     /// Gives ids to the rows that have none, where the other files show what they must be.
     pub fn give_ids(&mut self, types: &mut NodeTypes, notes: &mut Vec<String>) -> Result<()> {
-        let features = self.features.iter_mut().map(|file| &mut file.rows);
-        for rows in features.chain(self.labels.iter_mut().map(|file| &mut file.rows)) {
+        for rows in self.all_mut() {
             if rows.tokens.is_none() {
                 let ids = &mut types.0[rows.node_type];
                 let first = rows.first_id(ids)?;
@@ -157,10 +173,13 @@ impl NodeFiles {
             dataset = dataset.with_features_of(NodeType(node_type), joined(features, row_of)?)?;
         }
         if let Some(LabelFile { rows, labels, sides, .. }) = self.labels {
-            let row_of: Vec<NodeId> =
-                bytemuck::cast_vec(join(&rows, "have no row, and so no label")?);
-            if labels.is_multi() {
-                let shape = [row_of.len(), labels.classes()];
+            let lack = "have no row, and so no label";
+            let row_of: Vec<NodeId> = bytemuck::cast_vec(match &self.graph_ids {
+                Some(ids) => rows_by_graph(&rows, dataset.examples(), ids, lack, notes),
+                None => join(&rows, lack),
+            }?);
+            if labels.is_multi() || labels.numbers().is_some() {
+                let shape = [row_of.len(), labels.width()];
                 limits::grid("pairs of node and class", shape, row_of.len())
                     .map_err(|e| rows.error(e))?;
             }
@@ -190,6 +209,28 @@ fn no_overlap(rows: &RowIds, example: &str) -> Error {
     ))
 }
 
+/// As [`rows_by_node`], for a file about a collection's `graphs` that names them by `ids`.
+fn rows_by_graph(
+    rows: &RowIds,
+    graphs: &NodeSet,
+    ids: &Ids,
+    lack: &str,
+    notes: &mut Vec<String>,
+) -> Result<Vec<u32>> {
+    let count_up =
+        |ids: &[i64]| ids.array_windows().all(|&[id, next]| id.checked_add(1) == Some(next));
+    if rows.tokens.is_none()
+        && graphs.names().is_some_and(|ids| !ids.as_integers().is_some_and(count_up))
+    {
+        return Err(rows.error(
+            "its rows have no ids, and those of the graphs do not count up; set \
+             `dataset.labels.ids` to a file that lists them",
+        ));
+    }
+    let lookup = Lookup::new(graphs);
+    rows_by_node(rows, graphs, |token| Some(lookup.get(ids.name(token))?.0), lack, notes)
+}
+
 /// Each node's row in a file, or [`NO_ROW`].
 fn rows_by_node(
     rows: &RowIds,
@@ -199,10 +240,12 @@ fn rows_by_node(
     notes: &mut Vec<String>,
 ) -> Result<Vec<u32>> {
     let (count, path) = (nodes.count(), rows.path.display());
+    let [what, whole] =
+        if nodes.name() == Collection::NAME { ["graph", "data"] } else { ["node", "graph"] };
     let Some(tokens) = &rows.tokens else {
         if rows.count != count {
             return Err(
-                rows.error(format!("it has {} rows without ids, for {count} nodes", rows.count))
+                rows.error(format!("it has {} rows without ids, for {count} {what}s", rows.count))
             );
         }
         return Ok((0..count as u32).collect());
@@ -214,7 +257,9 @@ fn rows_by_node(
             continue;
         };
         if std::mem::replace(&mut row_of[node as usize], row) != NO_ROW {
-            return Err(rows.error(format!("node `{}` has two rows", nodes.name_of(NodeId(node)))));
+            return Err(
+                rows.error(format!("{what} `{}` has two rows", nodes.name_of(NodeId(node))))
+            );
         }
     }
     if unknown == tokens.len() && unknown > 0 {
@@ -222,13 +267,13 @@ fn rows_by_node(
     }
     if unknown > 0 {
         notes.push(format!(
-            "{path}: {unknown} rows name nodes that the graph lacks, and are left out"
+            "{path}: {unknown} rows name {what}s that the {whole} lacks, and are left out"
         ));
     }
     if let Some(node) = row_of.iter().position(|&row| row == NO_ROW) {
         let (missing, example) =
             (count + unknown - tokens.len(), nodes.name_of(NodeId(node as u32)));
-        notes.push(format!("{path}: {missing} of {count} nodes {lack}, such as `{example}`"));
+        notes.push(format!("{path}: {missing} of {count} {what}s {lack}, such as `{example}`"));
     }
     Ok(row_of)
 }
@@ -245,7 +290,7 @@ fn node_list(
     };
     let ids = &mut types.0[node_type];
     let path = part.path.clone().unwrap_or_else(|| format!("{KEY}.count").into());
-    let mut rows = RowIds { path, key: KEY, node_type, count: 0, tokens: None };
+    let mut rows = RowIds { path, key: KEY, node_type, count: 0, tokens: None, graphs: None };
     match (part.count, &part.path) {
         (Some(count), None) => {
             rows.count =
@@ -261,6 +306,11 @@ fn node_list(
             }
             drop(outside);
             rows.count_from(0, ids)?;
+        }
+        (None, path) if reading.keys.has_graphs() && path.as_deref().is_some_and(is_table) => {
+            let (tokens, graphs) =
+                lists::ids_in_graphs(reading.file(part, index)?, part, ids, reading)?;
+            (rows.tokens, rows.graphs) = (Some(tokens), graphs);
         }
         (None, _) => {
             rows.tokens =

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 
 use foldhash::fast::RandomState;
-use graphfeed_graph::{Labels, Name, Names};
+use graphfeed_graph::{Labels, Name, Names, NodeId};
 use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::{
     classes::{Classes, joining_mark},
+    graphs,
     label_table::{Layout, Sides},
+    number_rows,
     rows::{self, RowIds},
 };
 use crate::{
@@ -20,6 +22,7 @@ use crate::{
     json::{self, PerNode},
     labels,
     npy::Array,
+    numbers,
     reading::Reading,
     report::Role,
     text::{
@@ -71,36 +74,37 @@ pub(super) fn read(
     reading: &mut Reading,
 ) -> Result<Option<LabelFile>> {
     let file = reading.file(part, 0)?;
-    let notes = &mut reading.notes;
+    let is_regression = reading.keys.regression;
     let rows = |tokens, labels: &Labels| RowIds {
         path: file.path.into(),
         key: "dataset.labels",
         node_type,
         count: labels.nodes(),
         tokens,
+        graphs: None,
     };
     let (mut sides, mut place, mut report) = (None, LabelColumns::default(), None);
     let (tokens, labels) = if is_numpy(file.path) {
-        (
-            None,
-            labels::from_array(
-                &Array::open_either(file.path, "y")?,
-                part,
-                config.as_stored,
-                notes,
-            )?,
-        )
+        (None, labels::for_task(&Array::open_either(file.path, "y")?, part, reading)?)
     } else if extension(file.path) == "json" {
         let PerNode { ids: keys, values } = json::read(file.path)?;
         let tokens = rows::keys(keys, file.path, ids)?;
-        let labels = from_json(part, file, &values, &|row| row_name(&tokens, ids, row), notes)?;
+        let (name, notes) = (&|row| row_name(&tokens, ids, row), &mut reading.notes);
+        let labels = if is_regression {
+            let rows = number_rows::from_json(part, &values, name);
+            let (values, width) = rows.map_err(|problem| file.error(problem))?;
+            numbers::from_values(values, width, part, notes).map_err(Error::in_file(file.path))
+        } else {
+            from_json(part, file, &values, name, notes)
+        }?;
         (tokens, labels)
     } else {
-        let has_ids = part.first_id.is_none() && part.ids.is_none() || part.id.is_some();
+        let (notes, given) = (&mut reading.notes, part.graph.as_ref().or(part.id.as_ref()));
+        let has_ids = part.first_id.is_none() && part.ids.is_none() || given.is_some();
         let split =
             part.split.iter().filter(|&column| *column != crate::Column::Name(String::new()));
         let hints = Hints {
-            ids: Vec::from_iter(has_ids.then_some(part.id.as_ref())),
+            ids: Vec::from_iter(has_ids.then_some(given)),
             others: part.column.iter().chain(part.columns.iter().flatten()).chain(split).collect(),
             has_id: &|id| ids.has(id),
             has_marked: ids.has_marked(),
@@ -110,7 +114,10 @@ pub(super) fn read(
         if columns.sample.is_empty() {
             return Err(columns.error("it holds no labels"));
         }
-        let id = has_ids.then(|| columns.ids(&hints)).transpose()?;
+        let id = match graphs::column(&part.graph, &mut columns, &reading.keys)? {
+            Some(graph) if has_ids => Some(graph),
+            _ => has_ids.then(|| columns.ids(&hints)).transpose()?,
+        };
         let has_lists =
             config.split_file.is_some() || config.splits().iter().any(|parts| !parts.is_empty());
         let split = Sides::find(part, &columns, !has_lists)?;
@@ -119,7 +126,8 @@ pub(super) fn read(
         let layout = Layout::new(part, &columns, id.as_ref().map(|id| id.at))?;
         columns.assign(layout.positions(&columns), Role::Label);
         columns.ragged = matches!(layout, Layout::Rest(_));
-        place.positions = [layout.positions(&columns), of_split].concat();
+        let of_labels = layout.positions(&columns);
+        place.positions = [&of_labels[..], &of_split].concat();
         place.headings =
             place.positions.iter().filter_map(|&at| Some(columns.heading(at)?.into())).collect();
         place.file = file.path.canonicalize().ok();
@@ -132,7 +140,7 @@ pub(super) fn read(
             classes.delimiter =
                 part.delimiter.or_else(|| joining_mark(&columns.cells(at).collect()));
         }
-        let (mut nodes, mut flags, mut own_sides) =
+        let (mut nodes, mut values, mut own_sides) =
             (IndexSet::<Token, RandomState>::default(), Vec::new(), Vec::new());
         report = Some(body.for_each(&columns, |row| {
             // Without a separator, a line is an unlabelled node only if other files know it.
@@ -153,6 +161,9 @@ pub(super) fn read(
                 _ if own_sides[index] != side => {
                     Err("an earlier row has this node on another side of the split".into())
                 }
+                _ if is_regression => {
+                    number_rows::add_row(part, (&columns, &of_labels), (index, row), &mut values)
+                }
                 Layout::Column(at) => classes.add_cell(index, row.get(*at)),
                 Layout::Rest(first) => {
                     (*first..row.len()).try_for_each(|at| classes.add(index, row.get(at)))
@@ -160,13 +171,16 @@ pub(super) fn read(
                 Layout::Flags(..) if !is_new => Err("this node already has a row".into()),
                 Layout::Flags(all, width) => all
                     .iter()
-                    .try_for_each(|&at| add_flags(row.get(at), width / all.len(), &mut flags)),
+                    .try_for_each(|&at| add_flags(row.get(at), width / all.len(), &mut values)),
             }
         })?);
         let (tokens, count) = (id.map(|_| nodes.into_iter().collect()), own_sides.len());
         sides = split.map(|_| own_sides);
         let labels = match layout {
-            Layout::Flags(all, width) => from_flags(part, &columns, &all, (&flags, width), notes),
+            _ if is_regression => numbers::from_values(values, of_labels.len(), part, notes)
+                .map_err(|error| columns.error(error))
+                .and_then(|labels| with_headings(labels, &columns, &of_labels)),
+            Layout::Flags(all, width) => from_flags(part, &columns, &all, (&values, width), notes),
             _ => {
                 if let Layout::Column(at) = layout {
                     let other = columns.spelt(columns.free().last().copied().unwrap_or(at));
@@ -178,7 +192,8 @@ pub(super) fn read(
         };
         (tokens, labels.map_err(|error| columns.with_first_rows(error))?)
     };
-    if labels.classes() == 0 {
+    let has_numbers = || (0..labels.nodes() as u32).any(|row| labels.is_labelled(NodeId(row)));
+    if labels.width() == 0 || (is_regression && !has_numbers()) {
         return file.kept.map(|_| None).ok_or_else(|| file.error("it holds no labels"));
     }
     reading.record(report.unwrap_or_else(|| file.report(labels.nodes())));
@@ -216,6 +231,11 @@ fn from_flags(
 ) -> Result<Labels> {
     let labels = labels::from_numbers(flags, width.max(1), part.multi, notes)
         .map_err(|e| columns.error(e))?;
+    with_headings(labels, columns, all)
+}
+
+/// Names the classes or targets by the headings of their columns, `all`, if those are several.
+fn with_headings(labels: Labels, columns: &Columns, all: &[usize]) -> Result<Labels> {
     let names: Option<Vec<_>> = all.iter().map(|&at| columns.heading(at)).collect();
     match names.filter(|names| names.len() > 1) {
         Some(names) => labels.with_class_names(Names::texts(names)),

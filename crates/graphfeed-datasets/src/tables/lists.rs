@@ -4,9 +4,12 @@ use std::path::Path;
 
 use graphfeed_graph::{Name, NodeId, NodeSet};
 
-use super::ends;
+use super::{
+    ends,
+    graphs::{self, GraphIds},
+};
 use crate::{
-    Column, EdgeTable, Error, Result,
+    Column, EdgeTable, Error, NodeTable, Result,
     config::{Part, TableFile},
     file_names::{extension, is_numpy},
     ids::{Ids, Lookup, Token},
@@ -15,7 +18,7 @@ use crate::{
     reading::Reading,
     report::Role,
     text::{
-        Hints, Table,
+        Columns, Hints, Table,
         cells::{self, Problem},
     },
 };
@@ -48,8 +51,7 @@ fn for_each_id(
                     "a list of nodes has one column, not {all}; if every row is a member, name it, as in {option}"
                 )));
             }
-            let (path, unread) = (file.path.display(), columns.list(unread));
-            reading.notes.push(format!("{path}: not read: column {unread} (the file can also be `dataset.features` or `labels`)"));
+            note_unread(&columns, reading);
         }
         reading.record(body.for_each(&columns, |row| visit(id.read(row)?, row.line))?);
         return Ok(());
@@ -89,6 +91,44 @@ pub(super) fn ids(
         ids.add(number.map_or(Name::Text(text), Name::Integer), file.path, *line)
     };
     listed.iter().map(add).collect()
+}
+
+/// Adds the ids in a collection's table of nodes. Each row's graph comes too, if the table has them.
+pub(super) fn ids_in_graphs(
+    file: TableFile,
+    part: &NodeTable,
+    ids: &mut Ids,
+    reading: &mut Reading,
+) -> Result<(Vec<Token>, Option<GraphIds>)> {
+    let hints = Hints {
+        ids: vec![part.id.as_ref()],
+        others: part.graph.iter().collect(),
+        has_id: &|id| ids.has(id),
+        ..Hints::NONE
+    };
+    let Table { mut columns, body } = Table::open(file, &hints)?;
+    let graph = graphs::column(&part.graph, &mut columns, &reading.keys)?;
+    let id = columns.ids(&hints)?;
+    note_unread(&columns, reading);
+    let (mut tokens, mut graphs) =
+        (Vec::new(), GraphIds { has_node_ids: true, ..GraphIds::default() });
+    reading.record(body.for_each(&columns, |row| {
+        let add =
+            |ids: &mut Ids, name| ids.add(name, file.path, row.line).map_err(|e| e.to_string());
+        tokens.push(add(ids, id.read(row)?)?);
+        if let Some(graph) = &graph {
+            graphs.tokens.push(add(&mut graphs.names, graph.read(row)?)?);
+        }
+        Ok(())
+    })?);
+    Ok((tokens, graph.map(|_| graphs)))
+}
+
+fn note_unread(columns: &Columns, reading: &mut Reading) {
+    if let unread @ [_, ..] = &columns.free()[..] {
+        let (path, unread) = (columns.file.path.display(), columns.list(unread.iter().copied()));
+        reading.notes.push(format!("{path}: not read: column {unread} (the file can also be `dataset.features` or `labels`)"));
+    }
 }
 
 pub(super) fn split(

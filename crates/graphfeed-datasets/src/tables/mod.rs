@@ -3,18 +3,20 @@
 //! The nodes are all that any table names, so no row is lost. What one table has and another lacks
 //! is counted in the notes.
 
-mod categories;
+pub(crate) mod categories;
 mod classes;
 mod clock;
 mod edges;
 mod ends;
 mod feature_table;
 mod features;
+mod graphs;
 mod held_out;
 mod join;
 mod label_table;
 mod labels;
 mod lists;
+mod number_rows;
 mod relations;
 mod rows;
 mod split_column;
@@ -22,7 +24,7 @@ pub(crate) mod times;
 mod typing;
 
 pub use clock::parse_time;
-use graphfeed_graph::{Dataset, Graph, GraphBuilder, INPUT_FEATURE, Name, Splits};
+use graphfeed_graph::{Dataset, Graph, GraphBuilder, INPUT_FEATURE, Name, Names, Splits};
 pub use held_out::{HeldOutLinks, read_held_out};
 use indexmap::IndexMap;
 use join::NodeFiles;
@@ -84,6 +86,16 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Data
         tables.push(edges::read(file, part, &[], &mut types, reading)?);
     }
     let typing = config.nodes.0.iter().find_map(|part| Some((part, part.r#type.as_ref()?)));
+    let is_collection = reading.keys.has_graphs();
+    if is_collection
+        && (typing.is_some() || types.0.len() > 1 || tables.iter().any(|t| t.kinds.is_some()))
+    {
+        return Err(Error::Invalid(
+            "a collection of graphs has one type of node and one of edge; give the types as \
+             `dataset.features.categorical` and `dataset.edges.categorical`"
+                .into(),
+        ));
+    }
     if let Some(typing) = typing {
         let is_alone = config.nodes.0.len() == 1
             && config.edges.0.iter().all(|part| part.source_type.is_none());
@@ -93,32 +105,42 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Data
             ));
         };
         (types, tables) = typing::deal(typing, ids, tables, reading)?;
-        let (graph, _) = build(&types, tables, &NodeFiles::default(), reading)?;
+        let (graph, _) = build(&types, tables, &NodeFiles::default(), None, reading)?;
         // One table may describe the nodes of all types, so each file is joined to the finished graph.
         return extend(Dataset::about(graph, types.name(0))?, config, reading);
     }
     let linked: Vec<_> = types.0.values().map(|ids| ids.tokens().clone()).collect();
-    let mut files = NodeFiles::read(config, &mut types, reading)?;
+    let mut files = NodeFiles::read(config, &mut types, is_collection, reading)?;
     files.give_ids(&mut types, &mut reading.notes)?;
     files.check_overlap(&types, &linked, &mut reading.notes)?;
     if !config.text_ids {
         types.0.values().try_for_each(Ids::check_unmixed)?;
     }
 
-    let (graph, numberings) = build(&types, tables, &files, reading)?;
-    let dataset = Dataset::about(graph, types.name(files.target().unwrap_or(0)))?;
+    let regroup = || graphs::regroup(&mut types.0[0], &mut tables, files.all_mut());
+    let (collection, names) = is_collection.then(regroup).transpose()?.unzip();
+
+    let (graph, numberings) = build(&types, tables, &files, names, reading)?;
+    let dataset = match collection {
+        Some(collection) => Dataset::of_graphs(graph, collection),
+        None => Dataset::about(graph, types.name(files.target().unwrap_or(0))),
+    }?;
     let node_of = |node_type: usize, token| Some(numberings[node_type].row(token));
     with_splits(files.attach(dataset, node_of, reading)?, config, reading)
 }
 
-/// The graph of all ids, and the row that each has in it.
+/// The graph of all ids, and the row that each has in it. A collection's nodes have other `names` than their ids.
 fn build(
     types: &NodeTypes,
     mut tables: Vec<edges::EdgeList>,
     files: &NodeFiles,
+    names: Option<Names>,
     reading: &mut Reading,
 ) -> Result<(Graph, Vec<Numbering>)> {
-    let numberings: Vec<_> = types.0.values().map(Numbering::new).collect();
+    let mut numberings: Vec<_> = types.0.values().map(Numbering::new).collect();
+    if names.is_some() {
+        numberings[0].names = names;
+    }
     let mut builder = GraphBuilder::new();
     for (name, numbering) in types.0.keys().zip(&numberings) {
         builder = builder.nodes(name, numbering.count)?;
@@ -159,7 +181,7 @@ pub(crate) fn extend(
     let graph = base.graph().clone();
     let mut types = NodeTypes::default();
     graph.node_sets().iter().for_each(|set| _ = types.add(set.name()));
-    let files = NodeFiles::read(config, &mut types, reading)?;
+    let files = NodeFiles::read(config, &mut types, base.collection().is_some(), reading)?;
     let base = match files.labelled_type() {
         Some(target) if target != base.target().0 => {
             Dataset::about(graph.clone(), types.name(target))?
@@ -192,7 +214,7 @@ fn with_splits(dataset: Dataset, config: &DatasetConfig, reading: &mut Reading) 
     if config.splits().iter().all(|parts| parts.is_empty()) {
         return split_column::attach(dataset, config, reading);
     }
-    let nodes = dataset.graph().node_set(dataset.target());
+    let nodes = dataset.examples();
     let lookup = Lookup::new(nodes);
     let mut splits = [const { Vec::new() }; 3];
     let keys = ["dataset.train", "dataset.val", "dataset.test"];

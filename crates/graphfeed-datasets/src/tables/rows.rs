@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use graphfeed_graph::Name;
 
-use super::lists;
+use super::{graphs::GraphIds, lists};
 use crate::{
     Error, Result,
     config::TableFile,
@@ -21,6 +21,8 @@ pub(super) struct RowIds {
     pub count: usize,
     /// Each row's id, unless the file has none and none were found for it yet.
     pub tokens: Option<Vec<Token>>,
+    /// Each row's graph, if the file has a column of them.
+    pub graphs: Option<GraphIds>,
 }
 
 impl RowIds {

@@ -24,7 +24,8 @@ pub(super) fn attach(
     if is_settled || dataset.labels().is_none() || config.first_release {
         return Ok(dataset);
     }
-    let nodes = dataset.graph().node_set(dataset.target());
+    let nodes = dataset.examples();
+    let id_role = if dataset.collection().is_some() { Role::Graph } else { Role::Id };
     let features = config.features.0.iter().map(|part| (part.file(), &part.node_type));
     let lists = config.nodes.0.iter().map(|part| (part.file(), &part.node_type));
     for (file, node_type) in features.chain(lists) {
@@ -37,7 +38,7 @@ pub(super) fn attach(
         let is_target = node_type.as_ref().is_none_or(|name| name == nodes.name());
         let Some(report) = report.filter(|report| is_target && report.header) else { continue };
         let is_unread = |column: &ColumnReport| column.role == Role::Unread;
-        let id = report.columns.iter().position(|column| column.role == Role::Id);
+        let id = report.columns.iter().position(|column| column.role == id_role);
         let Some(id) = id.filter(|_| report.columns.iter().any(is_unread)) else { continue };
 
         // A message names the key that turns a split off.

@@ -153,8 +153,9 @@ impl<'a> Columns<'a> {
     }
 
     pub(super) fn id_columns(&self) -> Vec<usize> {
-        let holds_ids =
-            |&at: &usize| matches!(self.roles[at], Role::Id | Role::Source | Role::Target);
+        let holds_ids = |&at: &usize| {
+            matches!(self.roles[at], Role::Id | Role::Graph | Role::Source | Role::Target)
+        };
         (0..self.width).filter(holds_ids).collect()
     }
 

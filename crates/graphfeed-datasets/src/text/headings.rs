@@ -21,6 +21,7 @@ const PAIRS: &[[&str; 2]] = &[
     ["node1", "node2"],
 ];
 pub(crate) const ID: &[&str] = &["id", "node", "vertex"];
+pub(crate) const GRAPH: &[&str] = &["graph"];
 /// `pagetype` and `mltarget` are those of the published MUSAE files.
 pub(crate) const LABEL: &[&str] =
     &["label", "labels", "class", "target", "y", "pagetype", "mltarget"];

@@ -84,16 +84,6 @@ fn files_cut_short_are_refused() {
 }
 
 #[test]
-fn collections_of_graphs_are_refused() {
-    let ogb = [("raw/num-node-list.csv", "2\n3\n"), ("raw/edge.csv", "0,1\n0,1\n")];
-    let tu = [("X_A.txt", "1, 2\n"), ("X_graph_indicator.txt", "1\n1\n")];
-    let dgl = [("edges.csv", "graph_id,src_id,dst_id\n0,0,1\n1,0,1\n")];
-    for files in [&ogb[..], &tu, &dgl] {
-        assert_says(&refusal(files, json!({"path": "."})), &["graph-level"]);
-    }
-}
-
-#[test]
 fn a_pickle_that_calls_a_program_is_only_data() {
     let folder = tempfile::tempdir().unwrap();
     let trace = folder.path().join("ran");

@@ -2,6 +2,7 @@
 
 mod carrying;
 mod cells;
+mod collections;
 mod damage;
 mod dialects;
 mod exports;
@@ -16,6 +17,7 @@ mod numpy;
 mod parquet;
 mod predictions;
 mod real;
+mod regression;
 mod rules;
 mod samples;
 mod sources;

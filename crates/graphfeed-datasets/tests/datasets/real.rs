@@ -151,7 +151,11 @@ fn published_tables_need_only_the_keys_that_they_ask_for() {
     assert!(class_sizes(&airports).into_values().eq([99, 99, 99, 102]));
     let traffic = try_open(json!({"path": "wiki-chameleon"})).unwrap_err().to_string();
     assert_says(&traffic, &["regression", "from 15 to 508957"]);
-    assert_eq!(open("wiki-chameleon").features().unwrap().width(), 3132);
+    let folder = env::var("GRAPHFEED_DATA").expect("GRAPHFEED_DATA");
+    let keys = DatasetConfig::at(Path::new(&folder).join("wiki-chameleon"));
+    let traffic = load(&DatasetConfig { regression: true, ..keys }, 0).unwrap().dataset;
+    assert_eq!(traffic.features().unwrap().width(), 3132);
+    assert_eq!(numbers(&traffic)[..2], ["171", "8089"]);
 
     let triples = try_open(json!({"path": "umls/train.txt"})).unwrap_err().to_string();
     assert_says(&triples, &["dataset.edges.source=", "dataset.edges.target="]);
@@ -167,7 +171,11 @@ fn published_tables_need_only_the_keys_that_they_ask_for() {
 
 #[test]
 #[ignore = "needs real data: set GRAPHFEED_DATA"]
-fn molecules_are_refused() {
-    let error = try_open(json!({"path": "ogbg-molbace"})).unwrap_err();
-    assert_says(&error.to_string(), &["graph-level"]);
+fn molecules() {
+    let bace = open("ogbg-molbace");
+    assert_eq!([bace.example_count(), bace.graph().nodes()], [1513, 51_577]);
+    assert_eq!(bace.graph().edges(), 2 * 55_768);
+    assert!(class_sizes(&bace).into_values().eq([1513 - 691, 691]));
+    assert_eq!(splits(&bace).map(|graphs| graphs.len()), [1210, 151, 152]);
+    assert_eq!(features(&bace).iter().sum::<f32>(), 9.0 * 51_577.0);
 }

@@ -345,6 +345,58 @@ pub fn weighted() -> Vec<Sample> {
     ]
 }
 
+/// Two graphs: the edge 0-1, and the path 0-1-2. Their nodes have the codes 6, 8 and 6, 7, 6, their
+/// edges 1 and 2, 1, and their classes are 1 and 0.
+pub fn collections() -> Vec<Sample> {
+    let sample = |name, config, texts: &[(&str, &str)]| Sample {
+        name,
+        config,
+        files: files(texts.iter().copied()),
+    };
+    let ogb = [
+        ("raw/num-node-list.csv", "2\n3\n"),
+        ("raw/num-edge-list.csv", "1\n2\n"),
+        ("raw/edge.csv", "0,1\n0,1\n1,2\n"),
+        ("raw/node-feat.csv.gz", "6\n8\n6\n7\n6\n"),
+        ("raw/edge-feat.csv", "1\n2\n1\n"),
+        ("raw/graph-label.csv", "1\n0\n"),
+    ];
+    let tu = [
+        ("X_graph_indicator.txt", "1\n1\n2\n2\n2\n"),
+        ("X_A.txt", "1, 2\n2, 1\n3, 4\n4, 3\n4, 5\n5, 4\n"),
+        ("X_node_labels.txt", "6\n8\n6\n7\n6\n"),
+        ("X_edge_labels.txt", "1\n1\n2\n2\n1\n1\n"),
+        ("X_graph_labels.txt", "1\n0\n"),
+    ];
+    let restarting = [
+        ("edges.csv", "mol,src,dst,bond\nb,0,1,2\na,0,1,1\nb,1,2,1\n"),
+        ("features.csv", "mol,id,atom\nb,2,6\na,1,8\nb,0,6\na,0,6\nb,1,7\n"),
+        ("labels.csv", "label,mol\n0,b\n1,a\n"),
+    ];
+    let one_table = [
+        ("edges.csv", "src,dst,bond\n10,40,1\n20,30,2\n30,50,1\n"),
+        ("atoms.csv", "id,mol,atom,toxic\n10,9,6,1\n20,10,6,0\n30,10,7,0\n40,9,8,1\n50,10,6,0\n"),
+    ];
+    let keys = |features: &str, labels: Value| {
+        json!({
+            "undirected": true,
+            "edges": {"path": "edges.csv", "categorical": ["bond"]},
+            "features": {"path": features, "graph": "mol", "categorical": ["atom"]},
+            "labels": labels,
+        })
+    };
+    vec![
+        sample("OGB's graphs", json!({"path": "."}), &ogb),
+        sample("TU", json!({"path": "."}), &tu),
+        sample("ids that start again", keys("features.csv", json!("labels.csv")), &restarting),
+        sample(
+            "ids of all graphs",
+            keys("atoms.csv", json!({"path": "atoms.csv", "column": "toxic"})),
+            &one_table,
+        ),
+    ]
+}
+
 pub fn all() -> Vec<Sample> {
-    [complete(), typed(), weighted()].into_iter().flatten().collect()
+    [complete(), typed(), weighted(), collections()].into_iter().flatten().collect()
 }

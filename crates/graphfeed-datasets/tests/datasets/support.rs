@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use graphfeed_datasets::{Loaded, Result, load};
+use graphfeed_datasets::{DatasetConfig, Loaded, Result, load};
 use graphfeed_graph::{Dataset, LabelValues, Names, NodeId};
 use serde_json::Value;
 
@@ -11,6 +11,14 @@ use crate::samples::{self, Files};
 pub fn try_files(files: &Files, config: &Value) -> Result<Loaded> {
     let folder = tempfile::tempdir().unwrap();
     load(&samples::write(folder.path(), files, config), 0)
+}
+
+/// As [`try_files`], after `task` has said what the labels are.
+pub fn try_for(task: fn(&mut DatasetConfig), files: &Files, config: &Value) -> Result<Loaded> {
+    let folder = tempfile::tempdir().unwrap();
+    let mut config = samples::write(folder.path(), files, config);
+    task(&mut config);
+    load(&config, 0)
 }
 
 pub fn read(texts: &[(&str, &str)], config: Value) -> Loaded {
@@ -96,9 +104,15 @@ fn classes_of(dataset: &Dataset, node: usize) -> Vec<String> {
     (0..labels.classes()).filter(has).map(name).collect()
 }
 
-/// Each node as `id:class+class`.
+/// A regression's targets, row after row. As text, NaN equals itself.
+pub fn numbers(dataset: &Dataset) -> Vec<String> {
+    let numbers = dataset.labels().and_then(|labels| labels.numbers());
+    numbers.iter().flat_map(|numbers| numbers.values()).map(f64::to_string).collect()
+}
+
+/// Each node or graph as `id:class+class`.
 pub fn labels(dataset: &Dataset) -> Vec<String> {
-    let nodes = dataset.graph().node_set(dataset.target());
+    let nodes = dataset.examples();
     let spell = |node| {
         format!("{}:{}", nodes.name_of(NodeId(node as u32)), classes_of(dataset, node).join("+"))
     };
@@ -107,7 +121,7 @@ pub fn labels(dataset: &Dataset) -> Vec<String> {
 
 pub fn class_sizes(dataset: &Dataset) -> BTreeMap<String, usize> {
     let mut sizes = BTreeMap::new();
-    for class in (0..dataset.target_nodes()).flat_map(|node| classes_of(dataset, node)) {
+    for class in (0..dataset.example_count()).flat_map(|node| classes_of(dataset, node)) {
         *sizes.entry(class).or_default() += 1;
     }
     sizes
@@ -119,5 +133,6 @@ pub fn splits(dataset: &Dataset) -> [Vec<u32>; 3] {
 
 /// Everything that a model sees, for comparing two readings.
 pub fn contents(dataset: &Dataset) -> impl PartialEq + std::fmt::Debug + use<> {
-    (edges(dataset), features(dataset), labels(dataset), splits(dataset))
+    let bounds = dataset.collection().map(|graphs| graphs.bounds().to_vec());
+    (edges(dataset), features(dataset), labels(dataset), numbers(dataset), splits(dataset), bounds)
 }

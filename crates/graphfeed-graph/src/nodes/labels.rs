@@ -1,33 +1,37 @@
 use ndarray::ArrayView2;
 
-use crate::{Error, Names, NodeId, Result, Storage};
+use crate::{Error, Names, NodeId, Numbers, Result, Storage};
 
 /// The class of a node that has none.
 pub const UNLABELLED: u32 = u32::MAX;
 
+/// The flag of a class that a node may or may not have.
+pub const UNKNOWN_FLAG: u8 = 2;
+
 /// The most classes. A larger label is far more likely an id or a measurement than a class.
 pub const MAX_CLASSES: usize = 1 << 20;
 
-/// Labels at rest.
+/// Classes at rest. Labels that are [numbers](Labels::numbers) have rows of no classes here.
 #[derive(Clone, Debug, PartialEq)]
 pub enum LabelValues {
     /// Each node's class, or [`UNLABELLED`].
     Single(Storage<u32>),
     /// Any number of classes per node.
     Multi {
-        /// A row per node, with 0 or 1 for each class.
+        /// A row per node, with 0, 1 or [`UNKNOWN_FLAG`] for each class.
         flags: Storage<u8>,
         /// 1 for each node whose row is known. A known row may be all zeros.
         known: Storage<u8>,
     },
 }
 
-/// What a model should predict for each node.
+/// What a model should predict for each node, or for each graph of a collection.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Labels {
     values: LabelValues,
     classes: usize,
     class_names: Option<Names>,
+    numbers: Option<Numbers>,
 }
 
 impl Labels {
@@ -47,17 +51,37 @@ impl Labels {
             }
             LabelValues::Multi { flags, known } => {
                 Error::check_len("label flags", known.len() * classes, flags.len())?;
-                if let Some(index) = flags.iter().position(|&flag| flag > 1) {
+                if let Some(index) = flags.iter().position(|&flag| flag > UNKNOWN_FLAG) {
                     return Err(bad_flag(index / classes, flags[index].into()));
                 }
             }
         }
-        Ok(Self { values, classes, class_names: None })
+        Ok(Self { values, classes, class_names: None, numbers: None })
     }
 
-    /// Says what the user's files call each class.
+    /// Targets for regression: rows of `width` numbers, end to end. NaN is one that is not known.
+    pub fn regression(values: impl Into<Storage<f64>>, width: usize) -> Result<Self> {
+        let values = values.into();
+        if !(1..=MAX_CLASSES).contains(&width) || !values.len().is_multiple_of(width) {
+            let count = values.len();
+            return Err(Error::Invalid(format!(
+                "{count} targets make no rows of {width}, which must be from 1 to {MAX_CLASSES}"
+            )));
+        }
+        if let Some(at) = values.iter().position(|&value| (value as f32).is_infinite()) {
+            let (row, value) = (at / width, values[at]);
+            return Err(Error::Invalid(format!(
+                "row {row} has the target {value:e}, which is not finite in single precision"
+            )));
+        }
+        let known = values.chunks(width).map(|row| row.iter().any(|x| !x.is_nan()).into());
+        let no_classes = LabelValues::Multi { flags: Storage::default(), known: known.collect() };
+        Ok(Self { numbers: Some(Numbers { values, width }), ..Self::new(no_classes, 0)? })
+    }
+
+    /// Says what the user's files call each class, or each target of a regression.
     pub fn with_class_names(self, names: Names) -> Result<Self> {
-        Error::check_len("class names, one for each class", self.classes, names.len())?;
+        Error::check_len("class names, one for each class", self.width(), names.len())?;
         Ok(Self { class_names: Some(names), ..self })
     }
 
@@ -75,16 +99,21 @@ impl Labels {
         Self::new(LabelValues::Single(labels), classes)
     }
 
-    /// A row per node with 0 or 1 for each class. A row of only NaN or negative numbers is unlabelled.
+    /// A row per node with 0 or 1 for each class. NaN is a flag that is not known,
+    /// and a row of only NaN or negative numbers is unlabelled.
     pub fn multi<T: Copy + Into<f64>>(rows: ArrayView2<T>) -> Result<Self> {
         let (mut flags, mut known) = (Vec::with_capacity(rows.len()), Vec::new());
         for (node, row) in rows.rows().into_iter().enumerate() {
             let values = || row.iter().map(|&value| value.into());
             let is_known = values().any(|value: f64| value >= 0.0);
-            if let Some(value) = values().find(|&value| is_known && value != 0.0 && value != 1.0) {
-                return Err(bad_flag(node, value));
+            for value in values() {
+                flags.push(match value {
+                    _ if !is_known => 0,
+                    0.0 | 1.0 => value as u8,
+                    _ if value.is_nan() => UNKNOWN_FLAG,
+                    _ => return Err(bad_flag(node, value)),
+                });
             }
-            flags.extend(values().map(|value| u8::from(value == 1.0)));
             known.push(u8::from(is_known));
         }
         Self::new(LabelValues::Multi { flags: flags.into(), known: known.into() }, rows.ncols())
@@ -103,7 +132,17 @@ impl Labels {
         self.classes
     }
 
-    /// What the user's files call each class, unless that is its number.
+    /// The outputs that a model needs: one for each class, or for each target of a regression.
+    pub fn width(&self) -> usize {
+        self.numbers().map_or(self.classes, Numbers::width)
+    }
+
+    /// The targets, if the labels are for regression.
+    pub fn numbers(&self) -> Option<&Numbers> {
+        self.numbers.as_ref()
+    }
+
+    /// What the user's files call each class or target, unless that is its number.
     pub fn class_names(&self) -> Option<&Names> {
         self.class_names.as_ref()
     }
@@ -115,7 +154,7 @@ impl Labels {
 
     /// Whether a node can have several classes.
     pub fn is_multi(&self) -> bool {
-        matches!(self.values, LabelValues::Multi { .. })
+        matches!(self.values, LabelValues::Multi { .. }) && self.numbers.is_none()
     }
 
     /// Whether a node has a label. Panics if there is no such node.
@@ -144,7 +183,11 @@ impl Labels {
                 known: rows(known, &[0], nodes),
             },
         };
-        Self { values, ..self.clone() }
+        let numbers = self.numbers().map(|&Numbers { ref values, width }| Numbers {
+            values: rows(values, &vec![f64::NAN; width], nodes),
+            width,
+        });
+        Self { values, numbers, ..self.clone() }
     }
 }
 

@@ -1,6 +1,6 @@
 use rand::seq::SliceRandom;
 
-use crate::{Error, MAX_NODES, Names, NodeId, Result, Storage, random};
+use crate::{Error, MAX_NODES, Names, NodeId, NodeSet, Result, Storage, random};
 
 /// The nodes to train on, to choose the model by, and to report on.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,8 +59,9 @@ impl Splits {
         [("train", &self.train), ("val", &self.val), ("test", &self.test)]
     }
 
-    /// Each id must be below `nodes`, and stand once in all.
-    pub(crate) fn check(&self, nodes: usize, names: Option<&Names>) -> Result<()> {
+    /// Each id must be in `set`, and stand once in all. Messages call a member `what`.
+    pub(crate) fn check(&self, set: Option<&NodeSet>, what: &str) -> Result<()> {
+        let (nodes, names) = (set.map_or(0, NodeSet::count), set.and_then(NodeSet::names));
         let splits = self.named();
         let mut owners: Vec<Option<u8>> = vec![None; nodes];
         for (split, (name, ids)) in (0..).zip(splits) {
@@ -69,10 +70,10 @@ impl Splits {
                 let Some(earlier) = owners[node.index()].replace(split) else { continue };
                 let node = Names::or_row(names, node.index());
                 return Err(Error::Invalid(if earlier == split {
-                    format!("node {node} is listed twice in the {name} split")
+                    format!("{what} {node} is listed twice in the {name} split")
                 } else {
                     let earlier = splits[usize::from(earlier)].0;
-                    format!("the {earlier} and {name} splits overlap: node {node} is in both")
+                    format!("the {earlier} and {name} splits overlap: {what} {node} is in both")
                 }));
             }
         }

@@ -59,6 +59,8 @@ pub struct Manifest {
     pub node_types: Vec<StoredNodes>,
     pub relations: Vec<StoredRelation>,
     pub target: usize,
+    /// Version 1 lacks it.
+    pub collection: Option<StoredCollection>,
     pub labels: Option<StoredLabels>,
     pub splits: [Section; 3],
     pub metadata: Metadata,
@@ -125,4 +127,12 @@ pub struct StoredLabels {
     pub values: Section,
     /// Present for multi-label targets.
     pub known: Option<Section>,
+    /// For regression, the targets of each node, which `values` then holds. Version 1 lacks it.
+    pub numbers: Option<usize>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredCollection {
+    pub bounds: Section,
+    pub names: Option<StoredNames>,
 }

@@ -6,8 +6,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{format::*, mapped::Mapped, receipt::Receipt};
 use crate::{
-    Columns, Csr, Dataset, Element, Error, Features, GraphBuilder, LabelValues, Labels, Names,
-    NodeType, Relation, Result, RowFile, SparseTable, Splits, Storage, Table, Values,
+    Collection, Columns, Csr, Dataset, Element, Error, Features, GraphBuilder, LabelValues, Labels,
+    Names, NodeType, Relation, Result, RowFile, SparseTable, Splits, Storage, Table, Values,
     features::file::read_exact_at,
     files, memory,
     nodes::names::NameValues,
@@ -216,7 +216,10 @@ impl Sections<'_> {
                 graph = graph.with_node_times(NodeType(index), self.checked("times", times)?)?;
             }
         }
-        let mut dataset = Dataset::about(graph, &nodes(manifest, manifest.target)?.name)?;
+        let mut dataset = match &manifest.collection {
+            Some(stored) => Dataset::of_graphs(graph, self.collection(stored)?),
+            None => Dataset::about(graph, &nodes(manifest, manifest.target)?.name),
+        }?;
         if let Some(labels) = &manifest.labels {
             dataset = dataset.with_labels(self.labels(labels)?)?;
         }
@@ -280,15 +283,25 @@ impl Sections<'_> {
         Ok(Table::unscanned(values, width)?.mapped_from(location))
     }
 
+    fn collection(&self, stored: &StoredCollection) -> Result<Collection> {
+        let collection = Collection::new(self.checked("graphs' boundaries", &stored.bounds)?)?;
+        match &stored.names {
+            Some(names) => collection.with_names(self.names(names)?),
+            None => Ok(collection),
+        }
+    }
+
     fn labels(&self, stored: &StoredLabels) -> Result<Labels> {
-        let values = match &stored.known {
-            None => LabelValues::Single(self.checked("labels", &stored.values)?),
-            Some(known) => LabelValues::Multi {
-                flags: self.checked("labels", &stored.values)?,
-                known: self.checked("labels", known)?,
-            },
-        };
-        let labels = Labels::new(values, stored.classes)?;
+        let (what, values) = ("labels", &stored.values);
+        let classes = |values| Labels::new(values, stored.classes);
+        let labels = match (stored.numbers, &stored.known) {
+            (Some(width), _) => Labels::regression(self.checked(what, values)?, width),
+            (_, None) => classes(LabelValues::Single(self.checked(what, values)?)),
+            (_, Some(known)) => classes(LabelValues::Multi {
+                flags: self.checked(what, values)?,
+                known: self.checked(what, known)?,
+            }),
+        }?;
         match &stored.names {
             Some(names) => labels.with_class_names(self.names(names)?),
             None => Ok(labels),

@@ -10,8 +10,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{format::*, mapped::Mapped, read};
 use crate::{
-    Columns, Dataset, Element, Error, Features, LabelValues, Labels, Names, NodeSet, Relation,
-    Result, Table, Values,
+    Collection, Columns, Dataset, Element, Error, Features, LabelValues, Labels, Names, NodeSet,
+    Relation, Result, Table, Values,
     features::element::aligned_bytes,
     files::{Existing, PARTIAL_PREFIX, clear_partials, write_atomically},
     nodes::names::NameValues,
@@ -185,6 +185,7 @@ impl Writer<'_> {
             node_types: node_types.collect::<io::Result<_>>()?,
             relations,
             target: dataset.target().0,
+            collection: dataset.collection().map(|graphs| self.collection(graphs)).transpose()?,
             labels: dataset.labels().map(|labels| self.labels(labels)).transpose()?,
             splits: [
                 self.section(&splits.train)?,
@@ -220,14 +221,21 @@ impl Writer<'_> {
     }
 
     fn labels(&mut self, labels: &Labels) -> io::Result<StoredLabels> {
-        let (values, known) = match labels.values() {
-            LabelValues::Single(classes) => (self.section(classes)?, None),
-            LabelValues::Multi { flags, known } => {
+        let (values, known) = match (labels.numbers(), labels.values()) {
+            (Some(numbers), _) => (self.section(numbers.values())?, None),
+            (_, LabelValues::Single(classes)) => (self.section(classes)?, None),
+            (_, LabelValues::Multi { flags, known }) => {
                 (self.section(flags)?, Some(self.section(known)?))
             }
         };
         let names = self.names(labels.class_names())?;
-        Ok(StoredLabels { classes: labels.classes(), names, values, known })
+        let numbers = labels.numbers().map(|numbers| numbers.width());
+        Ok(StoredLabels { classes: labels.classes(), names, values, known, numbers })
+    }
+
+    fn collection(&mut self, collection: &Collection) -> io::Result<StoredCollection> {
+        let bounds = self.section(collection.bounds())?;
+        Ok(StoredCollection { bounds, names: self.names(collection.graphs().names())? })
     }
 
     fn names(&mut self, names: Option<&Names>) -> io::Result<Option<StoredNames>> {

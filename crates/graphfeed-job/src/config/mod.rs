@@ -19,7 +19,7 @@ pub use graphfeed_sample::WalkOptions;
 pub use links::LinksConfig;
 pub use loader::LoaderConfig;
 pub(crate) use model::MOST_LAYERS;
-pub use model::{ModelConfig, ModelKind, NormKind};
+pub use model::{ModelConfig, ModelKind, NormKind, Pooling};
 pub use partition::PartitionConfig;
 pub use tables::Config;
 pub use train::{ClassWeights, PrecisionKind, TaskKind, TrainConfig};

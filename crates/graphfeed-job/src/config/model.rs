@@ -57,6 +57,19 @@ impl ModelKind {
     }
 }
 
+/// The values of `model.pooling`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pooling {
+    /// The mean over a graph's nodes.
+    #[default]
+    Mean,
+    /// Their sum, for a property that grows with the graph.
+    Sum,
+    /// The largest, column by column.
+    Max,
+}
+
 /// The `[model]` table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -77,6 +90,8 @@ pub struct ModelConfig {
     /// For links and typed graphs: the width of the rows learned for nodes without features. With
     /// 0, they get fixed random ones.
     pub embedding: usize,
+    /// For whole graphs: how the nodes' outputs make their graph's.
+    pub pooling: Pooling,
 }
 
 impl Default for ModelConfig {
@@ -89,6 +104,7 @@ impl Default for ModelConfig {
             heads: 4,
             precompute: false,
             embedding: 64,
+            pooling: Pooling::Mean,
         }
     }
 }

@@ -59,7 +59,7 @@ impl Config {
         self.train.check()?;
         let is_mean = self.norm() == Norm::Mean && self.model_kind() != ModelKind::Gat;
         self.sampler.recipe().check_model(is_mean && !self.model.precompute)?;
-        tasks::of(self).check(self)?;
+        tasks::check(self)?;
         let (layers, hops) = (self.layers(), self.fanouts().len());
         ensure!(
             layers == hops || !self.sampler.kind().has_hops(),

@@ -19,6 +19,12 @@ pub enum TaskKind {
     Node,
     /// Predicts which pairs of nodes are linked.
     Link,
+    /// Predicts one or more numbers for each node.
+    Regression,
+    /// Predicts the classes of each graph in a collection.
+    Graph,
+    /// Predicts one or more numbers for each graph in a collection.
+    GraphRegression,
 }
 
 /// The values of `train.class_weights`.

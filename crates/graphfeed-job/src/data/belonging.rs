@@ -52,17 +52,21 @@ pub(crate) fn difference(part: &Dataset, whole: &Dataset) -> Result<Option<&'sta
             }
         }
     }
+    let [bounds, known_bounds] = [part, whole].map(|data| Some(data.collection()?.bounds()));
+    if bounds != known_bounds {
+        return Ok(Some("graphs"));
+    }
     let Some(labels) = part.labels() else { return Ok(None) };
-    let is_same = |known: &Labels| match origin {
-        Some(origin) => labels.values() == known.selected(origin).values(),
-        None => labels.values() == known.values(),
+    let is_same = |known: &Labels| {
+        let known = origin.map_or_else(|| known.clone(), |origin| known.selected(origin));
+        (labels.values(), labels.numbers()) == (known.values(), known.numbers())
     };
     if part.target() != whole.target() || !whole.labels().is_some_and(is_same) {
         return Ok(Some("labels"));
     }
     let mut sides = part.splits().named().into_iter().zip(whole.splits().named());
     let has_split = sides.all(|((_, nodes), (_, known))| {
-        let mut is_known = vec![false; whole.target_nodes()];
+        let mut is_known = vec![false; whole.example_count()];
         known.iter().for_each(|node| is_known[node.index()] = true);
         nodes.iter().all(|&node| is_known[id(part.target(), node).index()])
     });

@@ -10,7 +10,7 @@ use graphfeed_graph::{
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, ensure};
+use crate::{Result, TargetScale, ensure};
 
 const ROWS_A_TASK: usize = 1024;
 
@@ -24,6 +24,9 @@ pub struct Preprocessing {
     pub feature_names: Vec<String>,
     /// One for each node type.
     pub normalizers: Vec<Normalizer>,
+    /// For regression, how a model's outputs stand for the targets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub targets: Option<TargetScale>,
     /// In a typed graph, the node type that has the labels. New data may have none to show it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labelled_type: Option<String>,
@@ -77,7 +80,12 @@ impl Preprocessing {
         number_tables: &[NodeType],
         training_nodes: impl FnOnce() -> Result<Vec<(NodeType, Vec<NodeId>)>>,
     ) -> Result<Vec<Normalizer>> {
-        let tables = if how == Normalize::Auto { number_tables } else { &[] };
+        let tables = match how {
+            Normalize::Auto => number_tables,
+            // The flags that stand for a collection's codes stay flags, as a table's do.
+            Normalize::Standardize if dataset.collection().is_some() => &[NodeType(0)],
+            _ => &[],
+        };
         let needs_nodes = how == Normalize::Standardize || !tables.is_empty();
         let training = needs_nodes.then(training_nodes).transpose()?;
         let fit = |of: NodeType| {

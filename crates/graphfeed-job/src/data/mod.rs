@@ -7,9 +7,11 @@ pub mod memory;
 mod prepared;
 pub mod reach;
 mod schema;
+mod targets;
 
 pub use features::Preprocessing;
 pub use link_split::HeldOut;
 pub(crate) use prepared::Prepared;
 pub use prepared::has_times;
 pub use schema::{NodeInput, Schema};
+pub use targets::TargetScale;

@@ -24,7 +24,11 @@ pub(crate) fn check(config: &Config, trained: &Dataset, whole: &Dataset) -> Resu
         let mut relations = relations.filter(|edges| edges.destination() == data.target());
         relations.any(|edges| nodes.iter().any(|&node| hears(data.graph(), edges, node, in_time)))
     };
-    if trained.splits().train.is_empty() || is_reached(trained, true) {
+    // A graph without edges still has its nodes to be judged by.
+    if whole.collection().is_some()
+        || trained.splits().train.is_empty()
+        || is_reached(trained, true)
+    {
         return Ok(());
     }
     let sends = whole.graph().relations().iter().any(|edges| {

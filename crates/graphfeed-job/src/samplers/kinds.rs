@@ -55,6 +55,8 @@ samplers! {
     Saint(saint::SaintConfig),
     /// The nodes that short walks visit most, as in PinSAGE.
     Pinsage(pinsage::PinSageConfig),
+    /// Whole graphs of a collection.
+    Graph(graphs::GraphConfig),
 }
 
 impl SamplerKind {

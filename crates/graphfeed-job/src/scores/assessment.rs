@@ -40,15 +40,24 @@ pub struct Baseline {
     /// What a random order scores, if that is higher.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chance: Option<f64>,
+    /// Whether the score is an error, so that a model must stay below it.
+    #[serde(skip)]
+    pub lower_is_better: bool,
 }
 
 impl Baseline {
-    /// Whether a model's score is above both the trivial answer and chance.
-    pub fn is_beaten_by(&self, score: f64) -> bool {
-        score > self.chance.unwrap_or(self.score)
+    /// The answer called `name`, by a score of which more is better.
+    pub fn new(score: f64, name: &'static str) -> Self {
+        Self { score, name, chance: None, lower_is_better: false }
     }
 
-    /// A line for people, which says so if a model's `score` is no higher.
+    /// Whether a model's score is better than both the trivial answer and chance.
+    pub fn is_beaten_by(&self, score: f64) -> bool {
+        let bar = self.chance.unwrap_or(self.score);
+        if self.lower_is_better { score < bar } else { score > bar }
+    }
+
+    /// A line for people, which says so if a model's `score` is no better.
     pub fn verdict(&self, metric: &str, score: Option<f64>) -> String {
         let mut line = format!("Baseline {metric}: {:.4} ({})", self.score, self.name);
         line.extend(self.chance.map(|chance| format!(", and {chance:.4} by chance")));

@@ -1,6 +1,6 @@
 //! From a row of logits to a decision, and from decisions to a score.
 
-use graphfeed_graph::{Dataset, LabelValues, Labels, Names, NodeId};
+use graphfeed_graph::{Dataset, LabelValues, Labels, Names, NodeId, UNKNOWN_FLAG};
 
 use super::{ClassScore, Ranking, ranking::softplus};
 
@@ -14,10 +14,11 @@ pub fn is_flagged(logit: f32) -> bool {
     logit > 0.0
 }
 
-fn has_class(labels: &Labels, node: NodeId, class: usize) -> bool {
+/// 0, 1 or [`UNKNOWN_FLAG`].
+fn flag_of(labels: &Labels, node: NodeId, class: usize) -> u8 {
     match labels.values() {
-        LabelValues::Single(classes) => classes[node.index()] as usize == class,
-        LabelValues::Multi { flags, .. } => flags[node.index() * labels.classes() + class] == 1,
+        LabelValues::Single(classes) => (classes[node.index()] as usize == class).into(),
+        LabelValues::Multi { flags, .. } => flags[node.index() * labels.classes() + class],
     }
 }
 
@@ -27,7 +28,7 @@ fn class_counts(labels: &Labels, nodes: &[NodeId]) -> Vec<u64> {
         match labels.values() {
             LabelValues::Single(classes) => counts[classes[node.index()] as usize] += 1,
             LabelValues::Multi { .. } => (counts.iter_mut().enumerate())
-                .for_each(|(class, count)| *count += u64::from(has_class(labels, node, class))),
+                .for_each(|(class, count)| *count += u64::from(flag_of(labels, node, class) == 1)),
         }
     }
     counts
@@ -45,12 +46,17 @@ pub struct ClassPrior {
     /// If training has just two classes: the negative and the positive one.
     pair: Option<[usize; 2]>,
     validates_both: bool,
+    /// Whether the classes are the separate tasks of a collection, each with a flag.
+    are_assays: bool,
 }
 
 impl ClassPrior {
-    /// `None` if the data has no labels.
+    /// `None` if the data has no classes.
     pub fn of(dataset: &Dataset) -> Option<Self> {
-        let (labels, splits) = (dataset.labels()?.clone(), dataset.splits());
+        let (labels, splits) = (
+            dataset.labels().filter(|labels| labels.numbers().is_none())?.clone(),
+            dataset.splits(),
+        );
         let [train, val] = [&splits.train, &splits.val].map(|all| dataset.labelled(all.to_vec()));
         let (counts, val_counts) = (class_counts(&labels, &train), class_counts(&labels, &val));
         let present: Vec<_> = (0..counts.len()).filter(|&class| counts[class] > 0).collect();
@@ -66,12 +72,20 @@ impl ClassPrior {
         let validates_both = val.is_empty() || pair.is_some_and(has_both);
         let mut order = Vec::from_iter(0..counts.len());
         order.sort_by_key(|&class| std::cmp::Reverse((counts[class], val_counts[class])));
-        Some(Self { labels, nodes: train.len() as u64, counts, order, pair, validates_both })
+        let is_mixed = |class: usize| {
+            [0, 1].iter().all(|&flag| val.iter().any(|&node| flag_of(&labels, node, class) == flag))
+        };
+        let are_assays =
+            labels.is_multi() && dataset.collection().is_some() && (0..counts.len()).any(is_mixed);
+        let nodes = train.len() as u64;
+        Some(Self { labels, nodes, counts, order, pair, validates_both, are_assays })
     }
 
-    /// The scores that apply, the default first: ROC-AUC for two classes if validation has both.
+    /// The scores that apply, the default first: ROC-AUC for two classes, or for several flags
+    /// of whole graphs, if validation has both answers.
     pub fn metrics(&self) -> Vec<String> {
         let names: &[&str] = match self.pair {
+            _ if self.are_assays => &["roc_auc", "average_precision", "micro_f1", "macro_f1"],
             _ if self.labels.is_multi() => {
                 &["micro_f1", "macro_f1", "roc_auc", "average_precision"]
             }
@@ -168,7 +182,10 @@ impl ClassTally<'_> {
         self.nodes += 1;
         let LabelValues::Single(classes) = labels.values() else {
             for (class, (outcomes, &logit)) in self.outcomes.iter_mut().zip(logits).enumerate() {
-                let (is_actual, is_predicted) = (has_class(labels, node, class), is_flagged(logit));
+                let (is_actual, is_predicted) = match flag_of(labels, node, class) {
+                    UNKNOWN_FLAG => continue,
+                    flag => (flag == 1, is_flagged(logit)),
+                };
                 outcomes.right += u64::from(is_actual && is_predicted);
                 outcomes.predicted += u64::from(is_predicted);
                 outcomes.actual += u64::from(is_actual);

@@ -3,9 +3,11 @@
 mod assessment;
 mod classes;
 mod lists;
+mod numbers;
 mod ranking;
 
 pub use assessment::{Assessment, Baseline, ClassScore, choose_metric, usual_name};
 pub use classes::{ClassPrior, ClassTally, best_class, is_flagged};
 pub use lists::{ListTally, pick_best};
+pub use numbers::{NUMBER_METRICS, NumberTally};
 pub use ranking::Ranking;

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use graphfeed_graph::{Dataset, NodeId, NodeType};
+use graphfeed_graph::{Dataset, Labels, NodeId, NodeType};
 use graphfeed_loader::{Loader, LoaderBuilder};
 use graphfeed_sample::{Links, Sampler};
 
@@ -14,7 +14,19 @@ use crate::{
 /// What a task needs from the data. The provided methods are those of a task about nodes.
 pub(crate) trait TaskData {
     /// The width of the model's output; 0 if the data has nothing to learn.
-    fn outputs(&self, config: &Config, dataset: &Dataset) -> usize;
+    fn outputs(&self, _: &Config, dataset: &Dataset) -> usize {
+        dataset.labels().map_or(0, Labels::width)
+    }
+
+    /// Whether the labels are numbers, and not classes.
+    fn predicts_numbers(&self) -> bool {
+        false
+    }
+
+    /// Whether the labels are those of a collection's graphs.
+    fn is_about_graphs(&self) -> bool {
+        false
+    }
 
     fn default_layers(&self) -> usize {
         3
@@ -40,8 +52,11 @@ pub(crate) trait TaskData {
     }
 
     /// For each type that training is about, its nodes there.
-    fn training_nodes(&self, data: &Prepared) -> Result<Vec<(NodeType, Vec<NodeId>)>> {
-        Ok(vec![(data.dataset.target(), data.dataset.splits().train.to_vec())])
+    fn training_nodes(
+        &self,
+        Prepared { dataset, .. }: &Prepared,
+    ) -> Result<Vec<(NodeType, Vec<NodeId>)>> {
+        Ok(vec![(dataset.target(), dataset.nodes_of(&dataset.splits().train))])
     }
 
     /// The links that it trains on, if it predicts links.

@@ -1,5 +1,7 @@
-use graphfeed_graph::{Dataset, LabelValues, Labels, NodeId, NodeType};
+use graphfeed_graph::{Dataset, LabelValues, Labels, NodeId, NodeType, UNKNOWN_FLAG};
 use graphfeed_sample::{Buffer, Coverage, LocalId, Matrix, Subgraph};
+
+use crate::{Error, Result};
 
 /// What a batch's loss is taken on.
 #[derive(Clone, Debug, PartialEq)]
@@ -9,6 +11,8 @@ pub enum Targets {
     Nodes(NodeTargets),
     /// Pairs of them.
     Links(LinkTargets),
+    /// Some of its [whole graphs](Subgraph::graphs). A row is a graph's place among those.
+    Graphs(NodeTargets),
 }
 
 /// The pairs of the last layer's rows that have a loss: each link, followed by its negatives.
@@ -59,15 +63,42 @@ pub enum TargetLabels {
     None,
     /// A class for each target.
     Classes(Buffer<u32>),
-    /// A row for each target, with 0 or 1 for each class.
+    /// A row for each target, with 0 or 1 for each class, or NaN where that is not known.
     Flags(Matrix),
+    /// A row of numbers for each target, with NaN where one is not known.
+    Numbers(Matrix),
+}
+
+impl TargetLabels {
+    fn of(labels: &Labels, examples: impl ExactSizeIterator<Item = usize>) -> Self {
+        let (count, width) = (examples.len(), labels.width());
+        let matrix = |values: &mut dyn Iterator<Item = f32>| {
+            let mut matrix = Matrix::stale(count, width);
+            matrix.values_mut().iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
+            matrix
+        };
+        match (labels.numbers(), labels.values()) {
+            (Some(numbers), _) => Self::Numbers(matrix(
+                &mut examples.flat_map(|at| numbers.row(at)).map(|&x| x as f32),
+            )),
+            (_, LabelValues::Single(classes)) => {
+                Self::Classes(Buffer::from_exact(examples.map(|at| classes[at])))
+            }
+            (_, LabelValues::Multi { flags, .. }) => {
+                let value = |&flag: &u8| if flag == UNKNOWN_FLAG { f32::NAN } else { flag.into() };
+                Self::Flags(matrix(
+                    &mut examples.flat_map(|at| &flags[at * width..][..width]).map(value),
+                ))
+            }
+        }
+    }
 }
 
 impl Targets {
     /// The number of targets. A batch without any should take no optimiser step.
     pub fn len(&self) -> usize {
         match self {
-            Self::Nodes(nodes) => nodes.rows.len(),
+            Self::Nodes(rows) | Self::Graphs(rows) => rows.rows.len(),
             Self::Links(links) => links.pairs.len(),
         }
     }
@@ -82,62 +113,67 @@ impl Targets {
         if let Self::Nodes(nodes) = self { Some(nodes) } else { None }
     }
 
+    /// The targets, if they are whole graphs.
+    pub fn graphs(&self) -> Option<&NodeTargets> {
+        if let Self::Graphs(graphs) = self { Some(graphs) } else { None }
+    }
+
     /// The targets, if they are links.
     pub fn links(&self) -> Option<&LinkTargets> {
         if let Self::Links(links) = self { Some(links) } else { None }
     }
 }
 
-/// The labelled nodes among those that a loader runs over.
+/// The labelled nodes or graphs among those that a loader runs over.
 pub(crate) struct TargetSet {
     node_type: NodeType,
     labels: Option<Labels>,
     is_target: Vec<bool>,
     count: usize,
+    are_graphs: bool,
 }
 
 impl TargetSet {
     pub fn new(dataset: &Dataset, nodes: &[NodeId]) -> Self {
         let targets = dataset.labelled(nodes.iter().copied());
-        let mut is_target = vec![false; dataset.target_nodes()];
+        let mut is_target = vec![false; dataset.example_count()];
         targets.iter().for_each(|node| is_target[node.index()] = true);
         Self {
             node_type: dataset.target(),
             labels: dataset.labels().cloned(),
             is_target,
             count: targets.len(),
+            are_graphs: dataset.collection().is_some(),
         }
     }
 
     /// A rank's padding has no targets.
-    pub fn within(&self, subgraph: &Subgraph, is_padding: bool) -> Targets {
-        let outputs = if is_padding { &[] } else { subgraph.outputs(self.node_type) };
+    pub fn within(&self, subgraph: &Subgraph, is_padding: bool) -> Result<Targets> {
+        let outputs = match subgraph.graphs().map(|graphs| graphs.ids()) {
+            _ if is_padding => &[],
+            _ if !self.are_graphs => subgraph.outputs(self.node_type),
+            Some(ids) if ids.iter().all(|id| id.index() < self.is_target.len()) => ids,
+            _ => {
+                return Err(Error::Invalid(
+                    "a sampler of a collection must name some of its graphs with `Subgraph::with_graphs`".into(),
+                ));
+            }
+        };
         let rows: Buffer<_> = (0..)
             .zip(outputs)
             .filter(|(_, node)| self.is_target[node.index()])
             .map(|(row, _)| LocalId(row))
             .collect();
         let nodes = rows.iter().map(|row| outputs[row.index()].index());
-        let labels = match self.labels.as_ref().map(|labels| (labels.values(), labels.classes())) {
-            None => TargetLabels::None,
-            Some((LabelValues::Single(classes), _)) => {
-                TargetLabels::Classes(Buffer::from_exact(nodes.map(|node| classes[node])))
-            }
-            Some((LabelValues::Multi { flags, .. }, classes)) => {
-                let mut matrix = Matrix::stale(rows.len(), classes);
-                let values = nodes.flat_map(|node| &flags[node * classes..][..classes]);
-                for (slot, &flag) in matrix.values_mut().iter_mut().zip(values) {
-                    *slot = flag.into();
-                }
-                TargetLabels::Flags(matrix)
-            }
-        };
+        let labels =
+            self.labels.as_ref().map_or(TargetLabels::None, |all| TargetLabels::of(all, nodes));
         let weights = match subgraph.coverage() {
             Coverage::Reweighted { loss_weights } => Buffer::from_exact(
                 rows.iter().map(|row| loss_weights[row.index()] / self.count as f32),
             ),
             _ => Buffer::filled(rows.len(), 1.0 / rows.len() as f32),
         };
-        Targets::Nodes(NodeTargets { node_type: self.node_type, rows, labels, weights })
+        let targets = NodeTargets { node_type: self.node_type, rows, labels, weights };
+        Ok(if self.are_graphs { Targets::Graphs(targets) } else { Targets::Nodes(targets) })
     }
 }

@@ -12,6 +12,8 @@ use crate::{LinkTargets, Result};
 pub(crate) enum Items {
     /// Rows of one type.
     Nodes(NodeType),
+    /// Graphs of a collection.
+    Graphs,
     /// A sampler's own units.
     Units,
     /// Indices into nodes and their query times.
@@ -24,6 +26,7 @@ impl Items {
     pub fn seeds(&self, items: &[u32], rng: &mut Rng) -> Result<BatchSeeds> {
         Ok(BatchSeeds(match self {
             Self::Nodes(of) => Kind::Nodes(*of, bytemuck::cast_slice(items).to_vec()),
+            Self::Graphs => Kind::Graphs(bytemuck::cast_slice(items).to_vec()),
             Self::Units => Kind::Units(items.to_vec()),
             Self::TimedNodes { graph, of, nodes, times } => {
                 let mut seeds = SeedSet::new(graph, true);
@@ -43,7 +46,7 @@ impl Items {
     /// What decides the batches, beside the graph and the plan's numbers.
     pub fn describe(&self) -> String {
         match self {
-            Self::Nodes(_) | Self::Units => String::new(),
+            Self::Nodes(_) | Self::Graphs | Self::Units => String::new(),
             Self::TimedNodes { times, .. } => random::digest(times).to_string(),
             Self::Links(links) => links.describe(),
         }
@@ -57,6 +60,7 @@ pub struct BatchSeeds(Kind);
 #[derive(Clone, Debug)]
 enum Kind {
     Nodes(NodeType, Vec<NodeId>),
+    Graphs(Vec<NodeId>),
     Units(Vec<u32>),
     TimedNodes(SeedSet),
     Links(SeedSet, LinkTargets),
@@ -67,6 +71,7 @@ impl BatchSeeds {
     pub fn as_seeds(&self) -> Seeds<'_> {
         match &self.0 {
             Kind::Nodes(of, nodes) => Seeds::Nodes(*of, nodes),
+            Kind::Graphs(graphs) => Seeds::Graphs(graphs),
             Kind::Units(units) => Seeds::Units(units),
             Kind::TimedNodes(seeds) | Kind::Links(seeds, _) => Seeds::Set(seeds),
         }
@@ -88,7 +93,7 @@ impl BatchSeeds {
                 nodes.iter_mut().for_each(|node| *node = ids[node.index()]);
             }
             Kind::TimedNodes(seeds) | Kind::Links(seeds, _) => seeds.rename(of, ids),
-            Kind::Nodes(..) | Kind::Units(_) => {}
+            Kind::Nodes(..) | Kind::Graphs(_) | Kind::Units(_) => {}
         }
         renamed
     }

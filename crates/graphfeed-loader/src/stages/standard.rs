@@ -69,7 +69,7 @@ pub(crate) fn stages(
                     Targets::Links(LinkTargets { ends: links.ends, ..Default::default() })
                 }
                 Some(links) => Targets::Links(links.clone()),
-                None => target_set.within(&subgraph, is_padding),
+                None => target_set.within(&subgraph, is_padding)?,
             },))
         };
     stages.add(Stage::blocking("targets", find_targets).reading([("normalize", 0), ("seeds", 0)]));
@@ -133,7 +133,7 @@ fn prune(layers: usize) -> Stage {
     Stage::blocking("prune", move |_, (subgraph, targets): (Arc<Subgraph>, Arc<Targets>)| {
         let mut targets = match Arc::unwrap_or_clone(targets) {
             Targets::Nodes(targets) => targets,
-            links => return Ok((Arc::unwrap_or_clone(subgraph), links)),
+            other => return Ok((Arc::unwrap_or_clone(subgraph), other)),
         };
         let subgraph = match subgraph.pruned(&targets.rows, layers) {
             Some(pruned) => {

@@ -1,13 +1,14 @@
 //! What a sampler returns: nodes, each layer's edges and their weights, and what the batch may see.
 
 pub mod edges;
+pub mod graphs;
 pub mod norm;
 mod prune;
 pub mod visibility;
 
 use graphfeed_graph::{Graph, NodeId, NodeType};
 
-use crate::{Buffer, LocalEdges, Result, Visibility, Weighting, error::ensure};
+use crate::{BatchGraphs, Buffer, LocalEdges, Result, Visibility, Weighting, error::ensure};
 
 /// The edges that one layer of a model aggregates over.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,6 +53,7 @@ pub struct Subgraph {
     pub(crate) blocks: Vec<Block>,
     pub(crate) coverage: Coverage,
     pub(crate) visibility: Visibility,
+    graphs: Option<BatchGraphs>,
 }
 
 impl Subgraph {
@@ -71,7 +73,8 @@ impl Subgraph {
 
     /// The general form, with nodes for each type. The loader [checks](Self::check) what it gets.
     pub fn new(nodes: Vec<Buffer<NodeId>>, blocks: Vec<Block>, coverage: Coverage) -> Self {
-        let mut subgraph = Self { nodes, blocks, coverage, visibility: Visibility::All };
+        let mut subgraph =
+            Self { nodes, blocks, coverage, visibility: Visibility::All, graphs: None };
         // A sampler's own weights still need a norm.
         let weighted = subgraph.edges_mut().filter(|edges| edges.weighting == Weighting::Given);
         weighted.for_each(|edges| edges.weighting = Weighting::Sampled);
@@ -81,6 +84,20 @@ impl Subgraph {
     /// Records how much of the graph the sampler saw, so that a norm counts no other edges.
     pub fn with_visibility(self, visibility: Visibility) -> Self {
         Self { visibility, ..self }
+    }
+
+    /// Records that the rows of a plain, square subgraph are these whole graphs.
+    pub fn with_graphs(self, graphs: BatchGraphs) -> Result<Self> {
+        ensure!(
+            self.is_square() && self.rows_per_type() == [graphs.rows()],
+            "whole graphs must cover the rows of a plain subgraph with one square block"
+        );
+        Ok(Self { graphs: Some(graphs), ..self })
+    }
+
+    /// The whole graphs that it consists of, if it is from a collection.
+    pub fn graphs(&self) -> Option<&BatchGraphs> {
+        self.graphs.as_ref()
     }
 
     /// How much of the graph the batch may see, with each row's query time if there are any.

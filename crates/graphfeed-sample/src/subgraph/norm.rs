@@ -92,7 +92,7 @@ impl Normalization {
 
     /// Sets the weights of a subgraph that has passed [`Subgraph::check`].
     pub fn apply(&self, subgraph: &mut Subgraph) {
-        let Subgraph { nodes, blocks, coverage, visibility } = subgraph;
+        let Subgraph { nodes, blocks, coverage, visibility, .. } = subgraph;
         for block in blocks {
             for (index, edges) in block.relations.iter_mut().enumerate() {
                 let relation = &self.graph.relations()[index];

@@ -43,6 +43,7 @@ impl Subgraph {
         }
         blocks.reverse();
         let nodes = vec![select(nodes, &order)];
-        Some(Self { nodes, blocks, coverage: Coverage::Neighbors, visibility: Visibility::All })
+        let (coverage, visibility) = (Coverage::Neighbors, Visibility::All);
+        Some(Self { nodes, blocks, coverage, visibility, graphs: None })
     }
 }

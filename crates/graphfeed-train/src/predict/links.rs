@@ -68,7 +68,7 @@ pub fn predict_links(
             );
             let format = OutputFormat::embeddings(set, run.description.outputs);
             let plan = predictor.plan(&model, of, predictor.all_of(of))?;
-            write_outputs(&plan, (&model, &device), &format, path, existing)?;
+            write_outputs(&plan.into(), (&model, &device), &format, path, existing)?;
             Ok(set.count())
         }
         LinkOutput::Pairs(file) => {

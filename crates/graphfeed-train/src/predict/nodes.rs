@@ -1,4 +1,4 @@
-//! Exact outputs of a saved run for every node, streamed into a file.
+//! Exact outputs of a saved run for every node or graph, streamed into a file.
 
 use std::{
     io::{self, Write},
@@ -9,32 +9,38 @@ use burn::tensor::Device;
 use graphfeed_burn::GraphModel;
 use graphfeed_datasets::{npy, sheet::Sheet};
 use graphfeed_graph::{
-    Name, NodeId, NodeSet, Storage,
+    Dataset, Name, NodeId, NodeSet, Storage,
     files::{Existing, output_format, write_atomically},
 };
-use graphfeed_job::scores::{best_class, is_flagged};
+use graphfeed_job::{
+    TargetScale,
+    scores::{best_class, is_flagged},
+};
 use graphfeed_sample::View;
 
 use crate::{
     Error, Gnn, Job, Result, SavedRun, ensure,
     inference::{Outputs, timed_sampler},
+    pooling::ExampleOutputs,
 };
 
 /// The extensions of the files that predictions are written to. A pipe or a device gets the first.
 pub const PREDICTION_FORMATS: &[&str] = &["csv", "npy"];
 
-/// What [`predict`] writes for each node.
+/// What [`predict`] writes for each node or graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
-    /// The likeliest class or, for multi-label data, 0 or 1 for each class.
+    /// The likeliest class or, for multi-label data, 0 or 1 for each class. For regression, the
+    /// numbers on the targets' own scale.
     Classes,
     /// Each class's probability.
     Probabilities,
-    /// The last hidden layer's values.
+    /// The last hidden layer's values; for a graph, pooled over its nodes.
     Embeddings,
 }
 
-/// Writes a row for each node of `job`'s data to an `.npy` or `.csv` file, and returns their number.
+/// Writes a row for each node of `job`'s data, or each graph of a collection, to an `.npy` or `.csv`
+/// file, and returns their number.
 pub fn predict(
     run: &SavedRun,
     job: &Job,
@@ -43,28 +49,31 @@ pub fn predict(
     existing: Existing,
 ) -> Result<usize> {
     ensure!(!run.predicts_links(), "the run predicts links, not classes");
+    let scale = run.description.preprocessing.targets.as_ref();
+    ensure!(
+        scale.is_none() || output != Output::Probabilities,
+        "the run predicts numbers, which have no probabilities"
+    );
     let (dataset, device) = (job.dataset(), job.config().train.device.open()?);
-    let (model, nodes) = (run.model(&device)?, dataset.target_nodes());
+    let (model, nodes) = (run.model(&device)?, dataset.example_count());
     let (layers, width) = match output {
         Output::Embeddings => (model.depth() - 1, run.config().model.hidden),
         _ => (model.depth(), run.description.outputs),
     };
     ensure!(layers > 0, "a model of one layer has no hidden layer to take embeddings from");
     let all: Storage<_> = (0..nodes as u32).map(NodeId).collect();
-    let plan = Outputs::new(
-        &run.input()?,
-        &job.evaluation_set()?,
-        &model,
-        layers,
-        all,
-        timed_sampler(job)?.as_ref(),
-    )?;
+    let of_nodes = |dataset: &Dataset, nodes| {
+        Outputs::new(&run.input()?, dataset, &model, layers, nodes, timed_sampler(job)?.as_ref())
+    };
+    let plan =
+        ExampleOutputs::new(&job.evaluation_set()?, all, run.config().model.pooling, of_nodes)?;
     let format = OutputFormat {
         output,
         width,
         multi_label: run.description.multi_label,
         class_names: run.description.class_names.as_deref(),
-        nodes: dataset.graph().node_set(dataset.target()),
+        scale: scale.filter(|_| output == Output::Classes),
+        nodes: dataset.examples(),
     };
     write_outputs(&plan, (&model, &device), &format, path, existing)?;
     Ok(nodes)
@@ -75,7 +84,7 @@ pub(super) fn is_csv(path: &Path) -> Result<bool> {
 }
 
 pub(super) fn write_outputs(
-    plan: &Outputs,
+    plan: &ExampleOutputs,
     (model, device): (&Gnn, &Device),
     format: &OutputFormat,
     path: &Path,
@@ -112,19 +121,29 @@ pub(super) struct OutputFormat<'a> {
     width: usize,
     multi_label: bool,
     class_names: Option<&'a [String]>,
+    /// Set if the rows are to be a regression's numbers.
+    scale: Option<&'a TargetScale>,
     nodes: &'a NodeSet,
 }
 
 impl<'a> OutputFormat<'a> {
     pub fn embeddings(nodes: &'a NodeSet, width: usize) -> Self {
-        Self { output: Output::Embeddings, width, multi_label: false, class_names: None, nodes }
+        let (multi_label, class_names, scale) = Default::default();
+        Self { output: Output::Embeddings, width, multi_label, class_names, scale, nodes }
     }
 
     fn is_one_class(&self) -> bool {
-        self.output == Output::Classes && !self.multi_label
+        self.output == Output::Classes && !self.multi_label && self.scale.is_none()
+    }
+
+    fn is_one_number(&self) -> bool {
+        self.scale.is_some() && self.width == 1
     }
 
     fn values(&self, row: &[f32]) -> Vec<f32> {
+        if let Some(scale) = self.scale {
+            return scale.own_values(row).map(|value| value as f32).collect();
+        }
         match (self.output, self.multi_label) {
             (Output::Embeddings, _) => row.to_vec(),
             (Output::Classes, _) => row.iter().map(|&logit| is_flagged(logit).into()).collect(),
@@ -145,6 +164,9 @@ impl<'a> OutputFormat<'a> {
     fn start_npy<W: Write>(&self, mut out: W) -> io::Result<Started<W>> {
         match self.is_one_class() {
             true => npy::write_header::<i64>(&mut out, &[self.nodes.count()])?,
+            false if self.is_one_number() => {
+                npy::write_header::<f32>(&mut out, &[self.nodes.count()])?
+            }
             false => npy::write_header::<f32>(&mut out, &[self.nodes.count(), self.width])?,
         }
         Ok(Started::Npy(out))
@@ -163,7 +185,7 @@ impl<'a> OutputFormat<'a> {
 
     fn start_csv<W: Write>(&self, out: W) -> io::Result<Started<W>> {
         let columns: Vec<String> = match self.output {
-            _ if self.is_one_class() => vec!["prediction".into()],
+            _ if self.is_one_class() || self.is_one_number() => vec!["prediction".into()],
             Output::Embeddings => (0..self.width).map(|column| format!("e{column}")).collect(),
             _ => (0..self.width).map(|class| self.class_name(class)).collect(),
         };
@@ -176,7 +198,7 @@ impl<'a> OutputFormat<'a> {
             let (id, row) = (self.nodes.name_of(node), rows.row(row));
             match self.is_one_class() {
                 true => sheet.row([id, Name::Text(&self.class_name(best_class(row)))], []),
-                false if self.output == Output::Classes => {
+                false if self.output == Output::Classes && self.multi_label => {
                     let flags = row.iter().map(|&logit| Name::Integer(is_flagged(logit).into()));
                     sheet.row([id].into_iter().chain(flags), [])
                 }

@@ -30,6 +30,8 @@ impl Digest {
         let features = inputs(dataset).map(all_rows).collect::<Result<Vec<_>>>()?;
         let mut parts =
             vec![("edges", vec![dataset.graph().fingerprint() as u64]), ("features", features)];
+        parts
+            .extend(dataset.collection().map(|all| ("graphs", vec![random::digest(all.bounds())])));
         if job.training_links()?.is_some() {
             let links = job.held_out_links()?;
             let sides = links.whole.iter().chain([&links.split.train]);
@@ -73,9 +75,10 @@ fn splits(dataset: &Dataset) -> [u64; 3] {
 }
 
 fn labels(dataset: &Dataset) -> Option<u64> {
-    dataset.labels().map(|labels| match labels.values() {
-        LabelValues::Single(classes) => random::digest(classes),
-        LabelValues::Multi { flags, .. } => random::digest(flags),
+    dataset.labels().map(|labels| match (labels.numbers(), labels.values()) {
+        (Some(numbers), _) => random::digest(numbers.values()),
+        (_, LabelValues::Single(classes)) => random::digest(classes),
+        (_, LabelValues::Multi { flags, .. }) => random::digest(flags),
     })
 }
 

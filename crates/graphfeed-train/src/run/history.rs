@@ -38,11 +38,13 @@ pub(crate) struct History {
     /// Whether the validation loss decides between equal scores. In runs of version 1 it does not.
     #[serde(default)]
     breaks_ties: bool,
+    #[serde(default)]
+    lower_is_better: bool,
 }
 
 impl History {
-    pub fn new() -> Self {
-        Self { breaks_ties: true, ..Self::default() }
+    pub fn new(lower_is_better: bool) -> Self {
+        Self { breaks_ties: true, lower_is_better, ..Self::default() }
     }
 
     pub fn epochs(&self) -> usize {
@@ -52,7 +54,8 @@ impl History {
     /// Returns whether this is now the best epoch. Until one has been validated, the latest is.
     pub fn push(&mut self, epoch: Epoch) -> bool {
         let merit = |epoch: &Epoch| {
-            (epoch.val, epoch.val_loss.filter(|_| self.breaks_ties).map(|loss| -loss))
+            let val = epoch.val.map(|val| if self.lower_is_better { -val } else { val });
+            (val, epoch.val_loss.filter(|_| self.breaks_ties).map(|loss| -loss))
         };
         let best = self.best.and_then(|index| self.records.get(index));
         let is_best = best.is_none_or(|best| best.val.is_none() || merit(&epoch) > merit(best));

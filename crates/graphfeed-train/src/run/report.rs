@@ -23,7 +23,7 @@ pub struct Report {
     /// The baseline, the classes and the counts of the test split.
     #[serde(flatten)]
     pub assessment: Assessment,
-    /// Whether the test score is above the baseline and chance, if there is one.
+    /// Whether the test score is better than the baseline and chance, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub beats_baseline: Option<bool>,
     /// That epoch, counted from 1; without a validation split, the last.

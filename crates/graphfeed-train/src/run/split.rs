@@ -1,4 +1,4 @@
-//! `split.csv`: which side each node or held-out link is on, under the user's own ids.
+//! `split.csv`: which side each node, graph or held-out link is on, under the user's own ids.
 
 use std::io::{self, Write};
 
@@ -7,7 +7,7 @@ use graphfeed_graph::{Dataset, Name};
 use graphfeed_sample::Links;
 
 pub(super) fn write_nodes(dataset: &Dataset, out: impl Write) -> io::Result<()> {
-    let set = dataset.graph().node_set(dataset.target());
+    let set = dataset.examples();
     let mut sheet = Sheet::new(out, ["id", "split"].map(Name::Text))?;
     let sides = ["train", "val", "test"].into_iter().zip(dataset.splits().named());
     for (side, (_, nodes)) in sides {

@@ -107,7 +107,7 @@ impl LinkTask {
     fn offer_baseline(&mut self, name: &'static str, score: Option<f64>) {
         let best = self.assessment.baseline.as_ref().map(|baseline| baseline.score);
         if let Some(score) = score.filter(|_| score > best) {
-            self.assessment.baseline = Some(Baseline { score, name, chance: None });
+            self.assessment.baseline = Some(Baseline::new(score, name));
         }
     }
 

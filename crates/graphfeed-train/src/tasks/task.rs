@@ -19,10 +19,15 @@ pub trait Task<M>: Sync {
     /// The name of the score.
     fn metric(&self) -> &'static str;
 
+    /// Whether the score is an error, so that the best epoch has the lowest.
+    fn lower_is_better(&self) -> bool {
+        false
+    }
+
     /// The loss of a batch that has targets.
     fn loss(&self, model: &M, batch: &GraphBatch) -> Result<Tensor<1>>;
 
-    /// A score from 0 to 1, the higher the better; `None` if the split gives none, as an empty one does.
+    /// The score; `None` if the split gives none, as an empty one does.
     ///
     /// `model` and `device` are without autodiff.
     fn score(&mut self, model: &M, split: Split, device: &Device) -> Result<Option<f64>>;
@@ -58,6 +63,10 @@ pub trait Task<M>: Sync {
 impl<M, T: Task<M> + ?Sized> Task<M> for Box<T> {
     fn metric(&self) -> &'static str {
         (**self).metric()
+    }
+
+    fn lower_is_better(&self) -> bool {
+        (**self).lower_is_better()
     }
 
     fn loss(&self, model: &M, batch: &GraphBatch) -> Result<Tensor<1>> {

@@ -58,10 +58,10 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
         Self {
             job,
             config: &job.config().train,
+            history: History::new(task.lower_is_better()),
             task,
             best: learner.model.valid(),
             learner,
-            history: History::new(),
             out,
             folder,
             ranks,

@@ -85,7 +85,8 @@ impl<'a> Feed<'a> {
 /// The classes are weighted here, so that it holds for any loader and any task.
 fn next_of(loader: &mut Loader, class_weights: Option<&[f32]>) -> Result<Batch> {
     let mut batch = loader.take(1).next().expect("a loader is endless")?;
-    if let (Some(by_class), Targets::Nodes(targets)) = (class_weights, &mut batch.targets)
+    if let (Some(by_class), Targets::Nodes(targets) | Targets::Graphs(targets)) =
+        (class_weights, &mut batch.targets)
         && let TargetLabels::Classes(classes) = &targets.labels
     {
         let weights = targets.weights.iter_mut().zip(classes.iter());

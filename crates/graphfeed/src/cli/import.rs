@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use graphfeed_datasets::import_with;
+use graphfeed_datasets::{DatasetConfig, import_with};
 use graphfeed_graph::store::Precision;
 
 use super::{args::Source, info::Report, output::Overwrite};
@@ -24,8 +24,10 @@ pub(super) struct Import {
 impl Import {
     pub fn run(self) -> Result<()> {
         let config = self.source.config()?;
+        // A store serves any split, so it takes from the task only what the labels are.
+        let DatasetConfig { regression, whole_graphs, .. } = config.dataset_for_task();
         let loaded = import_with(
-            &config.dataset,
+            &DatasetConfig { regression, whole_graphs, ..config.dataset.clone() },
             config.seed,
             &self.out,
             self.precision,

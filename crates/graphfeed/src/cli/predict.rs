@@ -52,6 +52,8 @@ pub(super) struct Predict {
 struct Report {
     nodes: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
+    graphs: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pairs: Option<usize>,
     seconds: f64,
     out: PathBuf,
@@ -93,7 +95,7 @@ impl Predict {
                         && top.is_none()
                         && self.at.is_none()
                         && self.node_type.is_none(),
-                    "the run predicts classes, so `--pairs`, `--top`, `--at` and `--node-type` do not apply"
+                    "the run predicts no links, so `--pairs`, `--top`, `--at` and `--node-type` do not apply"
                 );
                 None
             }
@@ -112,8 +114,10 @@ impl Predict {
             None => predict(&run, &job, output, &self.out, existing)?,
         };
         let pairs = self.pairs.is_some().then_some(written);
+        let graphs = job.dataset().collection().map(|_| written);
         self.options.print(&Report {
-            nodes: if pairs.is_some() { job.dataset().graph().nodes() } else { written },
+            graphs,
+            nodes: if pairs.or(graphs).is_some() { job.dataset().graph().nodes() } else { written },
             pairs,
             seconds: started.elapsed().as_secs_f64(),
             out: self.out,
@@ -123,7 +127,11 @@ impl Predict {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (count, what) = self.pairs.map_or((self.nodes, "node"), |pairs| (pairs, "pair"));
+        let (count, what) = match (self.pairs, self.graphs) {
+            (Some(pairs), _) => (pairs, "pair"),
+            (_, Some(graphs)) => (graphs, "graph"),
+            _ => (self.nodes, "node"),
+        };
         let count = counted(count, what, &format!("{what}s"));
         write!(
             f,

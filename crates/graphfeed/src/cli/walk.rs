@@ -42,7 +42,7 @@ impl Walk {
     pub fn run(self) -> Result<()> {
         let existing = self.out.as_deref().map(|out| self.overwrite.check(out)).transpose()?;
         let config = self.source.config()?;
-        let loaded = load_unchecked(&config.dataset, config.seed, None)?;
+        let loaded = load_unchecked(&config.dataset_for_task(), config.seed, None)?;
         loaded.require_direction()?;
         loaded.notes.iter().for_each(|note| tracing::warn!("{note}"));
         let graph = loaded.dataset.graph();

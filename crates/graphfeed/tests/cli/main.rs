@@ -6,6 +6,7 @@ mod commands;
 mod data;
 mod forms;
 mod gpu;
+mod graphs;
 mod links;
 mod memory;
 #[cfg(unix)]
@@ -13,6 +14,7 @@ mod outputs;
 mod own_tables;
 mod profiling;
 mod ranks;
+mod regression;
 mod relations;
 mod released;
 mod run_files;

@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     path::PathBuf,
     process::{Command, Output},
@@ -35,6 +36,15 @@ impl Desk {
 
     pub fn text(&self, name: &str) -> String {
         String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// The rows of a CSV file without quotes, below its header, by their first cell.
+    pub fn rows(&self, name: &str) -> BTreeMap<String, Vec<String>> {
+        let row = |line: &str| {
+            let mut cells = line.split(',').map(String::from);
+            (cells.next().unwrap(), cells.collect())
+        };
+        self.text(name).lines().skip(1).map(row).collect()
     }
 
     /// Each epoch's loss.

@@ -9,19 +9,20 @@ use std::{
 
 use graphfeed_graph::{Edges, Features, GraphBuilder, Labels, MAX_NODES, NodeId};
 
+use super::super::grid::{self, open, values};
 use crate::{
     Error, LabelTable, Result,
-    config::TableFile,
     features::{self, DenseWriter},
     file_names::stem,
     labels,
-    limits::GRAPH_LEVEL,
     npy::{Archive, Array, EdgeArray},
-    text::{
-        Hints, Table,
-        cells::{self, Problem},
-    },
+    numbers,
+    reading::Reading,
+    text::{Table, cells},
 };
+
+const SEVERAL_GRAPHS: &str =
+    "it describes several graphs, which are read only from OGB's text files with one type of node";
 
 /// A relation's head type, name and tail type.
 pub(super) type Triplet = [String; 3];
@@ -35,7 +36,7 @@ pub(super) fn table(folder: &Path, name: &str) -> PathBuf {
 pub(super) struct Raw<'a> {
     folder: &'a Path,
     pub is_typed: bool,
-    is_binary: bool,
+    pub is_binary: bool,
     opened: RefCell<Vec<PathBuf>>,
 }
 
@@ -51,7 +52,7 @@ impl<'a> Raw<'a> {
     }
 
     /// A table, which in a typed graph lies in the folder `within`.
-    fn text(&self, within: &str, name: &str) -> PathBuf {
+    pub fn text(&self, within: &str, name: &str) -> PathBuf {
         let path = table(&self.folder.join(if self.is_typed { within } else { "" }), name);
         self.opened.borrow_mut().push(path.clone());
         path
@@ -79,7 +80,7 @@ impl<'a> Raw<'a> {
         let plain = || GraphBuilder::PLAIN_NODES.to_string();
         let of_array = |array: Array| match array.vector::<NodeId>()?[..] {
             [count] => Ok(u64::from(count.0)),
-            _ => Err(array.error(GRAPH_LEVEL)),
+            _ => Err(array.error(SEVERAL_GRAPHS)),
         };
         let counts = match (self.is_binary, self.is_typed) {
             (true, false) => {
@@ -94,7 +95,7 @@ impl<'a> Raw<'a> {
             (false, true) => {
                 let path = self.text("", "num-node-dict");
                 let [names, counts] = &rows(&path)?[..] else {
-                    return Err(Error::content(path, GRAPH_LEVEL));
+                    return Err(Error::content(path, SEVERAL_GRAPHS));
                 };
                 let counts = counts.iter().map(|cell| {
                     cells::count(cell.as_bytes()).map_err(|e| Error::at_line(&path, 2, e))
@@ -176,11 +177,16 @@ impl<'a> Raw<'a> {
         writer.finish(width.max(1), false).map(Some)
     }
 
-    pub fn labels(&self, node_type: &str, notes: &mut Vec<String>) -> Result<Option<Labels>> {
+    pub fn labels(&self, node_type: &str, reading: &mut Reading) -> Result<Option<Labels>> {
+        let (keys, is_regression, notes) =
+            (LabelTable::default(), reading.keys.regression, &mut reading.notes);
         if self.is_binary {
             let array = self.array(["node-label", "node_label"], ["node-label", node_type])?;
-            let indices = |array| labels::from_array(&array, &LabelTable::default(), true, notes);
-            return array.map(indices).transpose();
+            let read = |array| match is_regression {
+                true => numbers::from_array(&array, &keys, notes),
+                false => labels::from_array(&array, &keys, true, notes),
+            };
+            return array.map(read).transpose();
         }
         let path = self.text(&format!("node-label/{node_type}"), "node-label");
         if !path.exists() {
@@ -193,14 +199,12 @@ impl<'a> Raw<'a> {
                 cells::number(cell, false)
             }
         };
-        let mut all = Vec::new();
-        let width = values(&path, label, |piece| {
-            all.extend(piece);
-            Ok(())
-        })?;
-        labels::from_numbers(&all, width.max(1), None, notes)
-            .map(Some)
-            .map_err(Error::in_file(path))
+        let (all, width) = grid::all_values(&path, label)?;
+        let labels = match is_regression {
+            true => numbers::from_values(all, width.max(1), &keys, notes),
+            false => labels::from_numbers(&all, width.max(1), None, notes),
+        };
+        labels.map(Some).map_err(Error::in_file(path))
     }
 
     /// The files with further data about nodes or edges, such as years.
@@ -220,10 +224,6 @@ impl<'a> Raw<'a> {
     }
 }
 
-fn open(path: &Path) -> Result<Table<'_>> {
-    Table::open(TableFile::bare(path), &Hints::NONE)
-}
-
 fn rows(path: &Path) -> Result<Vec<Vec<String>>> {
     let mut rows = Vec::new();
     let Table { columns, body } = open(path)?;
@@ -241,25 +241,6 @@ fn only_count(path: &Path) -> Result<u64> {
             cells::count(only[0].as_bytes()).map_err(|problem| Error::at_line(path, 1, problem))
         }
         [] => Err(Error::content(path, "it is empty")),
-        _ => Err(Error::content(path, GRAPH_LEVEL)),
+        _ => Err(Error::content(path, SEVERAL_GRAPHS)),
     }
-}
-
-/// Passes a table's cells to `take`, some whole rows at a time, and returns its width.
-fn values<T: Send>(
-    path: &Path,
-    parse: impl Fn(&[u8]) -> Result<T, Problem> + Sync,
-    mut take: impl FnMut(Vec<T>) -> Result<()>,
-) -> Result<usize> {
-    let table = open(path)?;
-    let width = table.columns.width;
-    table.body.in_pieces(
-        &table.columns,
-        &mut (),
-        |(), row, piece: &mut Vec<T>| {
-            (0..width).try_for_each(|at| parse(row.get(at)).map(|value| piece.push(value)))
-        },
-        |(), piece, _| take(piece),
-    )?;
-    Ok(width)
 }

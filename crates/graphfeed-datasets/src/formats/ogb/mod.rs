@@ -1,6 +1,7 @@
 //! The Open Graph Benchmark's raw layout: plain or typed, as text or binary.
 
 mod files;
+mod graphs;
 
 use std::{
     collections::BTreeSet,
@@ -11,10 +12,7 @@ use std::{
 use files::{Raw, Triplet};
 use graphfeed_graph::{Dataset, GraphBuilder, NodeType, Splits};
 
-use super::{
-    GRAPH_LEVEL,
-    folder::{names, note_unread},
-};
+use super::folder::{names, note_unread};
 use crate::{Error, Result, limits, reading::Reading, tables::table_nodes};
 
 /// The package adds reverse edges to ogbn-products and ogbn-proteins. The files do not say so, but
@@ -33,10 +31,14 @@ pub(super) fn raw_folder(path: &Path) -> Option<PathBuf> {
 }
 
 pub(super) fn read(folder: &Path, reading: &mut Reading) -> Result<Dataset> {
-    if files::table(folder, "graph-label").exists() || folder.join("graph-label.npz").exists() {
-        return Err(Error::content(folder, GRAPH_LEVEL));
-    }
     let (raw, split) = (Raw::new(folder), split_folder(folder)?);
+    if let Some(dataset) = graphs::read(&raw, reading)? {
+        note_unread(folder, &raw.unread()?, reading);
+        return match split.filter(|_| dataset.labels().is_some()) {
+            Some(split) => with_splits(dataset, &split, false),
+            None => Ok(dataset),
+        };
+    }
     if !reading.keys.as_stored {
         refuse_link_set(folder, split.as_deref())?;
     }
@@ -69,7 +71,7 @@ pub(super) fn read(folder: &Path, reading: &mut Reading) -> Result<Dataset> {
     let mut labelled = None;
     for (name, _) in &node_counts {
         if labelled.is_none() {
-            labelled = raw.labels(name, &mut reading.notes)?.map(|labels| (name, labels));
+            labelled = raw.labels(name, reading)?.map(|labels| (name, labels));
         }
     }
     let mut dataset = match labelled {
@@ -132,7 +134,7 @@ fn split_folder(raw: &Path) -> Result<Option<PathBuf>> {
 }
 
 fn with_splits(dataset: Dataset, folder: &Path, is_typed: bool) -> Result<Dataset> {
-    let nodes = dataset.graph().node_set(dataset.target());
+    let nodes = dataset.examples();
     let folder = if is_typed { folder.join(nodes.name()) } else { folder.into() };
     let [train, val, test] =
         ["train", "valid", "test"].map(|name| table_nodes(&files::table(&folder, name), nodes));
