@@ -47,6 +47,18 @@ pub(super) fn column(
     Ok(at.map(|at| columns.id_column(at, None, &Hints::NONE)))
 }
 
+/// The graphs that tables of edges name, which tell a later table's header from its rows.
+pub(super) fn named_by(tables: &[EdgeList]) -> Result<Ids> {
+    let mut all = Ids::default();
+    for table in tables {
+        let Some(GraphIds { names, .. }) = &table.graphs else { continue };
+        for token in names.tokens().iter() {
+            all.add(names.name(token), &table.path, 0)?;
+        }
+    }
+    Ok(all)
+}
+
 /// The nodes that one file names, each with its graph if the file says.
 struct Mentions<'a> {
     path: &'a Path,

@@ -29,13 +29,14 @@ pub(super) struct NodeFiles {
 }
 
 impl NodeFiles {
+    /// For a collection, `graph_ids` are those known so far.
     pub fn read(
         config: &DatasetConfig,
         types: &mut NodeTypes,
-        is_collection: bool,
+        graph_ids: Option<Ids>,
         reading: &mut Reading,
     ) -> Result<Self> {
-        let mut files = Self { graph_ids: is_collection.then(Ids::default), ..Self::default() };
+        let mut files = Self { graph_ids, ..Self::default() };
         for (index, part) in config.nodes.0.iter().enumerate() {
             files.lists.push(node_list((index, part), types, reading)?);
         }
@@ -43,7 +44,7 @@ impl NodeFiles {
             [] => {}
             [part] => {
                 let of = types.find(&part.node_type, "dataset.labels")?;
-                if part.graph.is_some() && !is_collection {
+                if part.graph.is_some() && files.graph_ids.is_none() {
                     let problem = "`dataset.labels.graph` is set, but the data is one graph";
                     return Err(Error::Invalid(problem.into()));
                 }

@@ -110,7 +110,8 @@ pub(crate) fn read(config: &DatasetConfig, reading: &mut Reading) -> Result<Data
         return extend(Dataset::about(graph, types.name(0))?, config, reading);
     }
     let linked: Vec<_> = types.0.values().map(|ids| ids.tokens().clone()).collect();
-    let mut files = NodeFiles::read(config, &mut types, is_collection, reading)?;
+    let graph_ids = is_collection.then(|| graphs::named_by(&tables)).transpose()?;
+    let mut files = NodeFiles::read(config, &mut types, graph_ids, reading)?;
     files.give_ids(&mut types, &mut reading.notes)?;
     files.check_overlap(&types, &linked, &mut reading.notes)?;
     if !config.text_ids {
@@ -181,7 +182,8 @@ pub(crate) fn extend(
     let graph = base.graph().clone();
     let mut types = NodeTypes::default();
     graph.node_sets().iter().for_each(|set| _ = types.add(set.name()));
-    let files = NodeFiles::read(config, &mut types, base.collection().is_some(), reading)?;
+    let files =
+        NodeFiles::read(config, &mut types, base.collection().map(|_| Ids::default()), reading)?;
     let base = match files.labelled_type() {
         Some(target) if target != base.target().0 => {
             Dataset::about(graph.clone(), types.name(target))?

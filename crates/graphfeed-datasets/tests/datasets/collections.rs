@@ -146,6 +146,9 @@ fn files_that_disagree_are_refused() {
     ] {
         assert_says(&try_changed(index, &[(name, text)]).expect_err(text).to_string(), &[cause]);
     }
+    let dirty = changed(2, &[("labels.csv", "mol,boils\na,about 3\nb,2.5\n")]);
+    let error = try_for(|keys| keys.regression = true, &dirty.files, &dirty.config);
+    assert_says(&error.unwrap_err().to_string(), &["line 2", "`about 3`"]);
     let whole_graphs = |keys: &mut DatasetConfig| keys.whole_graphs = true;
     let error = try_for(whole_graphs, &files([("edges.csv", "0,1\n")]), &json!({"path": "."}));
     assert_says(&error.unwrap_err().to_string(), &["`dataset.edges.graph`"]);

@@ -287,7 +287,7 @@ fn a_doubt_about_the_column_of_labels_is_a_question() {
     let visits = format!("id,target\n{}", rows(|id| format!("{id},{}\n", id % 60 * 17)));
     assert_says(&refusal(&beside("labels.csv", &visits), folder()), &["regression"]);
     assert_eq!(
-        class_sizes(&asked(&beside("labels.csv", &visits), folder(), "categorical", 0).dataset)
+        class_sizes(&asked(&beside("labels.csv", &visits), folder(), "categorical", 1).dataset)
             .len(),
         60
     );

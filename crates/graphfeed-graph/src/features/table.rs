@@ -181,6 +181,18 @@ impl Table {
         }
     }
 
+    /// As [`Features::gather`], for rows that lie in long runs. Each run is one copy.
+    pub fn gather_runs(&self, rows: &[u32], mut out: &mut [f32]) -> Result<()> {
+        check_gather(self, rows, out)?;
+        let (element, bytes) = self.values.as_bytes();
+        let len = self.width * element.bytes();
+        for run in rows.chunk_by(|row, next| row + 1 == *next) {
+            let own = out.split_off_mut(..run.len() * self.width).unwrap_or_default();
+            element.decode(&bytes[run[0] as usize * len..][..run.len() * len], own);
+        }
+        Ok(())
+    }
+
     /// Where the values lie on disk, if they are mapped from a store.
     pub fn location(&self) -> Option<&RowFile> {
         self.location.as_ref()

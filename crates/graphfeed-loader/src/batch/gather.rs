@@ -24,8 +24,11 @@ pub(crate) fn rows(
     let of_type = |(index, table): (usize, &Option<Arc<dyn Features>>)| {
         let nodes = NodeId::rows(subgraph.nodes_of(NodeType(index)));
         Ok(match table {
-            Some(x) if x.as_table().is_some() => {
-                let fill = |rows: Range<usize>, out: &mut [f32]| x.gather(&nodes[rows], out);
+            Some(x) if let Some(table) = x.as_table() => {
+                let fill = |rows: Range<usize>, out: &mut [f32]| match subgraph.graphs() {
+                    Some(_) => table.gather_runs(&nodes[rows], out),
+                    None => x.gather(&nodes[rows], out),
+                };
                 Matrix::written([nodes.len(), x.width()], precision, fill)?
             }
             Some(x) => Matrix::gather(&**x, nodes)?.into_precision(precision),
