@@ -38,6 +38,7 @@ TASKS = {
     "train-cluster": (F32_TRAINING, DGL_AND_PYG),
     "train-cluster-gcn": (F32_TRAINING, DGL_AND_PYG),
     "train-gat": (F32_TRAINING, DGL_AND_PYG),
+    "train-gatv2": (2, DGL_AND_PYG),
     "train-sage": (F32_TRAINING, DGL_AND_PYG),
     "train-link": (F32_TRAINING, ("dgl",)),
     "train-typed": (F32_TRAINING, ("dgl",)),

@@ -4,7 +4,7 @@ from typing import Any
 
 import dgl
 import torch
-from dgl.nn import GATConv, GraphConv, HeteroGraphConv, SAGEConv
+from dgl.nn import GATConv, GATv2Conv, GraphConv, HeteroGraphConv, SAGEConv
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -64,7 +64,7 @@ def call(layer: nn.Module, graph: dgl.DGLGraph, x: Any) -> Any:
     return layer(graph, x)
 
 
-def attend(layer: GATConv, graph: dgl.DGLGraph, x: Tensor) -> Tensor:
+def attend(layer: nn.Module, graph: dgl.DGLGraph, x: Tensor) -> Tensor:
     """Autocast leaves the attention's weights in f32, and DGL's kernels take only one type."""
     weights = {name: weight.to(x.dtype) for name, weight in layer.named_parameters()}
     return torch.func.functional_call(layer, weights, (graph, x)).flatten(1)
@@ -74,9 +74,10 @@ def make_trainer(job: Job, model: str = "sage") -> Trainer:
     widths = layer_widths(job.graph, HIDDEN if model == "link" else None)
     if model == "rgcn":
         return Trainer(job, [Rgcn(*pair) for pair in widths], call)
-    if model == "gat":
-        layers = [GATConv(inputs, outputs // HEADS, HEADS) for inputs, outputs in widths[:-1]]
-        layers.append(GATConv(*widths[-1], 1))
+    if model.startswith("gat"):
+        kind = GATConv if model == "gat" else GATv2Conv
+        layers = [kind(inputs, outputs // HEADS, HEADS) for inputs, outputs in widths[:-1]]
+        layers.append(kind(*widths[-1], 1))
         return Trainer(job, layers, attend)
     layers = [SAGEConv(*pair, "mean") for pair in widths]
     if job.variant == "bag":

@@ -32,6 +32,7 @@ PROFILED = {
     "train-cluster": ("cluster",),
     "train-cluster-gcn": ("cluster", "model.kind=cluster_gcn"),
     "train-gat": ("cluster", "model.kind=gat"),
+    "train-gatv2": ("cluster", "model.kind=gatv2"),
     "train-sage": ("neighbor",),
     "train-link": ("link",),
     "train-typed": ("typed",),

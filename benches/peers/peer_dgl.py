@@ -157,7 +157,7 @@ def cluster(job: Job, *, model: str = "", curve: bool = False) -> dict[str, Any]
 
     def step(batch: Any) -> float:
         subgraph, x, y, train_mask = batch
-        subgraph = subgraph.add_self_loop() if model == "gat" else subgraph
+        subgraph = subgraph.add_self_loop() if model.startswith("gat") else subgraph
         return trainer.step([subgraph] * len(w.FANOUTS), x, y, train_mask)
 
     batches = map(with_fields, loader)
@@ -218,6 +218,7 @@ TASKS = {
     "train-cluster": partial(cluster, model="sage"),
     "train-cluster-gcn": partial(cluster, model="cluster_gcn"),
     "train-gat": partial(cluster, model="gat"),
+    "train-gatv2": partial(cluster, model="gatv2"),
     "train-link": partial(link, fields=True, train=True),
     "train-typed": partial(typed, fields=True, train=True),
     "curve-cluster": partial(cluster, model="sage", curve=True),

@@ -144,6 +144,48 @@ impl Dense for Gat {
     }
 }
 
+fn affine(layer: &graphfeed::nn::layers::Dense, x: &Array2<f64>) -> Array2<f64> {
+    x.dot(&array(layer.weight.val())) + array(layer.bias.val())
+}
+
+impl Dense for Gatv2 {
+    const NORM: Norm = Norm::None;
+    const AGGREGATES_FIRST: bool = false;
+
+    fn make(inputs: usize, outputs: usize, init: &mut Init) -> Self {
+        Self::new(inputs, outputs, HEADS, init)
+    }
+
+    fn dense(&self, x: &Array2<f64>) -> Array2<f64> {
+        let (mut out, queries) = (affine(&self.source, x), affine(&self.destination, x));
+        let (share, attention) = (out.ncols() / HEADS, array(self.attention.val()));
+        for columns in (0..HEADS).map(|head| head * share..(head + 1) * share) {
+            let score = |(to, from): (usize, usize)| -> f64 {
+                let sums = columns.clone().map(|at| (at, out[[from, at]] + queries[[to, at]]));
+                sums.map(|(at, sum)| attention[[0, at]] * sum.max(0.2 * sum)).sum()
+            };
+            let weights = Array2::from_shape_fn([NODES; 2], score).exp() * counts(true);
+            let sums = (&weights / row_sums(&weights)).dot(&out.slice(s![.., columns.clone()]));
+            out.slice_mut(s![.., columns]).assign(&sums);
+        }
+        out + array(self.bias.val())
+    }
+}
+
+impl Dense for Gin {
+    const NORM: Norm = Norm::Sum;
+    const AGGREGATES_FIRST: bool = false;
+
+    fn make(inputs: usize, outputs: usize, init: &mut Init) -> Self {
+        Self::new(inputs, outputs, 0, init)
+    }
+
+    fn dense(&self, x: &Array2<f64>) -> Array2<f64> {
+        let hidden = affine(&self.hidden[0], &(x + counts(false).dot(x)));
+        affine(&self.output[0], &hidden.mapv(|value| value.max(0.0)))
+    }
+}
+
 struct Stack<L>([L; 2]);
 
 impl<L: Dense> GraphModel for Stack<L> {
@@ -286,4 +328,14 @@ fn cluster_gcn() {
 #[test]
 fn gat() {
     check_layer::<Gat>();
+}
+
+#[test]
+fn gatv2() {
+    check_layer::<Gatv2>();
+}
+
+#[test]
+fn gin() {
+    check_layer::<Gin>();
 }

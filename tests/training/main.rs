@@ -2,6 +2,7 @@
 
 mod accumulation;
 mod chance;
+mod edges;
 mod embedding;
 mod exactness;
 mod from_memory;

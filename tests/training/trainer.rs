@@ -64,7 +64,7 @@ fn metrics(out: &Path) -> Vec<String> {
 #[test]
 fn every_layer_learns_with_every_sampler() {
     for sampler in ["cluster", "neighbor", "labor", "saint"] {
-        for model in ["cluster_gcn", "gcn", "sage", "gat"] {
+        for model in ["cluster_gcn", "gcn", "sage", "gat", "gatv2", "gin"] {
             let config = small(&[
                 &format!(
                     "sampler={{kind='{sampler}',parts_per_batch=1,batch_size=90,roots=60,steps_per_epoch=4}}"

@@ -1,10 +1,10 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use burn::Tensor;
 use graphfeed_kernels::product::Sparse;
-use graphfeed_sample::{LocalEdges, Norm, Weighting};
+use graphfeed_sample::{Buffer, LocalEdges, LocalId, Norm, Weighting};
 
-use crate::{Error, Result};
+use crate::{Error, Result, extension::run, operation::Operation, tensors::column_like};
 
 /// One layer's weighted edges, as layers and [`ops`](crate::ops) take them. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -14,9 +14,20 @@ pub struct Adjacency {
     aggregated: bool,
     /// And both its halves have been multiplied by their weights.
     multiplied: bool,
+    features: Option<Tensor<2>>,
+    derived: Arc<Derived>,
     /// What a GPU keeps of the edges, in a type that only its kernels know.
     #[cfg(feature = "gpu")]
-    pub(crate) uploaded: Arc<std::sync::OnceLock<Arc<dyn std::any::Any + Send + Sync>>>,
+    pub(crate) uploaded: Arc<OnceLock<Arc<dyn std::any::Any + Send + Sync>>>,
+}
+
+/// Other edges that follow from these, made when they are first needed and shared by all layers.
+#[derive(Debug, Default)]
+struct Derived {
+    looped: OnceLock<Adjacency>,
+    sources_to_edges: OnceLock<Adjacency>,
+    destinations_to_edges: OnceLock<Adjacency>,
+    edges_to_destinations: OnceLock<Adjacency>,
 }
 
 impl Adjacency {
@@ -28,9 +39,36 @@ impl Adjacency {
             edges: Arc::new(edges),
             aggregated: false,
             multiplied: false,
+            features: None,
+            derived: Arc::default(),
             #[cfg(feature = "gpu")]
             uploaded: Arc::default(),
         }
+    }
+
+    /// An edge from each of `picks`, which are below `rows`, to a destination of its own.
+    pub(crate) fn picking(picks: Buffer<LocalId>, rows: usize) -> Self {
+        let edges = LocalEdges::new((0..=picks.len() as u32).collect(), picks, rows);
+        Self::new(edges.expect("the picks are among the rows"))
+    }
+
+    /// The same edges with a row of features for each. Panics if the number of rows differs.
+    #[track_caller]
+    pub fn with_edge_features(self, features: Tensor<2>) -> Self {
+        self.along(&features);
+        Self { features: Some(features), ..self }
+    }
+
+    /// A row for each edge, if the model [asked](crate::GraphModel::edge_inputs) for a feature and
+    /// this relation has it.
+    pub fn edge_features(&self) -> Option<Tensor<2>> {
+        self.features.clone()
+    }
+
+    /// Each edge's weight in the data, as a column like `x`, if the model
+    /// [asked](crate::GraphModel::edge_inputs) for weights and this relation has them.
+    pub fn data_weights(&self, x: &Tensor<2>) -> Option<Tensor<2>> {
+        Some(column_like(self.edges.data_weights()?.iter().copied(), x))
     }
 
     pub(crate) fn already_aggregated(self) -> Self {
@@ -66,9 +104,42 @@ impl Adjacency {
         }
     }
 
-    /// The same edges without weights, plus a loop at each destination that has none.
+    /// The same edges without a norm, plus a loop at each destination that has none. A new loop has
+    /// the weight 1, and zeros as its features.
     pub fn with_self_loops(&self) -> Self {
-        Self { aggregated: self.aggregated, ..Self::new(self.edges.with_self_loops()) }
+        let looped = self.derived.looped.get_or_init(|| Self::new(self.edges.with_self_loops()));
+        let features = self.edge_features().map(|features| {
+            let [rows, width] = features.dims();
+            let own = Vec::from_iter((0..rows as u32).map(LocalId));
+            let picks = self.edges.spread(&own, looped.edges(), LocalId(rows as u32));
+            let zeros = Tensor::zeros([1, width], (&features.device(), features.dtype()));
+            let padded = Tensor::cat(vec![features, zeros], 0);
+            let picks = Self::picking(picks, rows + 1);
+            run(Operation::Sum(picks), [padded])
+        });
+        Self { aggregated: self.aggregated, features, ..looped.clone() }
+    }
+
+    pub(crate) fn sources_to_edges(&self) -> &Self {
+        let make = || Self::picking(self.edges.sources().into(), self.edges.source_rows());
+        self.derived.sources_to_edges.get_or_init(make)
+    }
+
+    pub(crate) fn destinations_to_edges(&self) -> &Self {
+        self.derived.destinations_to_edges.get_or_init(|| {
+            let picks = self.edges.edge_destinations().iter().copied().map(LocalId).collect();
+            Self::picking(picks, self.destinations())
+        })
+    }
+
+    /// The same edges with the same weights, each with a source of its own.
+    pub(crate) fn edges_to_destinations(&self) -> &Self {
+        self.derived.edges_to_destinations.get_or_init(|| {
+            let (offsets, count) = (self.edges.offsets().into(), self.edges.edges());
+            let edges = LocalEdges::new(offsets, (0..count as u32).map(LocalId).collect(), count)
+                .and_then(|edges| edges.with_weights(self.edges.edge_weights()));
+            Self::new(edges.expect("they are as many, and grouped alike"))
+        })
     }
 
     /// The edges for a layer that needs `norm`. Weights that the program asked for stand.
@@ -78,7 +149,10 @@ impl Adjacency {
             | (Weighting::DefaultMean, Norm::Mean)
             | (_, Norm::None) => return Ok(self.clone()),
             (Weighting::Sampled, Norm::Mean) if !self.aggregated => {
-                return Ok(Self::new(self.edges.averaged()));
+                return Ok(Self {
+                    features: self.edge_features(),
+                    ..Self::new(self.edges.averaged())
+                });
             }
             (Weighting::Sampled, _) => {
                 "no norm has weighted its edges: call `Normalization::apply` on the subgraph"
@@ -107,6 +181,16 @@ impl Adjacency {
         self.edges.by_source().sparse()
     }
 
+    /// The transpose, with each of its entries' edge.
+    pub(crate) fn by_source(&self) -> (Sparse<'_>, &[u32]) {
+        (self.transposed(), self.edges.by_source().edges())
+    }
+
+    /// An operation keeps its edges until the backward pass, and must keep no tensor.
+    fn bare(&self) -> Self {
+        Self { features: None, ..self.clone() }
+    }
+
     pub(crate) fn is_aggregated(&self) -> bool {
         self.aggregated
     }
@@ -123,7 +207,7 @@ impl Adjacency {
             rows, sources,
             "the input has {rows} rows, but this layer's edges read {sources}"
         );
-        self.clone()
+        self.bare()
     }
 
     /// The edges, for an operation on `values`, which has a row for each.
@@ -131,6 +215,6 @@ impl Adjacency {
     pub(crate) fn along(&self, values: &Tensor<2>) -> Self {
         let (rows, edges) = (values.dims()[0], self.edges.edges());
         assert_eq!(rows, edges, "there are {rows} rows of edge values for {edges} edges");
-        self.clone()
+        self.bare()
     }
 }

@@ -54,11 +54,9 @@ pub struct GraphBatch {
 impl GraphBatch {
     /// Takes over a batch's buffers. A node type without features has an input without columns.
     pub fn new(batch: Batch, device: &Device) -> Result<Self> {
-        let tensors = |block: Vec<_>| block.into_iter().map(|m| tensor_from(m, device)).collect();
-        let edge_features = batch.edge_features.into_iter().map(tensors).collect();
         let untargeted = Self::untargeted(batch.subgraph, batch.input, batch.precision, device)?;
-        let made =
-            Self { edge_features, table: batch.table, noise: Noise::new(batch.key), ..untargeted };
+        let untargeted = untargeted.with_edge_features(batch.edge_features)?;
+        let made = Self { table: batch.table, noise: Noise::new(batch.key), ..untargeted };
         match batch.targets {
             Targets::Nodes(targets) => Ok(Self { targets: Arc::new(targets), ..made }),
             Targets::Links(links) => Ok(Self { links: Some(Arc::new(links)), ..made }),
@@ -69,6 +67,21 @@ impl GraphBatch {
     /// A subgraph with its input, to compute outputs on but no loss.
     pub fn without_targets(subgraph: Subgraph, input: Input, device: &Device) -> Result<Self> {
         Self::untargeted(subgraph, input, Precision::F32, device)
+    }
+
+    /// Gives each block's relations a row for each edge, as [`Batch::edge_features`] lists them.
+    pub fn with_edge_features(mut self, features: Vec<Vec<Matrix>>) -> Result<Self> {
+        let device = self.inputs[0].device();
+        for (block, features) in self.blocks.iter_mut().zip(features) {
+            let edges = block.relations().iter().map(|edges| edges.edges().edges());
+            if !edges.eq(features.iter().map(|matrix| matrix.shape()[0])) {
+                return Err(Error::Invalid("edge features need a row for each edge".into()));
+            }
+            let features = Vec::from_iter(features.into_iter().map(|x| tensor_from(x, &device)));
+            *block = block.clone().with_edge_features(&features);
+            self.edge_features.push(features);
+        }
+        Ok(self)
     }
 
     fn untargeted(

@@ -26,6 +26,15 @@ impl Kernels for Flex {
     }
 
     fn forward<const N: usize>(operation: &Operation, inputs: &[FlexTensor; N]) -> FlexTensor {
+        if let &Operation::Activate(activation) = operation
+            && let Some(x) = nonzeros(&inputs[0])
+            && !activation.relu
+            && operand(&inputs[1]).widened().view().span().iter().all(|&bias| bias == 0.0)
+        {
+            let dropped = Matrix::from(ops::sparse_dropout(&x, activation));
+            let dropped = dropped.into_precision(precision_of(inputs[0].dtype()));
+            return FlexTensor::from_data(data_from(dropped));
+        }
         let output = match sparse_product(operation, inputs) {
             Some((x, activation)) => {
                 let [weight, bias] = [1, 2].map(|input| operand(&inputs[input]).widened());
@@ -101,14 +110,24 @@ fn primitive<const D: usize>(tensor: Tensor<D>) -> Option<FlexTensor> {
     tensor.inner().try_into_primitive::<Flex>().ok()
 }
 
+fn readable(x: &Tensor<2>) -> Option<FlexTensor> {
+    let x = primitive(x.clone()).filter(|x| matches!(x.dtype(), DType::F32 | DType::BF16));
+    x.map(Flex::row_major)
+}
+
 /// The time of a product with `x` that has `outputs` columns, as a share of what it would take if `x`
 /// had no zeros. It is 0 if `x` is held as its nonzeros, and `None` if our CPU kernels cannot read it.
 pub(crate) fn product_cost(x: &Tensor<2>, outputs: usize) -> Option<f32> {
-    let x = primitive(x.clone()).filter(|x| matches!(x.dtype(), DType::F32 | DType::BF16))?;
+    let x = readable(x)?;
     Some(match nonzeros(&x) {
         Some(_) => 0.0,
-        None => ops::product_cost(operand(&Flex::row_major(x)), outputs),
+        None => ops::product_cost(operand(&x), outputs),
     })
+}
+
+/// Each column's mean and variance, as two rows; `None` if our CPU kernels cannot read `x`.
+pub(crate) fn column_moments(x: &Tensor<2>) -> Option<Matrix> {
+    Some(ops::column_moments(operand(&readable(x)?)))
 }
 
 /// A tensor's values. On the CPU they are not copied, even while the tensor is held elsewhere.

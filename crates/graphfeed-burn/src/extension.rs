@@ -20,7 +20,7 @@ use burn::{
     tensor::DType,
 };
 
-use crate::operation::Operation;
+use crate::{gpu::Gpu, operation::Operation};
 
 /// Whether the kernels can run on this tensor.
 pub(crate) fn has_kernels(x: &Tensor<2>) -> bool {
@@ -30,6 +30,11 @@ pub(crate) fn has_kernels(x: &Tensor<2>) -> bool {
         DispatchDevice::Cube(_) => x.dtype() == DType::F32,
         _ => false,
     }
+}
+
+/// Whether the kernels that only the CPU has can run on this tensor.
+pub(crate) fn has_cpu_kernels(x: &Tensor<2>) -> bool {
+    has_kernels(x) && Gpu::of(&x.device()).is_none()
 }
 
 #[track_caller]

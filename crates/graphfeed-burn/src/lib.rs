@@ -35,7 +35,7 @@ pub use cpu::shared_data;
 pub use data_loader::BurnLoader;
 pub use decoder::Decoder;
 pub use graphfeed_kernels::ops::{Activation, Noise};
-pub use graphfeed_loader::{Error, Result};
+pub use graphfeed_loader::{EdgeInputs, Error, Result};
 pub use model::{GraphModel, changes_input, unchanged};
 pub use tensors::tensor_from;
 pub use typed::TypedAdjacency;

@@ -10,7 +10,7 @@ use graphfeed_loader::{Input, InputKind, LoaderBuilder};
 use graphfeed_sample::{LocalEdges, Matrix, Norm, Subgraph};
 
 use crate::{
-    Adjacency, Error, GraphBatch, Noise, Result, TypedAdjacency,
+    Adjacency, EdgeInputs, Error, GraphBatch, Noise, Result, TypedAdjacency,
     defaults::{Method, note_default, watch},
     layers::LinearPart,
     ops,
@@ -96,6 +96,12 @@ pub trait GraphModel {
         Norm::Mean
     }
 
+    /// What the layers read of edges, beside their ends. Training and inference then give it to each
+    /// layer's [`Adjacency`]: weights within its norm, and features as [`Adjacency::edge_features`].
+    fn edge_inputs(&self) -> EdgeInputs {
+        EdgeInputs::default()
+    }
+
     /// Whether layer `index` passes its input only to [`ops::aggregate`](crate::ops::aggregate),
     /// [`ops::join`](crate::ops::join) and [`Adjacency::own_rows`], or to a GCN, SAGE or Cluster-GCN
     /// layer. A loader can then do that aggregation, which is faster.
@@ -139,10 +145,10 @@ pub trait GraphModel {
         })
     }
 
-    /// Replaces a loader's norm by this model's, and moves what work it can to the loader's workers.
+    /// Gives a loader this model's norm and edge inputs, and moves what work it can to its workers.
     fn configure(&self, loader: LoaderBuilder) -> LoaderBuilder {
         let (norm, is_default) = watch(self, Method::Norm, Self::norm);
-        let loader = loader.norm((!is_default).then_some(norm));
+        let loader = loader.norm((!is_default).then_some(norm)).edge_inputs(self.edge_inputs());
         let loader = loader.prune_for(self.depth()).transposes(true);
         if self.precomputes() {
             return loader.input(InputKind::Precomputed);

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use graphfeed_kernels::{
-    Matrix, Operand,
+    Matrix, Operand, Widened,
     ops::{self, Activation, Labels, Needed, Targets},
 };
 use graphfeed_loader::{NodeTargets, TargetLabels};
@@ -20,6 +20,18 @@ pub(crate) enum Operation {
     WeightedSum(Adjacency),
     EdgeSum(Adjacency),
     EdgeSoftmax(Adjacency),
+    EdgeDot {
+        edges: Adjacency,
+        heads: usize,
+    },
+    /// Only the CPU has it.
+    AdditiveScores {
+        edges: Adjacency,
+        heads: usize,
+        slope: f32,
+    },
+    /// Only the CPU has it.
+    RectifiedSum(Adjacency),
     /// If the input is the output of a ReLU, its gradient is only read where it is not zero.
     Dense {
         activation: Activation,
@@ -35,6 +47,12 @@ pub(crate) enum Operation {
     /// Only the CPU has it.
     LeakyRelu(f32),
     LayerNorm(Activation),
+    /// Only the CPU has it. The `moments` are two rows, and if they `are_own`, those of the input.
+    BatchNorm {
+        moments: Arc<Matrix>,
+        are_own: bool,
+        activation: Activation,
+    },
     Loss(Arc<NodeTargets>),
 }
 
@@ -44,6 +62,7 @@ impl Operation {
         match self {
             Self::Dense { activation, .. }
             | Self::Combine { activation, .. }
+            | Self::BatchNorm { activation, .. }
             | Self::Activate(activation)
             | Self::LayerNorm(activation) => activation.relu,
             _ => false,
@@ -55,6 +74,7 @@ impl Operation {
         use Operation::*;
         match self {
             Max(_) | WeightedSum(_) | Dense { .. } | LeakyRelu(_) | LayerNorm(_) | Loss(_) => true,
+            EdgeDot { .. } | AdditiveScores { .. } | RectifiedSum(_) | BatchNorm { .. } => true,
             Aggregate { .. }
             | Sum(_)
             | EdgeSum(_)
@@ -83,6 +103,20 @@ impl Operation {
             Self::WeightedSum(edges) => ops::weighted_sum(edges.sparse(), x, wide(1).view()),
             Self::EdgeSum(edges) => ops::edge_sum(edges.sparse(), wide(0).view(), wide(1).view()),
             Self::EdgeSoftmax(edges) => ops::edge_softmax(edges.sparse(), wide(0).view()),
+            Self::EdgeDot { edges, heads } => {
+                ops::weighted_sum_to_weights(edges.sparse(), wide(0).view(), *heads, wide(1).view())
+            }
+            &Self::AdditiveScores { ref edges, heads, slope } => {
+                additive_scores(&[0, 1, 2].map(wide), heads, slope).forward(edges.sparse())
+            }
+            Self::RectifiedSum(edges) => {
+                rectified_sum(&[0, 1, 2].map(wide)).forward(edges.sparse(), x.precision())
+            }
+            Self::BatchNorm { moments, activation, .. } => {
+                let rows = [1, 2].map(wide);
+                let rows = rows.each_ref().map(|row| row.view().row(0));
+                ops::batch_norm(x, moments.view(), rows, *activation)
+            }
             Self::Dense { activation, .. } => {
                 ops::dense(x, wide(1).view(), wide(2).view().row(0), *activation)
             }
@@ -142,6 +176,29 @@ impl Operation {
                 let (output, gradient) = (output.widened(), gradient.widened());
                 all([ops::edge_softmax_backward(edges.sparse(), output.view(), gradient.view())])
             }
+            Self::EdgeDot { edges, .. } => {
+                let ((by_source, order), gradient) = (edges.by_source(), gradient.widened());
+                let to_sources =
+                    ops::weighted_sum_to_x(by_source, order, gradient.view(), inputs[1]);
+                all([to_sources, ops::weighted_sum(edges.sparse(), x, gradient.view())])
+            }
+            &Self::AdditiveScores { ref edges, heads, slope } => {
+                let (inputs, gradient) = ([0, 1, 2].map(wide), gradient.widened());
+                let scores = additive_scores(&inputs, heads, slope);
+                all(scores.backward(edges.sparse(), edges.by_source(), gradient.view()))
+            }
+            Self::RectifiedSum(edges) => {
+                let (inputs, gradient) = ([0, 1, 2].map(wide), gradient.widened());
+                let (sum, gradient) = (rectified_sum(&inputs), gradient.view());
+                let [to_x, to_weight] = sum.backward(edges.by_source(), gradient);
+                let to_features = needed[1].then(|| sum.to_features(edges.sparse(), gradient));
+                vec![Some(to_x), to_features, Some(to_weight)]
+            }
+            &Self::BatchNorm { ref moments, are_own, activation } => {
+                let (gain, moments) = (wide(1), (moments.view(), are_own));
+                let gain = gain.view().row(0);
+                all(ops::batch_norm_backward(x, moments, gain, activation, [output, gradient]))
+            }
             &Self::Dense { activation, reads_rectified } => {
                 let needed =
                     [(0, reads_rectified), (1, false), (2, false)].map(|(input, is_rectified)| {
@@ -171,6 +228,20 @@ impl Operation {
             }
         }
     }
+}
+
+fn additive_scores<'a>(
+    inputs: &'a [Widened; 3],
+    heads: usize,
+    slope: f32,
+) -> ops::AdditiveScores<'a> {
+    let [sources, destinations, attention] = inputs.each_ref().map(Widened::view);
+    ops::AdditiveScores { sources, destinations, attention: attention.row(0), heads, slope }
+}
+
+fn rectified_sum<'a>(inputs: &'a [Widened; 3]) -> ops::RectifiedSum<'a> {
+    let [x, features, weight] = inputs.each_ref().map(Widened::view);
+    ops::RectifiedSum { x, features, weight }
 }
 
 fn borrowed(targets: &NodeTargets) -> Targets<'_> {

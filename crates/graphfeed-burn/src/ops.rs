@@ -4,19 +4,21 @@
 //! Like burn's own, they panic if shapes do not fit. The sparse ones need tensors on
 //! `Device::flex()` or a [GPU](crate::open_gpu); the dense ones use their [`plain`] forms elsewhere.
 
+mod messages;
+
 use std::sync::Arc;
 
 use burn::Tensor;
 use graphfeed_loader::NodeTargets;
-use graphfeed_sample::{Buffer, LocalEdges, LocalId, Matrix};
+use graphfeed_sample::LocalId;
 
+pub use self::messages::*;
 use crate::{
     Activation, Adjacency, Error, Noise, Result,
-    extension::{has_kernels, run},
-    gpu::Gpu,
+    extension::{has_cpu_kernels, has_kernels, run},
     operation::Operation,
     plain,
-    tensors::{int_tensor, tensor_from},
+    tensors::{column_like, int_tensor},
 };
 
 /// `Ax`: each destination's sum of its sources, weighted by the batch's norm.
@@ -47,10 +49,8 @@ pub fn sum(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
 /// Each destination's mean of its sources, whatever the batch's norm; 0 if it has none.
 #[track_caller]
 pub fn mean(x: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
-    let mut degrees = Matrix::stale(adjacency.destinations(), 1);
     let counts = adjacency.edges().ranges().map(|range| range.len().max(1) as f32);
-    degrees.values_mut().iter_mut().zip(counts).for_each(|(degree, count)| *degree = count);
-    let degrees = tensor_from(degrees, &x.device()).cast(x.dtype());
+    let degrees = column_like(counts, &x);
     sum(x, adjacency) / degrees
 }
 
@@ -68,24 +68,6 @@ pub fn weighted_sum(x: Tensor<2>, weights: Tensor<2>, adjacency: &Adjacency) -> 
     assert!(heads > 0 && width % heads == 0, "{width} columns do not divide among {heads} heads");
     adjacency.reading(&x);
     run(Operation::WeightedSum(adjacency.along(&weights)), [x, weights])
-}
-
-/// For each edge, its source's row of `sources` plus its destination's row of `destinations`.
-#[track_caller]
-pub fn edge_sum(sources: Tensor<2>, destinations: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
-    let ([rows, width], edges) = (destinations.dims(), adjacency.reading(&sources));
-    assert!(
-        rows >= edges.destinations() && width == sources.dims()[1],
-        "the destinations' values do not fit"
-    );
-    let destinations = adjacency.own_rows(destinations);
-    run(Operation::EdgeSum(edges), [sources, destinations])
-}
-
-/// Softmax of `scores` (`[edges, heads]`) over the edges into each destination.
-#[track_caller]
-pub fn edge_softmax(scores: Tensor<2>, adjacency: &Adjacency) -> Tensor<2> {
-    run(Operation::EdgeSoftmax(adjacency.along(&scores)), [scores])
 }
 
 /// `activation(x weight + bias)`, in one pass. `weight` is `[inputs, outputs]`.
@@ -146,13 +128,15 @@ pub fn activate(x: Tensor<2>, bias: Option<Tensor<1>>, activation: Activation) -
 
 /// `x`, times `slope` where it is negative.
 pub fn leaky_relu(x: Tensor<2>, slope: f64) -> Tensor<2> {
-    match has_kernels(&x) && Gpu::of(&x.device()).is_none() {
+    match has_cpu_kernels(&x) {
         true => run(Operation::LeakyRelu(slope as f32), [x]),
         false => burn::tensor::activation::leaky_relu(x, slope),
     }
 }
 
 /// Zeroes each value with the chance `rate`, by the next mask of `noise`, and scales up the rest.
+///
+/// Sparse features stay sparse. If they are standardised, a dropped value becomes what a zero became.
 #[track_caller]
 pub fn dropout(x: Tensor<2>, rate: f64, noise: Noise) -> Tensor<2> {
     activate(x, None, Activation::NONE.with_dropout(rate, noise))
@@ -195,22 +179,20 @@ pub(crate) fn select_rows(
         }
         // burn's gradient of `select` goes through the rows one after another.
         Some(_) if has_kernels(&x) => {
-            let sources: Buffer<_> = rows.map(LocalId).collect();
-            let picks = LocalEdges::new((0..=sources.len() as u32).collect(), sources, count)?;
-            Ok(sum(x, &Adjacency::new(picks)))
+            Ok(sum(x, &Adjacency::picking(rows.map(LocalId).collect(), count)))
         }
         Some(_) => int_tensor(rows, &x.device()).map(|rows| x.select(0, rows)),
     }
 }
 
 /// Turns dropout off unless `parameter` is being trained.
-fn for_mode_of(parameter: &Tensor<2>, activation: Activation) -> Activation {
+pub(crate) fn for_mode_of(parameter: &Tensor<2>, activation: Activation) -> Activation {
     let without_dropout = Activation { relu: activation.relu, ..Activation::NONE };
     if parameter.device().is_autodiff() { activation.next_use() } else { without_dropout }
 }
 
 #[track_caller]
-fn row_or_zeros(values: Option<Tensor<1>>, width: usize, like: &Tensor<2>) -> Tensor<2> {
+pub(crate) fn row_or_zeros(values: Option<Tensor<1>>, width: usize, like: &Tensor<2>) -> Tensor<2> {
     let Some(values) = values else {
         return Tensor::zeros([1, width], (&like.device(), like.dtype()));
     };

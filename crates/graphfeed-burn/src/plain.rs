@@ -10,7 +10,11 @@ use burn::{
 use graphfeed_kernels::ops::EPSILON;
 use graphfeed_loader::{NodeTargets, TargetLabels};
 
-use crate::Activation;
+use crate::{
+    Activation,
+    extension::{has_kernels, run},
+    operation::Operation,
+};
 
 fn constant(values: Vec<f32>, shape: [usize; 2], like: &Tensor<2>) -> Tensor<2> {
     Tensor::from_data(TensorData::new(values, shape), (&like.device(), like.dtype()))
@@ -48,6 +52,28 @@ pub fn layer_norm(
     let centred = x.clone() - x.mean_dim(1);
     let deviation = centred.clone().square().mean_dim(1).add_scalar(EPSILON).sqrt();
     activate(centred / deviation * gain, bias, activation)
+}
+
+/// Each column's mean and its variance about that, as two rows.
+pub fn column_moments(x: Tensor<2>) -> Tensor<2> {
+    let means = x.clone().mean_dim(0);
+    Tensor::cat(vec![means.clone(), (x - means).square().mean_dim(0)], 0)
+}
+
+/// See [`BatchNorm`](crate::layers::BatchNorm).
+pub fn batch_norm(
+    x: Tensor<2>,
+    moments: Tensor<2>,
+    [gain, bias]: [Tensor<2>; 2],
+    activation: Activation,
+) -> Tensor<2> {
+    let [means, variances] = [0, 1].map(|row| moments.clone().slice_dim(0, row..row + 1));
+    let scaled = (x - means) * (gain / variances.add_scalar(EPSILON).sqrt());
+    // On a GPU, that makes the dropout mask there.
+    match has_kernels(&scaled) {
+        true => run(Operation::Activate(activation), [scaled, bias]),
+        false => activate(scaled, bias, activation),
+    }
 }
 
 /// See [`ops::loss`](crate::ops::loss).

@@ -42,6 +42,23 @@ pub(crate) fn widened(x: Tensor<2>) -> Tensor<2> {
     if x.dtype() == DType::BF16 { x.cast(DType::F32) } else { x }
 }
 
+/// One column, on the device and in the type of `like`.
+pub(crate) fn column_like(
+    values: impl ExactSizeIterator<Item = f32>,
+    like: &Tensor<2>,
+) -> Tensor<2> {
+    let mut column = Matrix::stale(values.len(), 1);
+    column.values_mut().iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
+    tensor_from(column, &like.device()).cast(like.dtype())
+}
+
+/// `[columns, heads]`: 1 where a column is in a head's share, and elsewhere 0.
+pub(crate) fn head_masks(columns: usize, heads: usize, device: &Device) -> Tensor<2> {
+    let is_own = |index: usize| f32::from(index / heads / (columns / heads) == index % heads);
+    let masks = TensorData::new((0..columns * heads).map(is_own).collect(), [columns, heads]);
+    Tensor::from_data(masks, device)
+}
+
 pub(crate) fn int_tensor(
     values: impl Iterator<Item = u32>,
     device: &Device,

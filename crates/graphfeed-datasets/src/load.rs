@@ -276,7 +276,9 @@ pub fn import_with(
                 "the store keeps the split whose training nodes filled its empty cells".into(),
             );
         }
-        dataset = compressed(dataset)?;
+        if !config.as_stored {
+            dataset = compressed(dataset)?;
+        }
         Checks::new(&dataset, config, &reading, true)
             .refusal(&dataset, true)?
             .map_or(Ok(()), Err)?;

@@ -1,7 +1,7 @@
 use std::sync::{Arc, OnceLock};
 
 use graphfeed_datasets::{Loaded, npy};
-use graphfeed_graph::{Dataset, Error as FileError, Features, INPUT_FEATURE, files};
+use graphfeed_graph::{Dataset, Error as FileError, Features, INPUT_FEATURE, Normalize, files};
 use graphfeed_loader::{InputKind, LoaderBuilder, Shard};
 use graphfeed_partition::Partition;
 use graphfeed_sample::{LinkSplit, Links, Sampler};
@@ -9,7 +9,7 @@ use graphfeed_sample::{LinkSplit, Links, Sampler};
 use crate::{
     Config, Error, HeldOut, Preprocessing, Result, Schema,
     config::{ClassWeights, DeviceKind, Devices},
-    data::{Prepared, belonging::difference, link_split, memory, reach},
+    data::{Prepared, belonging::difference, edge_features, link_split, memory, reach},
     ensure,
     samplers::recipe::{Inputs, Recipe},
     scores::ClassPrior,
@@ -130,12 +130,18 @@ impl Job {
             Some(earlier) => earlier.normalizers.clone(),
             None => Preprocessing::fit(how, dataset, &number_tables, training_nodes)?,
         };
+        let edge_normalizers = match earlier {
+            Some(earlier) => earlier.edge_normalizers.clone(),
+            None if how == Normalize::None || !config.model_kind().reads_edge_features() => vec![],
+            None => edge_features::fit(graph, || task.training_graph(&data))?,
+        };
         let labelled_type = (uses_labels && graph.node_sets().len() > 1)
             .then(|| graph.node_set(dataset.target()).name().into());
         let preprocessing = Preprocessing {
             random_features,
             feature_names,
             normalizers,
+            edge_normalizers,
             labelled_type,
             imported_with,
             files,
@@ -208,7 +214,9 @@ impl Job {
 
     /// The node types and relations that a model of this job reads.
     pub fn schema(&self) -> Schema {
-        Schema::of(self.batch_view.graph())
+        let (graph, kind) = (self.batch_view.graph(), self.config().model_kind());
+        let schema = Schema::of(graph);
+        if kind.reads_edge_features() { schema.with_edge_features(graph) } else { schema }
     }
 
     /// The number of classes that its model scores or, for links, the width of its embeddings.
@@ -279,9 +287,9 @@ impl Job {
         );
         let find = || self.partition(dataset);
         let partition = &|| self.peers.as_ref().map_or_else(find, |peers| peers.share(&find));
-        let (seed, layers, on_disk) =
-            (config.seed, config.layers(), config.loader.memory_mib.is_some());
-        make(&*recipe, &Inputs { dataset, seed, layers, timed, on_disk, partition })
+        let (seed, fanouts, on_disk) =
+            (config.seed, &config.fanouts(), config.loader.memory_mib.is_some());
+        make(&*recipe, &Inputs { dataset, seed, fanouts, timed, on_disk, partition })
     }
 
     fn training(&self) -> Result<&(Dataset, Arc<dyn Sampler>)> {
@@ -359,6 +367,9 @@ impl Job {
 
     /// Fails if no edge reaches any training node, so that a model would learn nothing from the graph.
     pub fn require_messages(&self) -> Result<()> {
+        if !self.config().model_kind().reads_edges() {
+            return Ok(());
+        }
         let trained = self.training_set()?;
         let followed =
             self.follow_recipe(&trained, false, |recipe, inputs| recipe.evaluation_set(inputs))?;

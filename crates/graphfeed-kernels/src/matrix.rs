@@ -7,7 +7,10 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use half::bf16;
 use ndarray::ArrayView2;
 
-use crate::{Buffer, Operand, Precision, SparseRows, View, precision::round, precision::widen};
+use crate::{
+    Buffer, Operand, Precision, SparseRows, View, parallel::split, precision::round,
+    precision::widen,
+};
 
 /// The rows that are rounded together, while they are in the cache.
 const ROUNDED_ROWS: usize = 128;
@@ -89,10 +92,8 @@ impl Matrix {
     ) -> Result<Self, E> {
         let mut matrix = Self::stale_in(rows, width, precision);
         let run = if precision == Precision::F32 { rows.max(1) } else { ROUNDED_ROWS };
-        let mut rest = matrix.slots();
-        for start in (0..rows).step_by(run) {
-            let rows = start..rows.min(start + run);
-            rest.split_off(rows.len() * width).write(|out| fill(rows, out))?;
+        for (rows, slots) in split(matrix.slots(), 0..rows, run, width) {
+            slots.write(|out| fill(rows, out))?;
         }
         Ok(matrix)
     }

@@ -49,7 +49,7 @@ pub(crate) fn by_blocks(
 }
 
 /// Cuts `rows`, and their `slots`, into runs of this length.
-fn split(
+pub(crate) fn split(
     mut slots: Slots<'_>,
     rows: Range<usize>,
     run: usize,

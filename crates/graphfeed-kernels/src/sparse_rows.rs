@@ -85,6 +85,15 @@ impl SparseRows {
         Self::new(offsets[..=rows].into(), entries, self.width, self.shift.clone())
     }
 
+    /// A copy in which `change` has had each row's number, columns and values.
+    pub(crate) fn changed(&self, change: impl Fn(usize, &[u32], &mut [f32])) -> Self {
+        let (mut copy, by_row) = (self.first(self.rows()), self.by_row());
+        for (row, range) in (0..self.rows()).map(|row| (row, by_row.range(row))) {
+            change(row, &by_row.columns[range.clone()], &mut copy.by_row.values[range]);
+        }
+        copy
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         let both = [Some(&self.by_row), self.by_column.get()].into_iter().flatten();
         both.map(|entries| 4 * entries.offsets.len() + 8 * entries.places.len()).sum()

@@ -5,7 +5,7 @@ use graphfeed_kernels::BufferPool;
 use graphfeed_sample::{Links, Norm, Sampler};
 
 use crate::{
-    Error, InputKind, Loader, Precision, Result, Shard, Window,
+    EdgeInputs, Error, InputKind, Loader, Precision, Result, Shard, Window,
     input::record::InputRecord,
     plan::{Plan, items::Items},
     stages::{
@@ -62,7 +62,7 @@ impl Loader {
             norm: None,
             input: if has_features { InputKind::Rows } else { InputKind::None },
             feature: INPUT_FEATURE.into(),
-            edge_feature: None,
+            edges: EdgeInputs::default(),
             prune_for: None,
             transposes: false,
             precision: Precision::F32,
@@ -204,9 +204,15 @@ impl LoaderBuilder {
         self
     }
 
-    /// An edge feature to gather. The sampler must record edge ids.
+    /// An edge feature to gather, with any sampler.
     pub fn edge_feature(mut self, name: &str) -> Self {
-        self.options.edge_feature = Some(name.into());
+        self.options.edges.feature = Some(name.into());
+        self
+    }
+
+    /// Adds to what the batches have of their edges. Default: neither weights nor a feature.
+    pub fn edge_inputs(mut self, inputs: EdgeInputs) -> Self {
+        self.options.edges = inputs.or(self.options.edges);
         self
     }
 
@@ -368,8 +374,10 @@ impl LoaderBuilder {
         // Without the rank, so that one saved state serves them all.
         let ranks = self.shard.world_size();
         let norm = self.options.norm.unwrap_or_default();
-        let settings =
-            format!("{} {norm:?} {ranks}", self.sampler.describe()) + &plan.kind.describe();
+        let weighted =
+            if self.options.edges.weighs(self.dataset.graph()) { "weighted" } else { "" };
+        let settings = format!("{} {norm:?}{weighted} {ranks}", self.sampler.describe())
+            + &plan.kind.describe();
         let graph = self.dataset.graph().fingerprint() as u64;
         let numbers =
             [graph, random::digest(nodes), plan.batch_size as u64, plan.steps, self.shuffle.into()];

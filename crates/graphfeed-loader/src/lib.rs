@@ -32,6 +32,7 @@ mod statistics;
 
 pub use batch::{
     Batch, Input, InputKind, Size,
+    edge_inputs::EdgeInputs,
     table::InputTable,
     targets::{LinkTargets, NodeTargets, TargetLabels, Targets},
 };

@@ -36,6 +36,17 @@ pub enum Error {
     /// The relation of this name cannot be drawn from by weight.
     #[error("relation `{0}` has no weights to draw by")]
     NoWeights(String),
+    /// An edge cannot count as this many copies of itself.
+    #[error(
+        "the edge {edge} has the weight {weight}, but a model needs finite weights of 0 or more: \
+         set `model.edge_weights = false` or, for `gin` to read them, name the column in `dataset.edges.features`"
+    )]
+    BadWeight {
+        /// Its ends, as the user's files name them.
+        edge: String,
+        /// Its weight.
+        weight: f32,
+    },
     /// The relation of this name has no times, and is not declared timeless.
     #[error(
         "the seeds have query times, but relation `{0}` has no times, so it could show the future: \

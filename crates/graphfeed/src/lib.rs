@@ -61,8 +61,9 @@ mod manual {
 pub mod prelude {
     #[cfg(feature = "burn")]
     pub use crate::nn::{
-        Activation, Adjacency, BurnLoader, Decoder, GraphBatch, GraphModel, Noise, TypedAdjacency,
-        layers::{ClusterGcn, Embedding, Gat, Gcn, Init, Layer, Rgcn, Sage},
+        Activation, Adjacency, BurnLoader, Decoder, EdgeInputs, GraphBatch, GraphModel, Noise,
+        TypedAdjacency,
+        layers::{ClusterGcn, Embedding, Gat, Gatv2, Gcn, Gin, Init, Layer, Rgcn, Sage},
     };
     pub use crate::{
         datasets::{DatasetConfig, Generator, load},

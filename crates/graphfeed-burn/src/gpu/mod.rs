@@ -58,7 +58,14 @@ fn forward(operation: &Operation, inputs: &[Array]) -> Array {
         Operation::WeightedSum(edges) => edges.on(&gpu).weighted_sum(x, &inputs[1]),
         Operation::EdgeSum(edges) => edges.on(&gpu).edge_sum(x, &inputs[1]),
         Operation::EdgeSoftmax(edges) => edges.on(&gpu).softmax(x),
-        Operation::Combine { .. } | Operation::LeakyRelu(_) => unreachable!("{CPU_ONLY}"),
+        Operation::EdgeDot { edges, heads } => {
+            edges.on(&gpu).weighted_sum_to_weights(x, &inputs[1], *heads)
+        }
+        Operation::Combine { .. }
+        | Operation::LeakyRelu(_)
+        | Operation::AdditiveScores { .. }
+        | Operation::RectifiedSum(_)
+        | Operation::BatchNorm { .. } => unreachable!("{CPU_ONLY}"),
         Operation::Dense { activation, .. } => {
             dense::activate(&dense::multiply(x, &inputs[1]), &inputs[2], *activation)
         }
@@ -100,7 +107,15 @@ fn backward(
         Operation::EdgeSoftmax(edges) => {
             vec![Some(edges.on(&gpu).softmax_backward(output, gradient))]
         }
-        Operation::Combine { .. } | Operation::LeakyRelu(_) => unreachable!("{CPU_ONLY}"),
+        Operation::EdgeDot { edges, .. } => vec![
+            needed[0].then(|| edges.on(&gpu).weighted_sum_to_x(gradient, &inputs[1])),
+            needed[1].then(|| edges.on(&gpu).weighted_sum(x, gradient)),
+        ],
+        Operation::Combine { .. }
+        | Operation::LeakyRelu(_)
+        | Operation::AdditiveScores { .. }
+        | Operation::RectifiedSum(_)
+        | Operation::BatchNorm { .. } => unreachable!("{CPU_ONLY}"),
         Operation::Dense { activation, .. } => {
             let before = dense::undo_activation(output, gradient, *activation);
             let [to_x, to_weight] = dense::multiply_backward(x, &inputs[1], &before, needed);

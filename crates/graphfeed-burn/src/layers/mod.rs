@@ -3,10 +3,14 @@
 //! A layer takes a row per source and gives a row per destination. It applies its [`Activation`]
 //! itself, because doing so in the same pass over memory is most of its speed.
 
+mod dense;
 mod embedding;
 mod gat;
+mod gin;
 mod linear;
 mod linear_part;
+mod normalize;
+mod rgat;
 mod rgcn;
 
 use burn::{
@@ -14,12 +18,16 @@ use burn::{
     module::Param,
     tensor::{Device, TensorData},
 };
+pub use dense::Dense;
 pub use embedding::Embedding;
-pub use gat::Gat;
+pub use gat::{Gat, Gatv2};
+pub use gin::{Gin, GinRelation};
 use graphfeed_graph::random::{self, Rng};
 pub use linear::{ClusterGcn, Gcn, Sage};
 pub use linear_part::LinearPart;
+pub use normalize::{BatchNorm, LayerNorm, RowNorm};
 use rand::RngExt;
+pub use rgat::{Rgat, Scoring};
 pub use rgcn::Rgcn;
 
 use crate::{Activation, Adjacency};

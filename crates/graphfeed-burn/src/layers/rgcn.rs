@@ -23,7 +23,7 @@ pub struct Rgcn {
     /// For each node type, `[outputs]`.
     pub biases: Vec<Param<Tensor<1>>>,
     #[module(skip)]
-    ends: Vec<[NodeType; 2]>,
+    pub(super) ends: Vec<[NodeType; 2]>,
 }
 
 impl Rgcn {
@@ -54,24 +54,11 @@ impl Rgcn {
         adjacency: &TypedAdjacency,
         activation: Activation,
     ) -> Vec<Tensor<2>> {
-        assert!(self.fits(adjacency), "the layer was made for other node types or relations");
-        let activation = activation.next_use();
-        let output = |of: NodeType| {
-            let (x, own) = (xs[of.0].clone(), self.own[of.0].val());
-            if adjacency.destinations(of) == 0 {
-                return Tensor::zeros([0, own.dims()[1]], (&x.device(), x.dtype()));
-            }
-            let mut sum = product(adjacency.own_rows(of, x), own);
+        self.combine(xs, adjacency, activation, |of, xs, mut sum| {
             let mut messages = Messages::default();
-            let relations = self.ends.iter().zip(&self.relations).zip(adjacency.relations());
-            for (([from, to], weight), edges) in relations {
-                // Added loops count even where there are no edges.
-                let is_idle = edges.edges().edges() == 0 && edges.edges().loop_weights().is_none();
-                if *to != of || is_idle {
-                    continue;
-                }
+            for (relation, from, edges) in adjacency.arriving(of, &self.ends) {
                 let edges = &edges.expecting(Norm::Mean);
-                let (x, weight) = (xs[from.0].clone(), weight.val());
+                let (x, weight) = (xs[from.0].clone(), self.relations[relation].val());
                 if self.ends.len() > MANY_RELATIONS && edges.edges().loop_weights().is_none() {
                     messages.add(x, edges.edges(), weight);
                     continue;
@@ -83,10 +70,25 @@ impl Rgcn {
                         false => product(ops::aggregate(x, edges), weight),
                     };
             }
-            let sum = messages.added_to(sum);
+            messages.added_to(sum)
+        })
+    }
+
+    /// For each type, `activation(add_messages(type, xs, own rows × own weights) + bias)`.
+    #[track_caller]
+    pub(super) fn combine(
+        &self,
+        xs: Vec<Tensor<2>>,
+        adjacency: &TypedAdjacency,
+        activation: Activation,
+        add_messages: impl Fn(NodeType, &[Tensor<2>], Tensor<2>) -> Tensor<2>,
+    ) -> Vec<Tensor<2>> {
+        assert!(self.fits(adjacency), "the layer was made for other node types or relations");
+        let activation = activation.next_use();
+        adjacency.map_types(&xs, self.biases[0].dims()[0], |of, own| {
+            let sum = add_messages(of, &xs, product(own, self.own[of.0].val()));
             ops::activate(sum, Some(self.biases[of.0].val()), activation.for_tensor(of.0))
-        };
-        (0..xs.len()).map(NodeType).map(output).collect()
+        })
     }
 }
 
@@ -129,6 +131,6 @@ impl Messages {
     }
 }
 
-fn product(x: Tensor<2>, weight: Tensor<2>) -> Tensor<2> {
+pub(super) fn product(x: Tensor<2>, weight: Tensor<2>) -> Tensor<2> {
     ops::dense(x, weight, None, Activation::NONE)
 }

@@ -7,7 +7,7 @@ use burn::{
 };
 use graphfeed_burn::{
     Activation, Noise,
-    layers::{ClusterGcn, Gat, Gcn, Init, Layer, Rgcn, Sage},
+    layers::{ClusterGcn, Gat, Gatv2, Gcn, Gin, Init, Layer, Rgcn, Sage},
     ops, plain, tensor_from,
 };
 use graphfeed_graph::{Features, NodeType, SparseTable};
@@ -136,4 +136,17 @@ fn the_gradient_of_zeros_is_whole_unless_a_relu_ignores_it() {
     let detached = ops::activate(input, None, relu).detach().require_grad();
     let found = detached.grad(&backward(detached.clone())).unwrap();
     assert_close(&array(found), &slopes.dot(&weight.t()), 1e-5, "of the hidden rows");
+}
+
+#[test]
+fn gatv2_and_gin() {
+    check(|inputs, outputs, init| Gatv2::new(inputs, outputs, 2, init));
+    check(|inputs, outputs, init| Gin::new(inputs, outputs, 0, init));
+}
+
+#[test]
+fn dropout_on_sparse_rows_has_the_mask_of_dense_ones() {
+    let dropped = |x: Tensor<2>| array(ops::dropout(x, 0.4, Noise::new(7)));
+    let x = tensor_from(sparse(90, 100), &device());
+    assert_close(&dropped(x.clone()), &dropped(tensor(&array(x))), 1e-6, "dropout");
 }

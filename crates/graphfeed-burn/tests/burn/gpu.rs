@@ -12,7 +12,7 @@ use burn::{
 };
 use graphfeed_burn::{
     Activation, Adjacency, GraphBatch, Noise, Uploader, adam_step,
-    layers::{ClusterGcn, Gat, Gcn, Init, Layer, Sage},
+    layers::{BatchNorm, ClusterGcn, Gat, Gcn, Init, Layer, Sage},
     open_gpu, ops, wait_for,
 };
 use graphfeed_graph::{Dataset, Edges, GraphBuilder, NodeId, random};
@@ -114,6 +114,28 @@ fn sum_mean_and_max() {
         let tied_and_negative = random_array(1, shape).mapv(|value| (2.0 * value).round() - 3.0);
         check_on("max with ties", &[tied_and_negative], |x| ops::max(x[0].clone(), edges));
     }
+}
+
+#[test]
+fn operations_on_edges_and_batch_norm() {
+    for edges in &blocks(Norm::Mean)[..2] {
+        let (rows, count) = ([edges.edges().source_rows(), 8], edges.edges().edges());
+        check("at_sources", &[rows], |x| ops::at_sources(x[0].clone(), edges));
+        check("at_destinations", &[rows], |x| ops::at_destinations(x[0].clone(), edges));
+        check("max_edges", &[[count, 8]], |x| ops::max_edges(x[0].clone(), edges));
+        check("edge_dot", &[rows; 2], |x| ops::edge_dot(x[0].clone(), x[1].clone(), 2, edges));
+        check("additive_scores", &[rows, rows, [1, 8]], |x| {
+            let (ends, attention) = ([x[0].clone(), x[1].clone()], x[2].clone().squeeze_dim(0));
+            ops::additive_scores(ends, attention, 2, 0.2, edges)
+        });
+        check("rectified_sum", &[rows, [count, 4], [4, 8]], |x| {
+            ops::rectified_sum(x[0].clone(), x[1].clone(), x[2].clone(), edges)
+        });
+    }
+    check("batch norm", &[[40, 8]], |x| {
+        let norm = BatchNorm::new(8, &mut Init::new(0, &x[0].device()));
+        norm.forward(x[0].clone(), Activation::RELU.with_dropout(0.5, Noise::new(1)))
+    });
 }
 
 #[test]

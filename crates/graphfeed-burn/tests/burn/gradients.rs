@@ -3,7 +3,7 @@
 use burn::{Tensor, module::Param, tensor::activation::sigmoid};
 use graphfeed_burn::{
     Activation, Decoder, Noise, TypedAdjacency,
-    layers::{ClusterGcn, Embedding, Gat, Gcn, Init, Layer, Rgcn, Sage},
+    layers::{BatchNorm, ClusterGcn, Embedding, Gat, Gcn, Init, Layer, Rgcn, Sage},
     ops,
 };
 use graphfeed_graph::{NodeId, NodeType};
@@ -64,6 +64,32 @@ fn sparse_operations() {
 }
 
 #[test]
+fn operations_on_edges() {
+    for seed in 0..2 {
+        let block = &random_block(seed, 9, 6);
+        let edges = block.edges().edges();
+        check("at_sources", &[[9, 3]], |x| ops::at_sources(x[0].clone(), block));
+        check("at_destinations", &[[9, 3]], |x| ops::at_destinations(x[0].clone(), block));
+        for reduce in [ops::sum_edges, ops::mean_edges, ops::max_edges, ops::aggregate_edges] {
+            check("a reduction of edges", &[[edges, 2]], |x| reduce(x[0].clone(), block));
+        }
+        check("edge_dot", &[[9, 6]; 2], |x| ops::edge_dot(x[0].clone(), x[1].clone(), 2, block));
+        // Odd columns lie above the kink and even ones below it, so that no step crosses it.
+        let apart = |x: &Tensor<2>| {
+            let shifts = |(_, column)| if column % 2 == 0 { -4.0 } else { 4.0 };
+            x.clone() + tensor(&Array2::from_shape_fn(x.dims(), shifts))
+        };
+        check("additive_scores", &[[9, 6], [9, 6], [1, 6]], |x| {
+            let (ends, attention) = ([apart(&x[0]), x[1].clone()], x[2].clone().squeeze_dim(0));
+            ops::additive_scores(ends, attention, 2, 0.2, block)
+        });
+        check("rectified_sum", &[[9, 4], [edges, 2], [2, 4]], |x| {
+            ops::rectified_sum(apart(&x[0]), x[1].clone(), x[2].clone(), block)
+        });
+    }
+}
+
+#[test]
 fn dense_operations() {
     let vector = |row: &Tensor<2>| row.clone().squeeze_dim::<1>(0);
     for base in [Activation::NONE, Activation::RELU] {
@@ -74,6 +100,14 @@ fn dense_operations() {
         check("activate", &[[6, 5], [1, 5]], |x| {
             ops::activate(x[0].clone(), Some(vector(&x[1])), activation)
         });
+        for rows in [6, 1] {
+            check("batch norm", &[[rows, 5], [1, 5], [1, 5]], |x| {
+                let [gain, bias] = [&x[1], &x[2]].map(|row| param(&vector(row)));
+                let norm =
+                    BatchNorm { gain, bias, ..BatchNorm::new(5, &mut Init::new(0, &device())) };
+                norm.forward(x[0].clone(), activation)
+            });
+        }
         check("layer_norm", &[[6, 5], [1, 5], [1, 5]], |x| {
             ops::layer_norm(x[0].clone(), vector(&x[1]), vector(&x[2]), activation)
         });

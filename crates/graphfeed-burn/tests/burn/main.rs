@@ -7,6 +7,7 @@ mod gpu;
 mod gradients;
 mod loading;
 mod masks;
+mod messages;
 mod norms;
 mod sparse;
 mod support;

@@ -1,7 +1,8 @@
-//! Features as a model in bf16 reads them.
+//! Copies of features in the form that a model reads: in f32, or rounded to bf16.
 
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use graphfeed_kernels::round;
 use half::{bf16, slice::HalfFloatSliceExt};
 use rayon::prelude::*;
@@ -24,14 +25,32 @@ pub fn rounded(features: &Arc<dyn Features>) -> Result<Arc<dyn Features>> {
     if features.paging().is_some() || rows * width > MOST_COPIED_VALUES {
         return Ok(Arc::new(Rounded(features.clone())));
     }
-    let (mut values, piece) = (memory::try_zeroed(rows * width)?, PIECE_VALUES.div_ceil(width));
-    let rows = Vec::from_iter(0..rows as u32);
+    Ok(Arc::new(copied(&**features, round)?))
+}
+
+impl Table {
+    /// All of `features` in memory, in f32, however they are computed or held.
+    pub fn written_out(features: &dyn Features) -> Result<Self> {
+        copied(features, |wide, out: &mut [f32]| out.copy_from_slice(wide))
+    }
+}
+
+fn copied<T: Pod + Send>(
+    features: &dyn Features,
+    convert: impl Fn(&[f32], &mut [T]) + Sync,
+) -> Result<Table>
+where
+    Values: From<Vec<T>>,
+{
+    let (rows, width) = (Vec::from_iter(0..features.rows() as u32), features.width().max(1));
+    let (mut values, piece) =
+        (memory::try_zeroed(rows.len() * width)?, PIECE_VALUES.div_ceil(width));
     let tasks = rows.par_chunks(piece).zip(values.par_chunks_mut(piece * width));
-    tasks.try_for_each_init(Vec::new, |wide, (rows, out): (_, &mut [bf16])| {
+    tasks.try_for_each_init(Vec::new, |wide, (rows, out)| {
         wide.resize(out.len(), 0.0);
-        features.gather(rows, wide).map(|()| round(wide, out))
+        features.gather(rows, wide).map(|()| convert(wide, out))
     })?;
-    Ok(Arc::new(Table::unscanned(values.into(), width)?))
+    Table::unscanned(values.into(), width)
 }
 
 #[derive(Debug)]

@@ -1,9 +1,12 @@
-use std::{ops::Range, sync::OnceLock};
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 use rayon::prelude::*;
 
 use super::edges::{Compressed, select};
-use crate::{Columns, Csr, Edges, Error, NodeId, NodeType, Result, Storage};
+use crate::{Columns, Csr, Edges, Error, Features, NodeId, NodeType, Result, Storage};
 
 /// The edges from one node type to another.
 ///
@@ -131,6 +134,15 @@ impl Relation {
     /// The edges' features, whose rows are numbered by edge id.
     pub fn features(&self) -> &Columns {
         &self.edges.features
+    }
+
+    /// The same edges, with their feature of this name replaced by one of as many rows.
+    pub fn with_feature_replaced(&self, name: &str, feature: Arc<dyn Features>) -> Result<Self> {
+        let rows = self.features().get(name)?.rows();
+        Error::check_len(format!("rows of edge feature `{name}`"), rows, feature.rows())?;
+        let mut relation = self.clone();
+        relation.edges.features.replace(name, feature);
+        Ok(relation)
     }
 
     /// With each edge's reverse added and repeats merged. Both ends must have one type.

@@ -22,6 +22,7 @@ impl Config {
         dataset.fold = dataset.fold.or(then.fold);
         dataset.as_stored |= then.as_stored;
         dataset.first_release |= then.first_release;
+        self.model.edge_weights &= !then.first_release;
         if dataset.normalize == Normalize::Auto {
             dataset.normalize = then.normalize;
         }
@@ -52,6 +53,7 @@ pub(super) fn migrate(config: &mut Config, file: &Path) {
     let named = metrics.split(',').find_map(|heading| heading.strip_prefix("val_"));
     config.train.metric.get_or_insert(named.unwrap_or(usual).into());
     config.dataset.split_seed.get_or_insert(config.seed);
+    config.model.edge_weights = false;
     config.dataset.as_stored = true;
     config.dataset.first_release = true;
     config.links.unseen_apart.get_or_insert(!is_link);

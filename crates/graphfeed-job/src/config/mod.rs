@@ -19,9 +19,9 @@ pub use graphfeed_sample::WalkOptions;
 pub use links::LinksConfig;
 pub use loader::LoaderConfig;
 pub(crate) use model::MOST_LAYERS;
-pub use model::{ModelConfig, ModelKind, NormKind};
+pub use model::{ModelConfig, ModelKind, NormKind, NormalizationKind};
 pub use partition::PartitionConfig;
 pub use tables::Config;
-pub use train::{ClassWeights, PrecisionKind, TaskKind, TrainConfig};
+pub use train::{ClassWeights, PrecisionKind, Schedule, TaskKind, TrainConfig};
 
 pub use crate::samplers::{kinds::*, table::SamplerTable};

@@ -16,6 +16,21 @@ pub enum NormKind {
     Diagonal,
     /// Each edge counts 1.
     None,
+    /// The sum over all in-edges, estimated from the batch's.
+    Sum,
+}
+
+/// The values of `model.normalization`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NormalizationKind {
+    /// Each row is standardised.
+    Layer,
+    /// Each column is standardised, over the batch.
+    Batch,
+    /// Nothing is.
+    None,
 }
 
 /// The values of `model.kind`.
@@ -33,6 +48,12 @@ pub enum ModelKind {
     Gat,
     /// GraphSAGE with weights for each relation (R-GCN).
     Rgcn,
+    /// Attention whose ranking of a node's sources depends on that node.
+    Gatv2,
+    /// Graph isomorphism layers, which read edge features.
+    Gin,
+    /// A perceptron that reads no edges, to show what the graph adds.
+    Mlp,
 }
 
 impl ModelKind {
@@ -44,15 +65,39 @@ impl ModelKind {
             Self::Sage => "sage",
             Self::Gat => "gat",
             Self::Rgcn => "rgcn",
+            Self::Gatv2 => "gatv2",
+            Self::Gin => "gin",
+            Self::Mlp => "mlp",
         }
+    }
+
+    /// Whether it learns how much each edge counts.
+    pub fn attends(self) -> bool {
+        matches!(self, Self::Gat | Self::Gatv2)
+    }
+
+    /// Whether it reads edges at all.
+    pub fn reads_edges(self) -> bool {
+        self != Self::Mlp
+    }
+
+    /// Whether it reads the edges' features, where they have any.
+    pub fn reads_edge_features(self) -> bool {
+        self == Self::Gin
+    }
+
+    /// Whether its layers on a plain graph begin with a sum that no weight of theirs enters.
+    pub fn starts_by_aggregating(self) -> bool {
+        matches!(self, Self::ClusterGcn | Self::Gcn | Self::Sage | Self::Rgcn)
     }
 
     pub(super) fn norm(self) -> NormKind {
         match self {
             Self::ClusterGcn => NormKind::Diagonal,
             Self::Gcn => NormKind::Symmetric,
-            Self::Sage | Self::Rgcn => NormKind::Mean,
-            Self::Gat => NormKind::None,
+            Self::Sage | Self::Rgcn | Self::Mlp => NormKind::Mean,
+            Self::Gat | Self::Gatv2 => NormKind::None,
+            Self::Gin => NormKind::Sum,
         }
     }
 }
@@ -70,7 +115,16 @@ pub struct ModelConfig {
     pub hidden: usize,
     /// The dropout rate after each hidden layer.
     pub dropout: f64,
-    /// GAT: the heads of a hidden layer, which share its width.
+    /// The dropout rate on the first layer's input.
+    pub input_dropout: f64,
+    /// Adds each layer's input to its output, through a matrix where their widths differ.
+    pub residual: bool,
+    /// What standardises each hidden layer; unset, layer norm for `gin` and a plain graph's
+    /// `cluster_gcn`, and else nothing.
+    pub normalization: Option<NormalizationKind>,
+    /// Whether an edge with a weight counts as that many copies of the edge.
+    pub edge_weights: bool,
+    /// Attention: the heads of a hidden layer, which share its width.
     pub heads: usize,
     /// Computes the first layer's aggregation once, over each node's whole neighbourhood.
     pub precompute: bool,
@@ -86,6 +140,10 @@ impl Default for ModelConfig {
             layers: None,
             hidden: 256,
             dropout: 0.5,
+            input_dropout: 0.0,
+            residual: false,
+            normalization: None,
+            edge_weights: true,
             heads: 4,
             precompute: false,
             embedding: 64,
@@ -95,25 +153,26 @@ impl Default for ModelConfig {
 
 impl ModelConfig {
     pub(super) fn check(&self, kind: ModelKind) -> Result<()> {
-        let Self { hidden, heads, dropout, .. } = *self;
+        let Self { hidden, heads, dropout, input_dropout, .. } = *self;
         within("model.layers", self.layers, 1..=MOST_LAYERS)?;
         within("model.hidden", hidden, 1..=16384)?;
         within("model.embedding", self.embedding, 0..=16384)?;
         within("model.heads", heads, 1..=1024)?;
-        ensure!(
-            (0.0..1.0).contains(&dropout),
-            "`model.dropout` is {dropout}, but must be at least 0 and below 1"
-        );
-        if kind == ModelKind::Gat {
+        for (key, rate) in [("dropout", dropout), ("input_dropout", input_dropout)] {
             ensure!(
-                hidden.is_multiple_of(heads),
-                "`model.hidden` is {hidden}, but must be a multiple of `model.heads`, which is {heads}"
-            );
-            ensure!(
-                !self.precompute,
-                "`model.precompute` does not suit `gat`, which learns its edge weights"
+                (0.0..1.0).contains(&rate),
+                "`model.{key}` is {rate}, but must be at least 0 and below 1"
             );
         }
+        ensure!(
+            !kind.attends() || hidden.is_multiple_of(heads),
+            "`model.hidden` is {hidden}, but must be a multiple of `model.heads`, which is {heads}"
+        );
+        ensure!(
+            !self.precompute || kind.starts_by_aggregating(),
+            "`model.precompute` does not suit `{}`, whose layers do not start with a fixed sum over edges",
+            kind.name()
+        );
         Ok(())
     }
 }

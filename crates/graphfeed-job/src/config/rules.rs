@@ -3,7 +3,7 @@
 use graphfeed_sample::Norm;
 
 use super::{Config, ModelKind, NormKind};
-use crate::{Result, ensure, samplers::recipe::fanouts_for, tasks};
+use crate::{Result, ensure, tasks};
 
 impl Config {
     /// The model's kind: Cluster-GCN's for cluster batches, else GraphSAGE.
@@ -19,9 +19,11 @@ impl Config {
         self.model.layers.or(hops).unwrap_or(tasks::of(self).default_layers())
     }
 
-    /// The fan-outs, from the seeds outward: 15, 10, then 5 for each further layer.
+    /// The fan-outs, from the seeds outward: 15, 10, then 5 for each further layer; or 0 for `mlp`.
     pub fn fanouts(&self) -> Vec<i32> {
-        fanouts_for(&self.sampler.hops().fanouts, self.layers())
+        let usual = if self.model_kind().reads_edges() { &[15, 10, 5][..] } else { &[0] };
+        let default = || (0..self.layers()).map(|hop| usual[hop.min(usual.len() - 1)]).collect();
+        self.sampler.hops().fanouts.clone().unwrap_or_else(default)
     }
 
     /// How edges are weighted: as the model's kind needs.
@@ -31,6 +33,7 @@ impl Config {
             NormKind::Symmetric => Norm::Symmetric,
             NormKind::Diagonal => Norm::Diagonal { lambda: self.sampler.lambda as f32 },
             NormKind::None => Norm::None,
+            NormKind::Sum => Norm::Sum,
         }
     }
 
@@ -57,7 +60,7 @@ impl Config {
         self.loader.check()?;
         self.model.check(self.model_kind())?;
         self.train.check()?;
-        let is_mean = self.norm() == Norm::Mean && self.model_kind() != ModelKind::Gat;
+        let is_mean = self.norm() == Norm::Mean && !self.model_kind().attends();
         self.sampler.recipe().check_model(is_mean && !self.model.precompute)?;
         tasks::of(self).check(self)?;
         let (layers, hops) = (self.layers(), self.fanouts().len());

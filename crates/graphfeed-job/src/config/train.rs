@@ -32,6 +32,27 @@ pub enum ClassWeights {
     Balanced,
 }
 
+/// The values of `train.schedule`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Schedule {
+    /// The learning rate stays.
+    Constant,
+    /// It falls along half a cosine, to 0 at the end of the last epoch.
+    Cosine,
+}
+
+impl Schedule {
+    /// The share of the learning rate, once this share of all steps is done.
+    pub fn factor(self, done: f64) -> f64 {
+        match self {
+            Self::Constant => 1.0,
+            Self::Cosine => (1.0 + (std::f64::consts::PI * done).cos()) / 2.0,
+        }
+    }
+}
+
 /// The values of `train.precision`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -67,6 +88,8 @@ pub struct TrainConfig {
     pub epochs: usize,
     /// Adam's step size.
     pub learning_rate: f64,
+    /// How that changes from step to step.
+    pub schedule: Schedule,
     /// Adam's L2 penalty.
     pub weight_decay: f64,
     /// The batches, on each rank, whose gradients are averaged for one step.
@@ -95,6 +118,7 @@ impl Default for TrainConfig {
             class_weights: ClassWeights::None,
             epochs: 50,
             learning_rate: 0.003,
+            schedule: Schedule::Constant,
             weight_decay: 0.0,
             accumulate: 1,
             eval_every: 1,

@@ -3,16 +3,11 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use graphfeed_datasets::{DatasetConfig, FileReport};
-use graphfeed_graph::{
-    Dataset, Features, INPUT_FEATURE, NodeId, NodeType, Normalize, Normalizer, Table, Values,
-    memory,
-};
-use rayon::prelude::*;
+use graphfeed_graph::{Dataset, INPUT_FEATURE, NodeId, NodeType, Normalize, Normalizer, Table};
 use serde::{Deserialize, Serialize};
 
+use super::edge_features;
 use crate::{Result, ensure};
-
-const ROWS_A_TASK: usize = 1024;
 
 /// How a job's features were made. A run keeps it, so that new data gets the same treatment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,6 +19,9 @@ pub struct Preprocessing {
     pub feature_names: Vec<String>,
     /// One for each node type.
     pub normalizers: Vec<Normalizer>,
+    /// One for each relation, if the model reads edge features.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edge_normalizers: Vec<Normalizer>,
     /// In a typed graph, the node type that has the labels. New data may have none to show it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labelled_type: Option<String>,
@@ -100,6 +98,10 @@ impl Preprocessing {
     }
 
     pub(crate) fn normalize(&self, mut dataset: Dataset) -> Result<Dataset> {
+        if !self.edge_normalizers.is_empty() {
+            let graph = edge_features::normalize(dataset.graph(), &self.edge_normalizers)?;
+            dataset = dataset.with_graph(graph)?;
+        }
         let graph = dataset.graph().clone();
         for (of, (set, normalizer)) in graph.node_sets().iter().zip(&self.normalizers).enumerate() {
             if let Some(raw) = set.features().find(INPUT_FEATURE) {
@@ -107,20 +109,12 @@ impl Preprocessing {
                 // The loader sums a table in memory in place, which the default must not cost it.
                 let is_in_memory = raw.as_table().is_some_and(|table| table.location().is_none());
                 if is_in_memory && matches!(normalizer, Normalizer::Table { .. }) {
-                    scaled = written_out(&*scaled).unwrap_or(scaled);
+                    // Without room for the copy, rows are scaled as they are gathered.
+                    scaled = Table::written_out(&*scaled).map_or(scaled, |table| Arc::new(table));
                 }
                 dataset = dataset.with_features_of(NodeType(of), scaled)?;
             }
         }
         Ok(dataset)
     }
-}
-
-/// The same features as a table, if there is room for one.
-fn written_out(features: &dyn Features) -> Option<Arc<dyn Features>> {
-    let (rows, width) = (Vec::from_iter(0..features.rows() as u32), features.width());
-    let mut values = memory::try_zeroed::<f32>(rows.len() * width).ok()?;
-    let tasks = rows.par_chunks(ROWS_A_TASK).zip(values.par_chunks_mut(ROWS_A_TASK * width));
-    tasks.try_for_each(|(rows, out)| features.gather(rows, out)).ok()?;
-    Some(Arc::new(Table::unscanned(Values::from(values), width).ok()?))
 }

@@ -1,6 +1,7 @@
 //! A job's data: read, kept within a budget, rescaled, split, and told from other data.
 
 pub mod belonging;
+pub mod edge_features;
 mod features;
 pub mod link_split;
 pub mod memory;

@@ -11,6 +11,9 @@ pub struct Schema {
     node_types: Vec<(String, NodeInput)>,
     /// Each name, with its source and destination type.
     relations: Vec<(String, [usize; 2])>,
+    /// For each relation, the columns of edge features that the model reads; empty if it reads none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    edge_features: Vec<usize>,
 }
 
 /// What the first layer reads of one node type.
@@ -49,7 +52,29 @@ impl Schema {
             relations: relations
                 .map(|edges| (edges.name().into(), [edges.source().0, edges.destination().0]))
                 .collect(),
+            edge_features: Vec::new(),
         }
+    }
+
+    /// The same, for a model that reads the edge features of `graph`.
+    pub fn with_edge_features(self, graph: &Graph) -> Self {
+        let features = graph.relations().iter().map(|edges| edges.features().find(INPUT_FEATURE));
+        let widths = Vec::from_iter(features.map(|x| x.map_or(0, |x| x.width())));
+        if widths.iter().all(|&width| width == 0) {
+            self
+        } else {
+            Self { edge_features: widths, ..self }
+        }
+    }
+
+    /// The columns of edge features that the model reads of a relation.
+    pub fn edge_features(&self, relation: usize) -> usize {
+        self.edge_features.get(relation).copied().unwrap_or(0)
+    }
+
+    /// Whether it reads any.
+    pub fn has_edge_features(&self) -> bool {
+        !self.edge_features.is_empty()
     }
 
     /// One node type with this many features, and one relation.
@@ -57,6 +82,7 @@ impl Schema {
         Self {
             node_types: vec![(String::new(), NodeInput::Features(features))],
             relations: vec![(String::new(), [0, 0])],
+            edge_features: Vec::new(),
         }
     }
 
@@ -92,6 +118,13 @@ impl Schema {
             found == expected || self.is_plain() && data.is_plain(),
             "the data has the types and relations [{found}], but the run had [{expected}]"
         );
+        for (index, (name, _)) in self.relations.iter().enumerate() {
+            let (found, expected) = (data.edge_features(index), self.edge_features(index));
+            ensure!(
+                found == expected || expected == 0,
+                "the data has {found} edge features for `{name}`, but the run had {expected}"
+            );
+        }
         for ((name, then), (_, now)) in self.node_types.iter().zip(&data.node_types) {
             let width = |input: &_| if let NodeInput::Features(width) = input { *width } else { 0 };
             let (found, expected) = (width(now), width(then));

@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use graphfeed_sample::{NeighborSampler, Sampler};
 use serde::{Deserialize, Serialize};
 
-use super::recipe::{Inputs, MOST_SEEDS, Recipe, check_fanouts, fanouts_for};
+use super::recipe::{Inputs, MOST_SEEDS, Recipe, check_fanouts};
 use crate::{Error, Result, ensure, error::within};
 
 /// The keys of LABOR, which neighbour sampling has too.
@@ -40,7 +40,7 @@ pub struct NeighborConfig {
 
 impl HopConfig {
     fn build(&self, new: fn(Vec<i32>) -> NeighborSampler, on: &Inputs) -> Result<NeighborSampler> {
-        let mut sampler = new(fanouts_for(&self.fanouts, on.layers));
+        let mut sampler = new(on.fanouts.to_vec());
         for (relation, fanouts) in &self.relation_fanouts {
             sampler = sampler.with_fanouts(relation, fanouts.iter().copied());
         }

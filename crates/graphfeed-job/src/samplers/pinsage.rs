@@ -6,7 +6,7 @@ use graphfeed_graph::{Dataset, Edges, GraphBuilder};
 use graphfeed_sample::{PinSageSampler, RestartOptions, Sampler, Stride};
 use serde::{Deserialize, Serialize};
 
-use super::recipe::{Inputs, MOST_SEEDS, Recipe, check_fanouts, fanouts_for};
+use super::recipe::{Inputs, MOST_SEEDS, Recipe, check_fanouts};
 use crate::{Result, ensure, error::within};
 
 /// The keys of PinSAGE.
@@ -36,7 +36,7 @@ impl Default for PinSageConfig {
 }
 
 impl PinSageConfig {
-    fn build(&self, &Inputs { dataset, layers, .. }: &Inputs) -> Result<PinSageSampler> {
+    fn build(&self, &Inputs { dataset, fanouts, .. }: &Inputs) -> Result<PinSageSampler> {
         let walks = RestartOptions {
             probability: self.restart,
             total_length: self.visits,
@@ -44,8 +44,7 @@ impl PinSageConfig {
             stride: if self.two_hops { Stride::TwoHops } else { Stride::OneHop },
             weighted: self.weighted,
         };
-        let fanouts = fanouts_for(&self.fanouts, layers).into_iter();
-        let fanouts = fanouts.map(|n| n.try_into().unwrap_or(usize::MAX));
+        let fanouts = fanouts.iter().map(|&n| n.try_into().unwrap_or(usize::MAX));
         Ok(PinSageSampler::new(dataset.graph(), dataset.target(), fanouts, &walks)?)
     }
 }
@@ -73,7 +72,7 @@ impl Recipe for PinSageConfig {
     fn check_model(&self, takes_means: bool) -> Result<()> {
         ensure!(
             takes_means,
-            "`pinsage` averages by visit counts, so it needs `sampler.norm = \"mean\"`, and suits neither `gat` nor `model.precompute`"
+            "`pinsage` averages by visit counts, so it needs `sampler.norm = \"mean\"`, and suits neither attention nor `model.precompute`"
         );
         Ok(())
     }

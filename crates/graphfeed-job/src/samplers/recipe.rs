@@ -13,14 +13,14 @@ use crate::{
 };
 
 pub(super) const MOST_SEEDS: usize = u32::MAX as usize;
-const DEFAULT_FANOUTS: [i32; 3] = [15, 10, 5];
 
 /// What a sampler is made from.
 pub(crate) struct Inputs<'a> {
     /// The data to sample.
     pub dataset: &'a Dataset,
     pub seed: u64,
-    pub layers: usize,
+    /// As written, or else the default ones.
+    pub fanouts: &'a [i32],
     /// Whether the seeds have query times.
     pub timed: bool,
     /// Whether features are read from disk.
@@ -78,12 +78,6 @@ pub(crate) trait Recipe {
     fn evaluation_set(&self, inputs: &Inputs) -> Result<Dataset> {
         Ok(inputs.dataset.clone())
     }
-}
-
-/// The fan-outs as written, or else the default ones for this many layers.
-pub(crate) fn fanouts_for(written: &Option<Vec<i32>>, layers: usize) -> Vec<i32> {
-    let default = |hop: usize| DEFAULT_FANOUTS[hop.min(DEFAULT_FANOUTS.len() - 1)];
-    written.clone().unwrap_or_else(|| (0..layers).map(default).collect())
 }
 
 pub(super) fn check_fanouts(key: &str, fanouts: &[i32]) -> Result<()> {

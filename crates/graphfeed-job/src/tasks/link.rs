@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use graphfeed_graph::{Dataset, NodeId, NodeType};
+use graphfeed_graph::{Dataset, Graph, NodeId, NodeType};
 use graphfeed_loader::{Loader, LoaderBuilder};
 use graphfeed_sample::{Links, Sampler};
 
@@ -67,6 +67,10 @@ impl TaskData for LinkPrediction {
 
     fn training_set(&self, data: &Prepared) -> Result<Dataset> {
         Ok(Dataset::new(data.links()?.split.train.graph().clone()))
+    }
+
+    fn training_graph(&self, data: &Prepared) -> Result<Graph> {
+        Ok(data.split_links()?.split.train.graph().clone())
     }
 
     fn is_timed(&self, data: &Prepared) -> Result<bool> {

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use graphfeed_graph::{Dataset, NodeId, NodeType};
+use graphfeed_graph::{Dataset, Graph, NodeId, NodeType};
 use graphfeed_loader::{Loader, LoaderBuilder};
 use graphfeed_sample::{Links, Sampler};
 
@@ -52,6 +52,11 @@ pub(crate) trait TaskData {
     /// What training may see.
     fn training_set(&self, Prepared { config, dataset, .. }: &Prepared) -> Result<Dataset> {
         Ok(if config.sampler.inductive { dataset.training_subgraph()? } else { dataset.clone() })
+    }
+
+    /// The edges of that, which may be asked for before the features are final.
+    fn training_graph(&self, data: &Prepared) -> Result<Graph> {
+        Ok(self.training_set(data)?.graph().clone())
     }
 
     /// Whether the seeds have query times.

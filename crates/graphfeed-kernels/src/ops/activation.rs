@@ -57,15 +57,23 @@ impl Activation {
     }
 
     /// Multiplies row number `row` by its dropout mask.
-    ///
-    /// Each value's random number is a hash of its place, in 32 bits so that it vectorises.
     #[inline(always)]
     pub fn mask(self, row: usize, values: &mut [f32]) {
+        self.mask_columns(row, values.iter_mut().enumerate());
+    }
+
+    /// Each value's random number is a hash of its place, in 32 bits so that it vectorises.
+    #[inline(always)]
+    pub(crate) fn mask_columns<'a>(
+        self,
+        row: usize,
+        values: impl Iterator<Item = (usize, &'a mut f32)>,
+    ) {
         if !self.drops() {
             return;
         }
         let start = value_at(self.key, row as u64) as u32;
-        for (column, value) in values.iter_mut().enumerate() {
+        for (column, value) in values {
             let bits = start.wrapping_add((column as u32).wrapping_mul(0x9e37_79b9));
             let bits = (bits ^ (bits >> 16)).wrapping_mul(0x21f0_aaad);
             let bits = (bits ^ (bits >> 15)).wrapping_mul(0x735a_2d97);

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Per-edge values that `fill(destination, its edges, their values)` writes, in parallel.
-fn by_destination(
+pub(super) fn by_destination(
     edges: Sparse,
     heads: usize,
     fill: impl Fn(usize, Range<usize>, &mut [f32]) + Sync,

@@ -10,13 +10,15 @@
 mod activation;
 mod aggregate;
 mod attention;
+mod batch_norm;
 mod dense;
 mod layer_norm;
 mod loss;
+mod messages;
 mod noise;
 mod sparse_input;
 
 pub use self::{
-    activation::*, aggregate::*, attention::*, dense::*, layer_norm::*, loss::*, noise::Noise,
-    sparse_input::*,
+    activation::*, aggregate::*, attention::*, batch_norm::*, dense::*, layer_norm::*, loss::*,
+    messages::*, noise::Noise, sparse_input::*,
 };

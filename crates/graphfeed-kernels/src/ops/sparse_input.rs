@@ -1,4 +1,4 @@
-//! [`dense`](super::dense) for an input that is held as its nonzeros.
+//! [`dense`](super::dense) and dropout for an input that is held as its nonzeros.
 
 use super::{Activation, activate_backward};
 use crate::{
@@ -37,6 +37,13 @@ pub fn sparse_dense(
             x.by_row().times_in_place(block).write(rows.clone(), out, outer);
         }
         activation.forward_block(rows, out, &bias);
+    })
+}
+
+/// The dropout of `activation` on the entries of `x`. Its shift stays, so that it stays sparse.
+pub fn sparse_dropout(x: &SparseRows, activation: Activation) -> SparseRows {
+    x.changed(|row, columns, values| {
+        activation.mask_columns(row, columns.iter().map(|&column| column as usize).zip(values));
     })
 }
 

@@ -38,6 +38,13 @@ impl Sparse<'_> {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
 
+    /// The value of an entry of `row`, with that row's factor.
+    #[inline(always)]
+    pub(crate) fn value(&self, row: usize, entry: usize) -> f32 {
+        self.values.map_or(1.0, |values| values.row(entry)[0])
+            * self.row_scales.map_or(1.0, |scales| scales[row])
+    }
+
     /// `N` vectors of one row of the product. `source` loads them for an entry and its column.
     #[inline(always)]
     pub(super) fn sum_row<S: Simd, const N: usize>(

@@ -2,9 +2,9 @@
 
 use std::{ops::Range, sync::Arc};
 
-use graphfeed_graph::{Features, Graph, NodeId, NodeType, Relation, Table};
+use graphfeed_graph::{Features, Graph, NodeId, NodeType, Table};
 use graphfeed_kernels::product::{Product, Sparse};
-use graphfeed_sample::{Buffer, LocalEdges, Matrix, Subgraph};
+use graphfeed_sample::{Buffer, Matrix, Subgraph};
 
 use crate::{Error, Input, Precision, Result};
 
@@ -124,29 +124,4 @@ pub(crate) fn precomputed(
         }
     }
     Ok(Input::Aggregated(joined))
-}
-
-/// For each block and relation, a row per edge. A relation without the feature has no columns.
-pub(crate) fn edge_rows(
-    graph: &Graph,
-    name: &str,
-    subgraph: &Subgraph,
-) -> Result<Vec<Vec<Matrix>>> {
-    let of_relation = |(edges, relation): (&LocalEdges, &Relation)| {
-        let Some(features) = relation.features().find(name) else {
-            return Ok(Matrix::stale(edges.edges(), 0));
-        };
-        let invalid = |message: &str| Error::Invalid(message.into());
-        let ids = edges
-            .ids()
-            .ok_or_else(|| invalid("edge features need a sampler made `with_edge_ids`"))?;
-        let rows: Result<Vec<u32>, _> = ids.iter().map(|&id| id.try_into()).collect();
-        let rows =
-            rows.map_err(|_| invalid("edge features are limited to 2^32 edges a relation"))?;
-        Ok(Matrix::gather(&**features, &rows)?)
-    };
-    let blocks = subgraph.blocks().iter();
-    blocks
-        .map(|block| block.relations.iter().zip(graph.relations()).map(of_relation).collect())
-        .collect()
 }

@@ -1,5 +1,6 @@
 //! What a loader hands out, and how its input and targets are filled in.
 
+pub mod edge_inputs;
 pub mod gather;
 pub mod table;
 pub mod targets;

@@ -12,7 +12,7 @@ use graphfeed_sample::Norm;
 use staged::{Staged, has_same_rows};
 
 use crate::{
-    Error, Input, InputKind, Loader, LoaderBuilder, Result,
+    EdgeInputs, Error, Input, InputKind, Loader, LoaderBuilder, Result,
     batch::gather::tables_of,
     stages::{
         engine::Engine,
@@ -35,6 +35,7 @@ pub struct InputSource {
     /// Only the default names none.
     feature: Option<String>,
     norm: Option<Norm>,
+    edges: EdgeInputs,
     staged: Option<Arc<Staged>>,
     has_other_rows: bool,
 }
@@ -48,6 +49,11 @@ impl InputSource {
     /// The loader's norm, unless a stage of the user's weights the edges.
     pub fn norm(&self) -> Option<Norm> {
         self.norm
+    }
+
+    /// What the loader's batches have of their edges.
+    pub fn edge_inputs(&self) -> EdgeInputs {
+        self.edges.clone()
     }
 
     /// Whether the rows are the data set's own. For stages, that is judged by the first batch.
@@ -83,6 +89,7 @@ impl InputSource {
         if self.norm.is_some() {
             loader = loader.norm(self.norm);
         }
+        let loader = loader.edge_inputs(self.edge_inputs());
         Ok(match (&self.staged, self.feature.as_deref().unwrap_or(INPUT_FEATURE)) {
             (Some(staged), feature) => staged.install(loader, feature),
             (None, INPUT_FEATURE) => loader,
@@ -102,6 +109,7 @@ impl Loader {
         let mut source = InputSource {
             feature: Some(options.feature.clone()),
             norm: stages.has_standard(NORMALIZE).then_some(options.norm.unwrap_or_default()),
+            edges: options.edges.clone(),
             staged: None,
             has_other_rows: options.feature != INPUT_FEATURE,
         };

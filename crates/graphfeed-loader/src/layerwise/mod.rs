@@ -17,7 +17,7 @@ use graphfeed_sample::{
 use streamed::Streamed;
 pub use summed::Summed;
 
-use crate::{Input, Precision, Prefetcher, Result, Window, batch::gather};
+use crate::{EdgeInputs, Input, Precision, Prefetcher, Result, Window, batch::gather};
 
 /// What an edge of a piece costs, in four-byte values.
 const VALUES_PER_EDGE: usize = 6;
@@ -43,15 +43,32 @@ pub type Pieces = Box<dyn Iterator<Item = Result<(Subgraph, Input)>> + Send>;
 pub struct LayerwiseLoader {
     graph: Graph,
     normalization: Arc<Normalization>,
+    edges: EdgeInputs,
+    /// What an edge of a piece costs, with its features and what a layer may make of them.
+    edge_values: usize,
     budget: Budget,
 }
 
 impl LayerwiseLoader {
     /// Prepares sweeps over a graph.
     pub fn new(graph: &Graph, norm: Norm) -> Result<Self> {
-        let normalization = Arc::new(Normalization::new(graph, norm)?);
+        Self::reading(graph, norm, EdgeInputs::default())
+    }
+
+    /// As [`new`](Self::new), for a model that reads more of edges than their ends.
+    pub fn reading(graph: &Graph, norm: Norm, edges: EdgeInputs) -> Result<Self> {
+        let normalization = Arc::new(edges.normalization(graph, Some(norm))?);
+        let edge_values = match edges.feature_width(graph)? {
+            0 => VALUES_PER_EDGE,
+            width => VALUES_PER_EDGE + width + VALUES_PER_OUTPUT,
+        };
         let budget = graph.paging(INPUT_FEATURE).unwrap_or_default().budget;
-        Ok(Self { graph: graph.clone(), normalization, budget })
+        Ok(Self { graph: graph.clone(), normalization, edges, edge_values, budget })
+    }
+
+    /// The edge features of a piece with rows as its input, as a [`Batch`](crate::Batch) has them.
+    pub fn edge_features(&self, piece: &Subgraph) -> Result<Vec<Vec<Matrix>>> {
+        self.edges.rows(&self.graph, piece)
     }
 
     /// One-block subgraphs of a plain graph whose destinations are the distinct `nodes`, in order,
@@ -263,7 +280,7 @@ impl LayerwiseLoader {
             incoming.iter().fold(per_row, |values, relation| {
                 let degree = relation.incoming().degree(node);
                 reads[relation.source().0] += degree;
-                values + degree * VALUES_PER_EDGE
+                values + degree * self.edge_values
             })
         };
         let (mut bounds, mut reads, mut values) = (vec![0], vec![0; sets.len()], 0);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use graphfeed_graph::{Dataset, Features, Graph, NodeId, Paging, rounded};
-use graphfeed_sample::{LocalId, Matrix, Norm, Normalization, Sampler, Seeds, Subgraph};
+use graphfeed_sample::{LocalId, Matrix, Norm, Sampler, Seeds, Subgraph};
 use rand::Rng;
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
@@ -12,8 +12,8 @@ use super::{
     topology::Stages,
 };
 use crate::{
-    Batch, BatchSeeds, Error, Input, InputKind, LayerwiseLoader, LinkTargets, Precision, Result,
-    Size, Targets,
+    Batch, BatchSeeds, EdgeInputs, Error, Input, InputKind, LayerwiseLoader, LinkTargets,
+    Precision, Result, Size, Targets,
     batch::{gather, targets::TargetSet},
     error::task_failure,
     plan::Plan,
@@ -34,7 +34,7 @@ pub(crate) struct Options {
     pub norm: Option<Norm>,
     pub input: InputKind,
     pub feature: String,
-    pub edge_feature: Option<String>,
+    pub edges: EdgeInputs,
     pub prune_for: Option<usize>,
     pub transposes: bool,
     pub precision: Precision,
@@ -119,10 +119,14 @@ fn sample(dataset: &Dataset, sampler: Arc<dyn Sampler>) -> Stage {
 
 fn normalize(dataset: &Dataset, options: &Options) -> Result<Stage> {
     let graph = dataset.graph().clone();
-    let normalization = Normalization::new(&graph, options.norm)?;
+    let normalization = options.edges.normalization(&graph, options.norm)?;
+    let locates = options.edges.needs_positions(&graph);
     Ok(Stage::blocking(NORMALIZE, move |_, (subgraph,): OneSubgraph| {
         let mut subgraph = Arc::unwrap_or_clone(subgraph);
         subgraph.check(&graph)?;
+        if locates {
+            subgraph.locate_edges(&graph)?;
+        }
         normalization.apply(&mut subgraph);
         let size = Size { nodes: subgraph.node_count(), edges: subgraph.edge_count() };
         Ok((subgraph, size))
@@ -187,7 +191,9 @@ fn gather_nodes(dataset: &Dataset, options: &Options, precision: Precision) -> R
         }
         InputKind::Precomputed => {
             let features = features?;
-            let layerwise = LayerwiseLoader::new(graph, options.norm.unwrap_or_default())?;
+            let edges = EdgeInputs { feature: None, ..options.edges };
+            let layerwise =
+                LayerwiseLoader::reading(graph, options.norm.unwrap_or_default(), edges)?;
             let sums = layerwise.aggregate_all(features.clone())?;
             Arc::new(move |subgraph| gather::precomputed(&*features, &*sums, subgraph))
         }
@@ -220,15 +226,10 @@ fn gather_from_disk(input: MakeInput) -> Stage {
 }
 
 fn gather_edges(dataset: &Dataset, options: &Options) -> Result<Stage> {
-    let (graph, name) = (dataset.graph().clone(), options.edge_feature.clone());
-    if let Some(name) = &name
-        && !graph.relations().iter().any(|relation| relation.features().find(name).is_some())
-    {
-        return Err(Error::Invalid(format!("no relation has an edge feature named `{name}`")));
-    }
-    Ok(Stage::blocking("gather_edges", move |_, (subgraph,): OneSubgraph| match &name {
-        Some(name) => Ok((gather::edge_rows(&graph, name, &subgraph)?,)),
-        None => Ok((Vec::new(),)),
+    let (graph, edges) = (dataset.graph().clone(), options.edges.clone());
+    edges.feature_width(&graph)?;
+    Ok(Stage::blocking("gather_edges", move |_, (subgraph,): OneSubgraph| {
+        Ok((edges.rows(&graph, &subgraph)?,))
     }))
 }
 

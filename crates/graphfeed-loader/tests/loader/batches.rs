@@ -120,9 +120,10 @@ fn edge_features_follow_the_users_edge_order() {
             .next()
             .unwrap()
     };
-    let batch = first(NeighborSampler::new([-1]).with_edge_ids()).unwrap();
-    assert_eq!(batch.edge_features[0][0].values(), [10.0, 20.0, 1.0, 21.0]);
-    assert_fails(first(NeighborSampler::new([-1])), "with_edge_ids");
+    for sampler in [NeighborSampler::new([-1]).with_edge_ids(), NeighborSampler::new([-1])] {
+        let batch = first(sampler).unwrap();
+        assert_eq!(batch.edge_features[0][0].values(), [10.0, 20.0, 1.0, 21.0]);
+    }
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! What a sampler returns: nodes, each layer's edges and their weights, and what the batch may see.
 
+mod data_weights;
 pub mod edges;
+pub mod locate;
 pub mod norm;
 mod prune;
 pub mod visibility;

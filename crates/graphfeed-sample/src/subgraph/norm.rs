@@ -1,8 +1,9 @@
-use std::sync::OnceLock;
+use std::{borrow::Cow, ops::Range, sync::OnceLock};
 
 use graphfeed_graph::{Graph, NodeId, Relation, memory};
 use rayon::prelude::*;
 
+use super::data_weights::{self, WeightSums};
 use crate::{
     Buffer, Coverage, LocalEdges, LocalId, Result, Subgraph, Visibility, Weighting, Weights,
     error::ensure, subgraph::edges::check_edge_count,
@@ -28,9 +29,11 @@ pub enum Norm {
     },
     /// Each edge counts 1, so aggregation is a sum.
     None,
+    /// The sum over all in-edges, estimated from those in the batch. For GIN.
+    Sum,
 }
 
-/// A node's in-edges, and how many of them are loops.
+/// A node's in-edges, and how many of them are loops; or the weights of those.
 #[derive(Clone, Copy)]
 struct Degree {
     edges: f32,
@@ -58,7 +61,9 @@ pub struct Normalization {
     weighting: Weighting,
     graph: Graph,
     /// For each relation, each node's loops; empty if the norm ignores them, or there are none.
-    loops: Vec<Vec<u32>>,
+    loops: Vec<Vec<f32>>,
+    /// For each relation, the sums of its weights, if those count.
+    weight_sums: Vec<Option<WeightSums>>,
     /// [`Degree::sending`] of each node of a plain graph.
     sending: OnceLock<Vec<f32>>,
 }
@@ -68,7 +73,24 @@ impl Normalization {
     ///
     /// Without a `norm` it takes the mean, which layers that need another norm refuse.
     pub fn new(graph: &Graph, norm: impl Into<Option<Norm>>) -> Result<Self> {
-        let (norm, weighting) = match norm.into() {
+        Self::with_sums(graph, norm.into(), graph.relations().iter().map(|_| None).collect())
+    }
+
+    /// As [`new`](Self::new), where an edge with a weight counts as that many copies of the edge.
+    /// A weight that is negative or not finite is an error.
+    ///
+    /// Call [`Subgraph::locate_edges`] before [`apply`](Self::apply), which panics otherwise.
+    pub fn weighted(graph: &Graph, norm: impl Into<Option<Norm>>) -> Result<Self> {
+        let sums = graph.relations().iter().map(|relation| WeightSums::new(graph, relation));
+        Self::with_sums(graph, norm.into(), sums.collect::<Result<_>>()?)
+    }
+
+    fn with_sums(
+        graph: &Graph,
+        norm: Option<Norm>,
+        weight_sums: Vec<Option<WeightSums>>,
+    ) -> Result<Self> {
+        let (norm, weighting) = match norm {
             Some(norm) => (norm, Weighting::Chosen),
             None => (Norm::Mean, Weighting::DefaultMean),
         };
@@ -78,16 +100,24 @@ impl Normalization {
                 "lambda is {lambda}, but must be 0 or more"
             );
         }
-        let count_loops = |relation: &Relation| {
-            if matches!(norm.of(relation), Norm::Mean | Norm::None) {
+        let count_loops = |(relation, sums): (&Relation, &Option<WeightSums>)| {
+            if !matches!(norm.of(relation), Norm::Symmetric | Norm::Diagonal { .. }) {
                 return Vec::new();
             }
-            let nodes = (0..relation.incoming().rows() as u32).into_par_iter();
-            let loops: Vec<_> = nodes.map(|node| relation.loops_at(NodeId(node)) as u32).collect();
-            if loops.iter().any(|&count| count > 0) { loops } else { Vec::new() }
+            let (csr, weights) = (relation.incoming(), sums.as_ref().and(relation.weights()));
+            let nodes = (0..csr.rows() as u32).into_par_iter().map(NodeId);
+            let loops: Vec<_> =
+                nodes.map(|node| count(weights, csr.find(node, node)) as f32).collect();
+            if loops.iter().any(|&count| count > 0.0) { loops } else { Vec::new() }
         };
-        let loops = graph.relations().iter().map(count_loops).collect();
-        Ok(Self { norm, weighting, graph: graph.clone(), loops, sending: OnceLock::new() })
+        let loops = graph.relations().iter().zip(&weight_sums).map(count_loops).collect();
+        let (graph, sending) = (graph.clone(), OnceLock::new());
+        Ok(Self { norm, weighting, graph, loops, weight_sums, sending })
+    }
+
+    /// A relation's weights, if they count.
+    fn weights(&self, index: usize) -> Option<&[f32]> {
+        self.weight_sums[index].as_ref().and(self.graph.relations()[index].weights())
     }
 
     /// Sets the weights of a subgraph that has passed [`Subgraph::check`].
@@ -98,6 +128,15 @@ impl Normalization {
                 let relation = &self.graph.relations()[index];
                 let nodes = &nodes[relation.destination().0];
                 let degrees = |rows| self.graph_degrees(index, &nodes[..rows], visibility);
+                if let Some(weights) = self.weights(index) {
+                    let rows = edges.destinations();
+                    let totals = || degrees(rows).iter().map(|degree| degree.edges).collect();
+                    let copies = data_weights::copies(edges, weights, totals);
+                    let mut all = edges.edge_weights();
+                    all.iter_mut().zip(copies.iter()).for_each(|(all, copies)| *all *= copies);
+                    edges.set_weights(Weights::PerEdge(all), None);
+                    edges.data_weights = Some(copies);
+                }
                 self.norm.of(relation).weigh(edges, coverage, degrees, None);
                 edges.weighting = self.weighting;
             }
@@ -133,6 +172,10 @@ impl Normalization {
         };
         let sending = (self.norm == Norm::Symmetric).then(|| &self.sending.get_or_init(of_all)[..]);
         let mut edges = LocalEdges::trusted(offsets, sources, csr.rows());
+        if let Some(weights) = self.weights(0) {
+            let own = nodes.iter().flat_map(|&node| &weights[csr.positions(node)]);
+            edges.set_weights(Weights::PerEdge(own.copied().collect()), None);
+        }
         self.norm.weigh(&mut edges, &Coverage::Neighbors, |_| degrees(nodes), sending);
         edges.weighting = self.weighting;
         Ok(edges)
@@ -146,30 +189,39 @@ impl Normalization {
         visibility: &Visibility,
     ) -> Vec<Degree> {
         let relation = &self.graph.relations()[index];
-        let (starts, loops) = (relation.incoming().offsets(), &self.loops[index]);
-        let degree = |node: &NodeId| Degree {
-            edges: (starts[node.index() + 1] - starts[node.index()]) as f32,
-            loops: loops.get(node.index()).map_or(0.0, |&count| count as f32),
+        let (csr, loops) = (relation.incoming(), &self.loops[index]);
+        let (sums, weights) = (self.weight_sums[index].as_ref(), self.weights(index));
+        let total =
+            |node: NodeId| sums.map_or(csr.degree(node) as f64, |of| of.totals[node.index()]);
+        let degree = |&node: &NodeId| Degree {
+            edges: total(node) as f32,
+            loops: loops.get(node.index()).copied().unwrap_or(0.0),
         };
         let mut degrees: Vec<_> = nodes.iter().map(degree).collect();
-        for edge in visibility.hidden(index).iter().filter(|e| e.destination.index() < nodes.len())
-        {
-            let (row, copies) = (edge.destination.index(), edge.positions.len() as f32);
-            degrees[row].edges -= copies;
-            if edge.source == nodes[row] {
-                degrees[row].loops = 0.0;
+        for hidden in visibility.hidden(index).chunk_by(|a, b| a.destination == b.destination) {
+            let row = hidden[0].destination.index();
+            let (Some(&node), Some(degree)) = (nodes.get(row), degrees.get_mut(row)) else {
+                continue;
+            };
+            let copies: f64 =
+                hidden.iter().map(|edge| count(weights, edge.positions.clone())).sum();
+            degree.edges = (total(node) - copies).max(0.0) as f32;
+            if hidden.iter().any(|edge| edge.source == node) {
+                degree.loops = 0.0;
             }
         }
         if let Some(times) = visibility.times(relation.destination())
             && let Some(timeline) = self.graph.timeline(index)
         {
-            let sources = relation.incoming().all_neighbors();
             for ((degree, &node), &time) in degrees.iter_mut().zip(nodes).zip(times) {
                 let seen = timeline.before(node, time);
-                degree.edges = seen.len() as f32;
+                let earliest =
+                    |of: &WeightSums| of.earliest((relation, timeline), node, seen.len());
+                degree.edges = sums.map_or(seen.len() as f64, earliest) as f32;
                 if degree.loops > 0.0 {
-                    let is_loop = |event: &&(f64, u64)| sources[event.1 as usize] == node;
-                    degree.loops = seen.iter().filter(is_loop).count() as f32;
+                    let seen = seen.iter().map(|event| event.1 as usize);
+                    let loops = seen.filter(|&at| csr.all_neighbors()[at] == node);
+                    degree.loops = loops.map(|at| count(weights, at..at + 1)).sum::<f64>() as f32;
                 }
             }
         }
@@ -190,7 +242,7 @@ impl LocalEdges {
 impl Norm {
     fn of(self, relation: &Relation) -> Self {
         let joins_two_types = relation.source() != relation.destination();
-        if joins_two_types && self != Self::None { Self::Mean } else { self }
+        if joins_two_types && !matches!(self, Self::None | Self::Sum) { Self::Mean } else { self }
     }
 
     /// `sending` has each source's [`Degree::sending`], unless that follows from `graph_degrees`.
@@ -203,7 +255,14 @@ impl Norm {
     ) {
         let destinations = edges.destinations();
         let lambda = match (self, coverage) {
-            (Norm::None, _) => return,
+            (Norm::None, _) | (Norm::Sum, Coverage::Reweighted { .. }) => return,
+            (Norm::Sum, _) => {
+                let counts = kept_edges(edges).zip(graph_degrees(destinations));
+                let scales =
+                    counts.map(|(kept, all)| if kept > 0.0 { all.edges / kept } else { 0.0 });
+                let scales = Buffer::from_exact(scales);
+                return scale_rows(edges, scales, None);
+            }
             (Norm::Mean, Coverage::Reweighted { .. }) => {
                 let scales =
                     graph_degrees(destinations).into_iter().map(|degree| inverse(degree.edges));
@@ -233,8 +292,8 @@ impl Norm {
         };
         let scales = Buffer::from_exact(kept_edges(edges).zip(&degrees).map(scale));
         if is_symmetric {
-            let own = Vec::from_iter(degrees.iter().copied().map(Degree::sending));
-            let columns = sending.unwrap_or(&own);
+            let own = || degrees.iter().copied().map(Degree::sending).collect();
+            let columns = sending.map_or_else(own, Cow::from);
             let mut weights = edges.edge_weights();
             weights
                 .iter_mut()
@@ -244,6 +303,11 @@ impl Norm {
         }
         scale_rows(edges, scales, Some(loop_weights));
     }
+}
+
+/// How many copies the edges at `positions` count as.
+fn count(weights: Option<&[f32]>, positions: Range<usize>) -> f64 {
+    weights.map_or(positions.len() as f64, |weights| data_weights::sum(&weights[positions]))
 }
 
 fn inverse(count: f32) -> f32 {

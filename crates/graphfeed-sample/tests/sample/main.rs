@@ -12,3 +12,4 @@ mod restarts;
 mod saint;
 mod support;
 mod walks;
+mod weights;

@@ -18,7 +18,7 @@ pub fn dense_norm(nodes: usize, pairs: &[(u32, u32)], norm: Norm) -> Array2<f32>
     }
     let d = b.sum_axis(ndarray::Axis(1));
     Array2::from_shape_fn(b.dim(), |(i, j)| match norm {
-        Norm::None => b[[i, j]],
+        Norm::None | Norm::Sum => b[[i, j]],
         Norm::Mean => b[[i, j]] / d[i].max(1.0),
         Norm::Symmetric => b[[i, j]] / (d[i] * d[j]).sqrt(),
         Norm::Diagonal { lambda } => b[[i, j]] / d[i] * if i == j { 1.0 + lambda } else { 1.0 },
@@ -66,7 +66,7 @@ fn a_sampled_block_averages_to_the_graphs_norm() {
     let pairs = [(1, 0), (2, 0), (3, 0), (3, 0), (4, 0), (0, 1), (2, 1), (1, 1), (4, 3)];
     let (graph, sampler, mut scratch) =
         (directed(5, &pairs), NeighborSampler::new([2]), Scratch::default());
-    for norm in &NORMS[..3] {
+    for norm in NORMS[..3].iter().chain([&Norm::Sum]) {
         let normalization = Normalization::new(&graph, *norm).unwrap();
         let mut sum = Array2::zeros((5, 5));
         for step in 0..8000 {
@@ -75,7 +75,11 @@ fn a_sampled_block_averages_to_the_graphs_norm() {
             normalization.apply(&mut batch);
             sum += &dense_block(5, batch.nodes(), batch.blocks()[0].edges());
         }
-        assert_close(&(sum / 8000.0), &dense_norm(5, &pairs, *norm), 0.015);
+        assert_close(
+            &(sum / 8000.0),
+            &dense_norm(5, &pairs, *norm),
+            if *norm == Norm::Sum { 0.05 } else { 0.015 },
+        );
     }
 }
 

@@ -12,7 +12,7 @@ use graphfeed_graph::{
     disk::{LayerRows, Places},
 };
 use graphfeed_job::has_times;
-use graphfeed_loader::{InputSource, LayerwiseLoader, Pieces};
+use graphfeed_loader::{Input, InputSource, LayerwiseLoader, Pieces};
 use graphfeed_partition::community_order;
 use graphfeed_sample::{Matrix, Subgraph, View};
 
@@ -92,7 +92,8 @@ impl Inference {
             levels.insert(0, with_sources(graph, &levels[0]));
         }
         let norm = input.norm().unwrap_or_else(|| model.norm());
-        let (sweep, mut reordered) = (LayerwiseLoader::new(graph, norm)?, None);
+        let edges = model.edge_inputs().or(input.edge_inputs());
+        let (sweep, mut reordered) = (LayerwiseLoader::reading(graph, norm, edges)?, None);
         let is_large = |nodes: &[NodeId]| nodes.len() * LEAST_SHARE >= graph.nodes();
         if let Ok(edges) = graph.plain()
             && sweep.gains_from_locality()
@@ -139,7 +140,16 @@ impl Inference {
         let seeds = (of, &nodes[..nodes.len().min(CHECKED_NODES)]);
         let (mut subgraph, input) = self.sweep.sample(seeds, depth, &self.features)?;
         self.show_own_ids(&mut subgraph);
-        check_forward(model, &GraphBatch::without_targets(subgraph, input, device)?, of)
+        check_forward(model, &self.batch(subgraph, input, device)?, of)
+    }
+
+    fn batch(&self, subgraph: Subgraph, input: Input, device: &Device) -> Result<GraphBatch> {
+        let edge_features = match input {
+            Input::Aggregated(_) => Vec::new(),
+            _ => self.sweep.edge_features(&subgraph)?,
+        };
+        Ok(GraphBatch::without_targets(subgraph, input, device)?
+            .with_edge_features(edge_features)?)
     }
 
     /// A model's `embed` gets the ids that a loader's batches have.
@@ -303,7 +313,7 @@ impl Inference {
                 if layer == 0 {
                     self.show_own_ids(&mut subgraph);
                 }
-                let batch = GraphBatch::without_targets(subgraph, input, device)?;
+                let batch = self.batch(subgraph, input, device)?;
                 let xs = match layer {
                     0 if !is_multiplied => batch.embedded_by(model)?,
                     _ => batch.node_types().map(|of| batch.input_of(of)).collect(),

@@ -30,6 +30,14 @@ impl Digest {
         let features = inputs(dataset).map(all_rows).collect::<Result<Vec<_>>>()?;
         let mut parts =
             vec![("edges", vec![dataset.graph().fingerprint() as u64]), ("features", features)];
+        if job.schema().has_edge_features() {
+            let relations = dataset.graph().relations().iter();
+            let hashes = relations.filter_map(|edges| {
+                let (rows, ids) = (edges.features().find(INPUT_FEATURE)?, edges.ids()?);
+                Some(all_rows(&**rows).map(|hash| hash ^ random::digest(ids)))
+            });
+            parts.push(("edge features", hashes.collect::<Result<_>>()?));
+        }
         if job.training_links()?.is_some() {
             let links = job.held_out_links()?;
             let sides = links.whole.iter().chain([&links.split.train]);

@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use crate::{Config, Error, Result, config::DatasetConfig, scores::usual_name};
+use crate::{
+    Config, Error, Result,
+    config::{DatasetConfig, Schedule},
+    scores::usual_name,
+};
 
 /// Keys that do not change the weights after a given step. The data, the held-out links and the
 /// partition are compared by their content instead, so their files may move; the checkpoint has the
@@ -40,6 +44,11 @@ impl Settings {
         for &(table, keys) in FREE {
             let table = tables.get_mut(table).and_then(Value::as_table_mut);
             table.into_iter().for_each(|table| table.retain(|key, _| !keys.contains(&key)));
+        }
+        // A schedule spreads over all the epochs, so their number enters each step.
+        if config.train.schedule != Schedule::Constant {
+            let epochs = Value::Integer(config.train.epochs as i64);
+            tables["train"].as_table_mut().map(|train| train.insert("epochs".into(), epochs));
         }
         Ok(Self(tables))
     }

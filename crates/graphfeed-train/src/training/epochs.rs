@@ -143,6 +143,9 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
             let first = feed.state().position.step as usize;
             for step in (first..steps).step_by(self.config.accumulate) {
                 self.save_or_stop(feed.state())?;
+                let done = (self.history.epochs() * steps + step) as f64 / (epochs * steps) as f64;
+                self.learner.learning_rate =
+                    self.config.learning_rate * self.config.schedule.factor(done);
                 let batches = feed.take(self.config.accumulate.min(steps - step));
                 self.learner.step(&self.task, batches.inspect(|_| progress.step()))?;
             }

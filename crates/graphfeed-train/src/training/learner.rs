@@ -34,7 +34,8 @@ pub(crate) struct Learner<M> {
     pub model: M,
     pub device: Device,
     optimizer: ModuleOptimizer,
-    learning_rate: f64,
+    /// That of the next step.
+    pub learning_rate: f64,
     ranks: Ranks,
     /// On a CPU, the threads that compute.
     pool: Option<ThreadPool>,

@@ -6,7 +6,9 @@ use graphfeed_loader::Loader;
 
 use super::{Stopper, epochs::Run, learner::Learner};
 use crate::{
-    Config, Error, Job, Ranks, Report, Result, Task, ensure,
+    Config, Error, Job, Ranks, Report, Result, Task,
+    config::NormalizationKind,
+    ensure,
     run::{Destination, RunFolder},
     scores::usual_name,
 };
@@ -57,6 +59,10 @@ impl Trainer {
         let ranks = Ranks::join(&config.loader)?;
         // A missing GPU is reported before the data is waited for.
         config.train.device.open()?;
+        ensure!(
+            ranks.is_alone() || config.model.normalization != Some(NormalizationKind::Batch),
+            "with batch norm each rank would keep statistics of its own: set `model.normalization = \"layer\"`"
+        );
         let destination = ranks.is_first().then(|| choose(config)).transpose()?;
         let mut settings = config.train.clone();
         settings.out = None;

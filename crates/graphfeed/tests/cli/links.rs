@@ -163,7 +163,6 @@ fn mistakes_name_their_cause() {
     fails("sampler.recent=true", "needs times");
     fails("sampler.kind=cluster", "needs `sampler.kind = \"neighbor\"`");
     fails("model.precompute=true", "would show the links");
-    fails("model.kind=gat", "use `rgcn`");
     fails("links.negatives=0", "`links.negatives`");
 
     let buys = "{path = 'buys.csv', source_type = 'user', target_type = 'item', time = 'when'}";

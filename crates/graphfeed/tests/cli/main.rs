@@ -8,6 +8,7 @@ mod forms;
 mod gpu;
 mod links;
 mod memory;
+mod models;
 #[cfg(unix)]
 mod outputs;
 mod own_tables;

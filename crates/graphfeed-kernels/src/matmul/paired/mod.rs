@@ -12,7 +12,7 @@ pub use engine::Engine;
 use engine::{SIDE, Square, Sums};
 use half::bf16;
 
-use crate::{Buffer, View, matrix::rounded, simd::arch};
+use crate::{Buffer, View, matrix::rounded, product::add_scaled, simd::arch};
 
 /// An operand in squares, padded with zeros: for each `SIDE` rows or columns of the result, the
 /// squares along their sums.
@@ -118,8 +118,8 @@ impl Left {
                     || {
                         for (out, sums) in outs {
                             match out.first_chunk_mut::<SIDE>() {
-                                Some(out) if column + SIDE <= width => add(out, sums),
-                                _ => add(&mut out[..width - column], sums),
+                                Some(out) if column + SIDE <= width => add_scaled(out, 1.0, sums),
+                                _ => add_scaled(&mut out[..width - column], 1.0, sums),
                             }
                         }
                     },
@@ -127,11 +127,6 @@ impl Left {
             }
         }
     }
-}
-
-#[inline(always)]
-fn add(out: &mut [f32], sums: &[f32; SIDE]) {
-    out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
 }
 
 /// A right operand.

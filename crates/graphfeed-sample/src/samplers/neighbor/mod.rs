@@ -28,6 +28,7 @@ use crate::{
     error::ensure,
     sampler::MadeFor,
     shared::read_scattered,
+    subgraph::locate::has_edge_data,
 };
 
 /// Samples a neighbourhood of the seed nodes, with one block for each fan-out.
@@ -215,7 +216,10 @@ impl NeighborSampler {
                 let picker =
                     self.picker(graph, index, hop, hop_key, matches!(rows, Frontier::Timed(_)));
                 let count = destinations[relation.destination().0];
-                let edges = rows.follow(graph, index, &picker, count, rng, positions)?;
+                let mut edges = rows.follow(graph, index, &picker, count, rng, positions)?;
+                if has_edge_data(relation) {
+                    (edges.positions, edges.draw) = (Some(positions[..].into()), picker.draw());
+                }
                 relations.push(match (self.edge_ids, relation.ids()) {
                     (false, _) => edges,
                     (true, Some(ids)) => edges.with_ids(read_scattered(ids, positions))?,

@@ -9,7 +9,7 @@ use crate::{
     Buffer, HiddenEdge, Result,
     draw::{self, WeightTable},
     shared::prefetch_row,
-    subgraph::edges::check_edge_count,
+    subgraph::edges::{Draw, check_edge_count},
 };
 
 const PREFETCH_NODES: usize = 16;
@@ -50,6 +50,14 @@ pub(crate) struct Picker<'a> {
 }
 
 impl Picker<'_> {
+    pub fn draw(&self) -> Draw {
+        match (self.weights, self.fanout, self.method) {
+            (None, ..) | (_, Fanout::All, _) => Draw::IgnoringWeights,
+            (.., Method::Repeated) => Draw::ByWeightWithReplacement,
+            _ => Draw::ByWeight,
+        }
+    }
+
     /// Picks for each of `destinations` as if the `hidden` edges were not there. Returns the offsets.
     pub fn pick(
         &self,

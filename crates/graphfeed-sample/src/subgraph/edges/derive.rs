@@ -11,12 +11,28 @@ use crate::{Buffer, Result, error::ensure};
 impl LocalEdges {
     /// The same aggregation with the added loops written as edges; a node never gets a second loop.
     pub fn with_explicit_loops(&self) -> Self {
-        let own = |destination: usize| self.loop_weights().map_or(0.0, |loops| loops[destination]);
-        Self { weighting: self.weighting, ..self.looped(own) }
+        let own = |row: usize| self.loop_weights().map_or(0.0, |loops| loops[row]);
+        let mut looped = self.looped(|row| own(row) != 0.0);
+        let mut weights = self.spread(&self.edge_weights(), &looped, 0.0);
+        for (row, range) in looped.ranges().enumerate() {
+            if let Some(edge) = range.into_iter().find(|&edge| looped.sources[edge].index() == row)
+            {
+                weights[edge] += own(row);
+            }
+        }
+        (looped.weights, looped.weighting) = (Weights::PerEdge(weights), self.weighting);
+        looped
     }
 
-    /// The bare edges, plus a loop at each destination that has none. All weights are 1.
+    /// The bare edges, plus a loop at each destination that has none, last in its row. All weights
+    /// are 1, and so is a new loop's weight in the data.
     pub fn with_self_loops(&self) -> Self {
+        let looped = self.looped(|_| true);
+        let data_weights = self.data_weights().map(|weights| self.spread(weights, &looped, 1.0));
+        Self { data_weights, ..looped }
+    }
+
+    fn looped(&self, wants_loop: impl Fn(usize) -> bool) -> Self {
         let mut offsets = Buffer::filled(self.destinations() + 1, 0);
         let (old, mut sources) =
             (self.sources(), Buffer::stale(self.edges() + self.destinations()));
@@ -25,33 +41,20 @@ impl LocalEdges {
             let row = &old[range];
             out[len..][..row.len()].copy_from_slice(row);
             out[len + row.len()] = own;
-            len += row.len() + usize::from(!row.contains(&own));
+            len += row.len() + usize::from(wants_loop(own.index()) && !row.contains(&own));
             *end = len as u32;
         }
         sources.truncate(len);
         Self::trusted(offsets, sources, self.source_rows)
     }
 
-    fn looped(&self, extra: impl Fn(usize) -> f32) -> Self {
-        let (old_sources, old_weights) = (self.sources(), self.edge_weights());
-        let (mut offsets, mut sources, mut weights) = (vec![0], Vec::new(), Vec::new());
-        for (destination, range) in self.ranges().enumerate() {
-            let (own, start, extra) =
-                (LocalId(destination as u32), sources.len(), extra(destination));
-            sources.extend_from_slice(&old_sources[range.clone()]);
-            weights.extend_from_slice(&old_weights[range]);
-            match sources[start..].iter().position(|&source| source == own) {
-                Some(edge) => weights[start + edge] += extra,
-                None if extra != 0.0 => {
-                    sources.push(own);
-                    weights.push(extra);
-                }
-                None => {}
-            }
-            offsets.push(sources.len() as u32);
+    /// The `values` of these edges at their places in `looped`, with `added` for the new loops.
+    pub fn spread<T: Pod>(&self, values: &[T], looped: &Self, added: T) -> Buffer<T> {
+        let mut spread = Buffer::filled(looped.edges(), added);
+        for (old, new) in self.ranges().zip(looped.ranges()) {
+            spread[new.start..][..old.len()].copy_from_slice(&values[old]);
         }
-        let edges = Self::trusted(offsets.into(), sources.into(), self.source_rows);
-        Self { weights: Weights::PerEdge(weights.into()), ..edges }
+        spread
     }
 
     /// The bare edges of a square block, plus the reverse of each but the loops. With them come
@@ -99,6 +102,8 @@ impl LocalEdges {
         (self.offsets, self.sources) = (offsets.into(), select(&self.sources, &kept));
         (self.ids, self.by_source) = (self.ids().map(|ids| select(ids, &kept)), OnceLock::new());
         self.times = self.times().map(|times| select(times, &kept));
+        self.positions = self.positions().map(|positions| select(positions, &kept));
+        self.data_weights = self.data_weights().map(|weights| select(weights, &kept));
         if let Weights::PerEdge(weights) = &mut self.weights {
             *weights = select(weights, &kept);
         }
@@ -133,6 +138,10 @@ impl LocalEdges {
             times: self
                 .times()
                 .map(|times| self.edge_values(times, destinations, &offsets, identity)),
+            positions: (self.positions())
+                .map(|positions| self.edge_values(positions, destinations, &offsets, identity)),
+            data_weights: (self.data_weights())
+                .map(|weights| self.edge_values(weights, destinations, &offsets, identity)),
             ..Self::trusted(offsets, sources, source_rows)
         }
     }

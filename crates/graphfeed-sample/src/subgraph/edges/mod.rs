@@ -46,6 +46,15 @@ pub enum Weighting {
     Chosen,
 }
 
+/// How a destination's edges were picked from all that it has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Draw {
+    #[default]
+    IgnoringWeights,
+    ByWeight,
+    ByWeightWithReplacement,
+}
+
 /// One relation's edges in one layer of a batch, grouped by destination.
 ///
 /// Destination `i` aggregates `weight * x[source]` over its edges, plus `loop_weights[i] * x[i]`:
@@ -60,6 +69,10 @@ pub struct LocalEdges {
     loop_weights: Option<Buffer<f32>>,
     ids: Option<Buffer<u64>>,
     times: Option<Buffer<f64>>,
+    /// Where each edge stands in its relation, if that is known.
+    pub(crate) positions: Option<Buffer<u64>>,
+    pub(crate) draw: Draw,
+    pub(crate) data_weights: Option<Buffer<f32>>,
     by_source: OnceLock<BySource>,
 }
 
@@ -118,6 +131,9 @@ impl LocalEdges {
             loop_weights,
             ids,
             times,
+            positions: None,
+            draw: Draw::default(),
+            data_weights: None,
             by_source,
         }
     }
@@ -246,6 +262,19 @@ impl LocalEdges {
         self.ids.as_deref()
     }
 
+    /// Each edge's position in [`Relation::incoming`](graphfeed_graph::Relation::incoming), once it is
+    /// [located](crate::Subgraph::locate_edges).
+    pub fn positions(&self) -> Option<&[u64]> {
+        self.positions.as_deref()
+    }
+
+    /// Each edge's weight in the data, before the norm, if the norm [counts them](crate::Normalization::weighted).
+    ///
+    /// An edge that was drawn by weight also has its share of those that were not drawn.
+    pub fn data_weights(&self) -> Option<&[f32]> {
+        self.data_weights.as_deref()
+    }
+
     /// Each edge's time, if edges have times and the seeds had query times.
     pub fn times(&self) -> Option<&[f64]> {
         self.times.as_deref()
@@ -282,14 +311,20 @@ impl LocalEdges {
 
     /// Roughly the memory that the edges hold.
     pub fn bytes(&self) -> usize {
-        let weights = usize::from(matches!(self.weights, Weights::PerEdge(_)));
-        let extras = 2 * (usize::from(self.ids.is_some()) + usize::from(self.times.is_some()))
-            + 3 * usize::from(self.by_source.get().is_some());
-        4 * (self.edges() * (1 + weights + extras) + 2 * self.destinations())
+        let words = [
+            (1, matches!(self.weights, Weights::PerEdge(_))),
+            (1, self.data_weights.is_some()),
+            (2, self.ids.is_some()),
+            (2, self.times.is_some()),
+            (2, self.positions.is_some()),
+            (3, self.by_source.get().is_some()),
+        ];
+        let extras: usize = words.iter().map(|&(words, has)| words * usize::from(has)).sum();
+        4 * (self.edges() * (1 + extras) + 2 * self.destinations())
     }
 }
 
-/// Neither the weights' origin nor a grouping by source makes a difference.
+/// The weights' origin, the edges' positions and a grouping by source make no difference.
 impl PartialEq for LocalEdges {
     fn eq(&self, other: &Self) -> bool {
         (&self.offsets, &self.sources, self.source_rows)
