@@ -72,13 +72,22 @@ pub fn write_batch(batch: &Batch, graph: &Graph, out: impl Write + Seek) -> io::
         npz.add("loss_weight", &[count], &links.weights)?;
     }
     for (layer, block) in subgraph.blocks().iter().enumerate() {
-        for (bare, relation) in block.relations.iter().zip(graph.relations()) {
+        for (index, (bare, relation)) in block.relations.iter().zip(graph.relations()).enumerate() {
             let (name, edges) =
                 (format!("{layer}{}", named(relation.name())), bare.with_explicit_loops());
             let (sources, destinations) = (edges.sources().iter(), edges.edge_destinations());
             let ends = widened(sources.map(|row| row.0).chain(destinations.iter().copied()));
             npz.add(&format!("edge_index_{name}"), &[2, edges.edges()], &ends)?;
             npz.add(&format!("edge_weight_{name}"), &[edges.edges()], &edges.edge_weights())?;
+            if let Some(rows) = batch.edge_features.get(layer).map(|block| &block[index]) {
+                // A row's added loop follows its edges, and has zeros.
+                let (width, mut values) = (rows.shape()[1], Vec::new());
+                for (own, all) in bare.ranges().zip(edges.ranges()) {
+                    values.extend(&rows.values()[own.start * width..own.end * width]);
+                    values.resize(all.end * width, 0.0f32);
+                }
+                npz.add(&format!("edge_attr_{name}"), &[edges.edges(), width], &values)?;
+            }
             if let Some(times) = bare.times() {
                 // A row's added loop follows its edges, and is no event.
                 let rows = bare.ranges().zip(edges.ranges()).flat_map(|(own, all)| {

@@ -8,6 +8,7 @@ mod gradients;
 mod graphs;
 mod loading;
 mod masks;
+mod messages;
 mod norms;
 mod sparse;
 mod support;

@@ -4,7 +4,7 @@ use graphfeed_sample::{GraphSampler, Sampler};
 use serde::{Deserialize, Serialize};
 
 use super::recipe::{Inputs, MOST_SEEDS, Recipe};
-use crate::{Result, error::within};
+use crate::{Result, config::ModelKind, error::within};
 
 /// The keys of batches of whole graphs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,5 +26,9 @@ impl Recipe for GraphConfig {
 
     fn batch_size(&self) -> Option<usize> {
         self.batch_size
+    }
+
+    fn default_model(&self) -> ModelKind {
+        ModelKind::Gin
     }
 }

@@ -10,7 +10,8 @@ use graphfeed_graph::{
 
 use crate::{
     BatchGraphs, Buffer, Error, LocalEdges, LocalId, Result, Sampler, Scratch, Seeds, Subgraph,
-    sampler::MadeFor, subgraph::edges::check_edge_count,
+    sampler::MadeFor,
+    subgraph::{edges::check_edge_count, locate::has_edge_data},
 };
 
 /// Joins graphs of a [`Collection`] into batches. A loader's batch size is the number of graphs.
@@ -83,13 +84,13 @@ impl Sampler for GraphSampler {
         (offsets[rows], bounds[runs.len()]) = (edges as u32, rows as u32);
 
         let mut local = LocalEdges::trusted(offsets, sources, rows);
-        if let Some(all) = relation.ids() {
-            let (mut ids, mut edge) = (Buffer::stale(edges), 0);
+        if has_edge_data(relation) {
+            let (mut all, mut edge) = (Buffer::stale(edges), 0);
             for (_, positions) in &runs {
-                ids[edge..][..positions.len()].copy_from_slice(&all[positions.clone()]);
+                fill(&mut all[edge..], positions.start as u64..positions.end as u64);
                 edge += positions.len();
             }
-            local = local.with_ids(ids)?;
+            local.positions = Some(all);
         }
         Subgraph::induced(nodes, local).with_graphs(BatchGraphs::new(chosen.into(), bounds)?)
     }

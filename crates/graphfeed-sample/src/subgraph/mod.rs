@@ -1,7 +1,9 @@
 //! What a sampler returns: nodes, each layer's edges and their weights, and what the batch may see.
 
+mod data_weights;
 pub mod edges;
 pub mod graphs;
+pub mod locate;
 pub mod norm;
 mod prune;
 pub mod visibility;

@@ -32,6 +32,14 @@ impl Digest {
             vec![("edges", vec![dataset.graph().fingerprint() as u64]), ("features", features)];
         parts
             .extend(dataset.collection().map(|all| ("graphs", vec![random::digest(all.bounds())])));
+        if job.schema().has_edge_features() {
+            let relations = dataset.graph().relations().iter();
+            let hashes = relations.filter_map(|edges| {
+                let (rows, ids) = (edges.features().find(INPUT_FEATURE)?, edges.ids()?);
+                Some(all_rows(&**rows).map(|hash| hash ^ random::digest(ids)))
+            });
+            parts.push(("edge features", hashes.collect::<Result<_>>()?));
+        }
         if job.training_links()?.is_some() {
             let links = job.held_out_links()?;
             let sides = links.whole.iter().chain([&links.split.train]);

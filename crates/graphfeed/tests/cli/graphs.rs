@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::Desk;
+use crate::{released::arrays, support::Desk};
 
 const GRAPHS: usize = 90;
 const JOB: &str = "train mols --set train.task=graph --set model.hidden=16 --set model.layers=2 \
@@ -113,6 +113,24 @@ fn tasks_with_gaps_are_scored_on_what_is_known() {
     positives
         .retain(|id, side| side[0] == "test" && matches!(id.parse::<u32>().unwrap() % 6, 3 | 5));
     assert_eq!(report["per_class"][0]["count"], positives.len());
+}
+
+#[test]
+fn a_sampled_batch_says_which_rows_and_bonds_are_whose() {
+    let desk = with_labels(|graph| (graph % 2).to_string());
+    desk.json("sample mols --set train.task=graph --set sampler.batch_size=5 --out b");
+    let batch = arrays(&desk, "b/batch_00000.npz");
+    let integers = |name: &str| Vec::from_iter(batch[name].iter().map(|&value| value as i64));
+    let (graphs, owners) = (integers("graph_ids"), integers("batch"));
+    let rows = graphs.iter().zip(0..).flat_map(|(&graph, at)| vec![at; size(graph as usize)]);
+    assert_eq!(owners, Vec::from_iter(rows));
+    assert_eq!(integers("y"), Vec::from_iter(graphs.iter().map(|graph| graph % 2)));
+    let mut odd_bonds = vec![0; 5];
+    let bonds = integers("edge_attr_0");
+    for (bond, source) in bonds.chunks(2).zip(integers("edge_index_0")) {
+        odd_bonds[owners[source as usize] as usize] += bond[1];
+    }
+    assert_eq!(odd_bonds, Vec::from_iter(graphs.iter().map(|graph| graph % 2 * 2)));
 }
 
 #[test]

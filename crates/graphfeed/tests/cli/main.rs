@@ -9,6 +9,7 @@ mod gpu;
 mod graphs;
 mod links;
 mod memory;
+mod models;
 #[cfg(unix)]
 mod outputs;
 mod own_tables;
