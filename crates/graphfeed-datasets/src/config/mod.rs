@@ -131,8 +131,16 @@ impl DatasetConfig {
         self.labels.0.first()?.transform
     }
 
-    /// The columns of graph ids that the tables' keys name.
-    pub(crate) fn graph_columns(&self) -> impl Iterator<Item = &Column> {
+    /// The headings that the tables' keys give their columns of graph ids.
+    pub(crate) fn graph_headings(&self) -> Vec<String> {
+        let heading = |column: &Column| match column {
+            Column::Name(name) => Some(name.clone()),
+            Column::Position(_) => None,
+        };
+        self.graph_columns().filter_map(heading).collect()
+    }
+
+    fn graph_columns(&self) -> impl Iterator<Item = &Column> {
         let edges = self.edges.0.iter().map(|part| &part.graph);
         let nodes = self.nodes.0.iter().map(|part| &part.graph);
         let features = self.features.0.iter().map(|part| &part.graph);

@@ -148,6 +148,7 @@ pub(super) fn read(
         ids: vec![part.source.as_ref(), part.target.as_ref()],
         others: others.chain(part.features.iter().chain(&part.categorical).flatten()).collect(),
         types: names,
+        shared: reading.keys.graph_headings(),
         has_id: &|id| {
             earlier.iter().flatten().any(|ids| ids.has(id))
                 || known.iter().any(|nodes| nodes.get(id).is_some())

@@ -88,6 +88,7 @@ pub(super) fn read(
             .collect(),
         has_id: &|id| ids.has(id),
         has_marked: ids.has_marked(),
+        shared: reading.keys.graph_headings(),
         ..Hints::NONE
     };
     let Table { mut columns, body } = Table::open(file, &hints)?;

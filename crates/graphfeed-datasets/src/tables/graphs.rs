@@ -39,8 +39,8 @@ pub(super) fn column(
     keys: &DatasetConfig,
 ) -> Result<Option<IdColumn>> {
     let by_heading = || {
-        let mut named = keys.graph_columns().filter(|column| matches!(column, Column::Name(_)));
-        named.find_map(|column| columns.find(column).ok()).or(columns.headed(headings::GRAPH))
+        let mut named = keys.graph_headings().into_iter().map(Column::Name);
+        named.find_map(|column| columns.find(&column).ok()).or(columns.headed(headings::GRAPH))
     };
     let at = columns.find_if(own)?.or_else(|| keys.has_graphs().then(by_heading)?);
     columns.assign(at, Role::Graph);

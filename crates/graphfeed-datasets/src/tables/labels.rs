@@ -108,6 +108,7 @@ pub(super) fn read(
             others: part.column.iter().chain(part.columns.iter().flatten()).chain(split).collect(),
             has_id: &|id| ids.has(id),
             has_marked: ids.has_marked(),
+            shared: reading.keys.graph_headings(),
             ..Hints::NONE
         };
         let Table { mut columns, body } = Table::open(file, &hints)?;

@@ -103,6 +103,7 @@ pub(super) fn ids_in_graphs(
     let hints = Hints {
         ids: vec![part.id.as_ref()],
         others: part.graph.iter().collect(),
+        shared: reading.keys.graph_headings(),
         has_id: &|id| ids.has(id),
         ..Hints::NONE
     };

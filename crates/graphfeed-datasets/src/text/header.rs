@@ -44,7 +44,8 @@ pub(super) fn start(
     let names = Vec::from_iter(hints.names().map(headings::letters));
     let has_names = |row: &Vec<String>| {
         let cells = HashSet::<_>::from_iter(row.iter().map(|cell| headings::letters(cell)));
-        !names.is_empty() && names.iter().all(|name| cells.contains(name))
+        let is_shared = || hints.shared.iter().any(|name| cells.contains(&headings::letters(name)));
+        names.iter().all(|name| cells.contains(name)) && (!names.is_empty() || is_shared())
     };
     if let Some(header) = rows.iter().take(TITLE_ROWS).position(has_names) {
         return Ok((header, true));

@@ -15,6 +15,8 @@ pub(crate) struct Hints<'a> {
     pub has_id: &'a dyn Fn(Name) -> bool,
     /// Whether an earlier table had an id that starts like a comment.
     pub has_marked: bool,
+    /// Headings that other tables' keys give, and that this one may have too.
+    pub shared: Vec<String>,
 }
 
 impl Hints<'_> {
@@ -24,6 +26,7 @@ impl Hints<'_> {
         types: [""; 2],
         has_id: &|_| false,
         has_marked: false,
+        shared: Vec::new(),
     };
 
     /// Whether a cell holds an id that an earlier table had.

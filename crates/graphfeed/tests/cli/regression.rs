@@ -56,7 +56,7 @@ fn scores_are_those_of_the_predictions_on_the_transformed_scale() {
     assert!(desk.text("p.csv").starts_with("id,price,rate\n"));
     let (rows, mut expected) = (desk.rows("p.csv"), [0.0; 4]);
     let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
-    for target in 0..2 {
+    for target in [0, 1] {
         let actual = |node: usize| targets(node)[target].ln();
         let predicted = |node: usize| rows[&node.to_string()][target].parse::<f64>().unwrap().ln();
         let over = |wanted: &str, term: &dyn Fn(usize) -> f64| {
