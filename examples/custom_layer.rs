@@ -54,6 +54,8 @@ impl Attention {
 struct Net {
     layers: Vec<Attention>,
     dropout: f64,
+    #[module(skip)]
+    weight_units: Vec<Option<f32>>,
 }
 
 impl GraphModel for Net {
@@ -75,7 +77,7 @@ impl GraphModel for Net {
 
     /// Where edges have weights, the softmax heeds them.
     fn edge_inputs(&self) -> EdgeInputs {
-        EdgeInputs { weights: true, feature: None }
+        EdgeInputs { weights: true, weight_units: self.weight_units.clone(), feature: None }
     }
 }
 
@@ -104,7 +106,8 @@ fn main() -> ExitCode {
                 false => Attention::new(inputs, options.hidden, options.heads, init),
             }
         });
-        let model = Net { layers: layers.collect(), dropout: options.dropout };
+        let weight_units = job.schema().weight_units().into();
+        let model = Net { layers: layers.collect(), dropout: options.dropout, weight_units };
 
         let loader = model.configure(job.loader_for(&device)?).build()?;
         let (_best_model, report) = trainer.fit(&job, task, model, loader)?;

@@ -7,7 +7,7 @@
 //! and a flag for one class of several.
 //!
 //! A column repeats a regression's target if it puts the nodes in the same order, or the reverse.
-//! That covers a copy in any unit, and its logarithm. A measurement swaps neighbours in that order.
+//! That covers a copy in any unit, its logarithm, and either when rounded. A measurement swaps neighbours in that order.
 //!
 //! Classes are tried from the largest down, on a few rows first, so honest data costs about 100 rows.
 
@@ -37,6 +37,8 @@ const ROUNDS: [usize; 2] = [16, 2048];
 const MOST_NAMED: usize = 200;
 /// The nodes that are put in order, and the most targets for which that is done.
 const ORDERED_NODES: usize = 512;
+/// A column that rises with a target this often, and all but never falls, is no chance.
+const LEAST_STEPS: u32 = 10;
 const MOST_TARGETS: usize = 64;
 
 /// Why the features must not be trained on, if they repeat the labels and `keys` do not allow it.
@@ -220,8 +222,38 @@ impl<'a> Sample<'a> {
             let most = (TOLERANCE * runs.len() as f64) as u32;
             let repeats = |at: &usize| errors[*at].iter().any(|&count| count <= most);
             columns.extend((0..errors.len()).filter(repeats));
+            columns.extend(self.monotone_columns(nodes.chunk_by(|a, b| value(a) == value(b)))?);
         }
         Ok(&columns - &self.allowed)
+    }
+
+    /// The columns that only rise, or only fall, from each of `runs` to the next. They may stay the
+    /// same for a while and vary within a run, as they do where one side has been rounded.
+    fn monotone_columns<'b>(&self, runs: impl Iterator<Item = &'b [u32]>) -> Result<Vec<usize>> {
+        let width = self.features.width();
+        // For each column and direction: the steps that way, and the steps that overlap or go back.
+        let (mut steps, mut last) = (vec![[[0u32; 2]; 2]; width], Vec::new());
+        for run in runs {
+            let mut spans = vec![[f32::INFINITY, f32::NEG_INFINITY]; width];
+            self.for_each_row(run, |row| {
+                for ([low, high], &value) in spans.iter_mut().zip(row) {
+                    (*low, *high) = (low.min(value), high.max(value));
+                }
+            })?;
+            for (steps, (&now, &before)) in steps.iter_mut().zip(spans.iter().zip(&last)) {
+                for ([along, against], [[low, high], [_, earlier]]) in
+                    steps.iter_mut().zip([[now, before], [before, now]])
+                {
+                    *against += u32::from(low < earlier);
+                    *along += u32::from(low >= earlier && high > earlier);
+                }
+            }
+            last = spans;
+        }
+        let repeats = |&[along, against]: &[u32; 2]| {
+            along >= LEAST_STEPS && f64::from(against) <= TOLERANCE * f64::from(along)
+        };
+        Ok((0..width).filter(|&column| steps[column].iter().any(repeats)).collect())
     }
 
     fn marks(&self, class: usize, size: usize) -> Result<Vec<Mark>> {

@@ -26,6 +26,9 @@ pub struct FileReport {
     /// For edges, the relation that they belong to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub relation: Option<String>,
+    /// For edges, the headings of their features, in the order that those have.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edge_features: Vec<String>,
 }
 
 /// How many rows of each kind were no data.

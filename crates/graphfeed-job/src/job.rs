@@ -1,7 +1,7 @@
 use std::sync::{Arc, OnceLock};
 
 use graphfeed_datasets::{Loaded, npy};
-use graphfeed_graph::{Dataset, Error as FileError, Features, INPUT_FEATURE, Normalize, files};
+use graphfeed_graph::{Dataset, Error as FileError, Features, INPUT_FEATURE, files};
 use graphfeed_loader::{InputKind, LoaderBuilder, Shard};
 use graphfeed_partition::Partition;
 use graphfeed_sample::{LinkSplit, Links, Sampler};
@@ -9,7 +9,7 @@ use graphfeed_sample::{LinkSplit, Links, Sampler};
 use crate::{
     Config, Error, HeldOut, Preprocessing, Result, Schema, TargetScale,
     config::{ClassWeights, DeviceKind, Devices},
-    data::{Prepared, belonging::difference, edge_features, link_split, memory, reach},
+    data::{EdgeScales, Prepared, belonging::difference, link_split, memory, reach},
     ensure,
     samplers::recipe::{Inputs, Recipe},
     scores::ClassPrior,
@@ -132,11 +132,17 @@ impl Job {
             Some(earlier) => earlier.normalizers.clone(),
             None => Preprocessing::fit(how, dataset, &number_tables, training_nodes)?,
         };
-        let edge_normalizers = match earlier {
-            Some(earlier) => earlier.edge_normalizers.clone(),
-            None if how == Normalize::None || !config.model_kind().reads_edge_features() => vec![],
-            None => edge_features::fit(graph, || task.training_graph(&data))?,
-        };
+        let view = recipe.batch_view(dataset)?;
+        let edges = match earlier.map(|earlier| &earlier.edges) {
+            Some(edges) => edges.check(view.graph(), &files).map(|()| edges.clone()),
+            None => EdgeScales::fit((config, how), (view.graph(), &files), || {
+                task.training_graph(&data)
+            }),
+        }?;
+        let graph_nodes = dataset.collection().map(|_| {
+            let graphs = &dataset.splits().train;
+            dataset.nodes_of(graphs).len().max(1) as f32 / graphs.len().max(1) as f32
+        });
         let labelled_type = (uses_labels && graph.node_sets().len() > 1)
             .then(|| graph.node_set(dataset.target()).name().into());
         let preprocessing = Preprocessing {
@@ -145,7 +151,8 @@ impl Job {
             normalizers,
             targets: earlier
                 .map_or_else(|| TargetScale::fit(dataset, transform), |run| run.targets.clone()),
-            edge_normalizers,
+            edges,
+            graph_nodes: earlier.map_or(graph_nodes, |run| run.graph_nodes),
             labelled_type,
             imported_with,
             files,
@@ -219,11 +226,12 @@ impl Job {
     /// The node types and relations that a model of this job reads.
     pub fn schema(&self) -> Schema {
         let (graph, kind) = (self.batch_view.graph(), self.config().model_kind());
-        let schema = Schema::of(graph);
+        let schema = Schema::of(graph).with_weight_units(&self.preprocessing.edges.weight_units);
         if kind.reads_edge_features() { schema.with_edge_features(graph) } else { schema }
     }
 
     /// The number of classes or numbers that its model gives or, for links, the width of its embeddings.
+    /// [`Pooling::Sum`](crate::config::Pooling::Sum) takes two columns for each.
     pub fn outputs(&self) -> usize {
         tasks::of(self.config()).outputs(self.config(), self.dataset())
     }

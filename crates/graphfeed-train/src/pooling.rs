@@ -1,19 +1,89 @@
 //! From a model's row for each node to a row for each example: the node itself, or its whole graph.
 
-use burn::{Tensor, tensor::Device};
+use burn::{
+    Tensor,
+    tensor::{DType, Device, TensorData},
+};
 use graphfeed_burn::{GraphBatch, GraphModel, ops};
 use graphfeed_graph::{Collection, Dataset, NodeId, Storage};
 use graphfeed_sample::View;
 
-use crate::{Result, config::Pooling, inference::Outputs};
+use crate::{Job, Result, config::Pooling, ensure, inference::Outputs};
 
-/// The output of a batch as its loss takes it.
-pub(crate) fn pooled(output: Tensor<2>, batch: &GraphBatch, pooling: Pooling) -> Tensor<2> {
-    match (batch.graphs(), pooling) {
-        (None, _) => output,
-        (Some(graphs), Pooling::Mean) => ops::mean_pool(output, graphs),
-        (Some(graphs), Pooling::Sum) => ops::sum_pool(output, graphs),
-        (Some(graphs), Pooling::Max) => ops::max_pool(output, graphs),
+/// How the rows of a graph's nodes become one.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Readout {
+    #[default]
+    Mean,
+    Max,
+    /// The mean of the first half of the columns, plus that of the second times the [`growth`] from
+    /// this usual number of nodes. A bare sum would have no constant term, and no scale.
+    Growing(f32),
+}
+
+fn growth(nodes: usize, usual: f32) -> f32 {
+    nodes as f32 / usual - 1.0
+}
+
+fn half_of(width: usize) -> Result<usize> {
+    ensure!(
+        width.is_multiple_of(2),
+        "`model.pooling = \"sum\"` takes two columns for each class or target, but the model gives {width}: see `Job::outputs`"
+    );
+    Ok(width / 2)
+}
+
+impl Readout {
+    /// That of a model's last layer.
+    pub fn of(job: &Job) -> Self {
+        match (job.config().model.pooling, job.preprocessing().graph_nodes) {
+            (Pooling::Max, _) => Self::Max,
+            (Pooling::Sum, Some(usual)) => Self::Growing(usual),
+            _ => Self::Mean,
+        }
+    }
+
+    /// That of its hidden layers.
+    pub fn for_embeddings(self) -> Self {
+        if let Self::Growing(_) = self { Self::Mean } else { self }
+    }
+
+    /// The columns that it makes of this many.
+    pub fn width(self, columns: usize) -> usize {
+        if let Self::Growing(_) = self { columns / 2 } else { columns }
+    }
+
+    /// The output of a batch as its loss takes it.
+    pub fn pooled(self, output: Tensor<2>, batch: &GraphBatch) -> Result<Tensor<2>> {
+        Ok(match (batch.graphs(), self) {
+            (None, _) => output,
+            (Some(graphs), Self::Mean) => ops::mean_pool(output, graphs),
+            (Some(graphs), Self::Max) => ops::max_pool(output, graphs),
+            (Some(graphs), Self::Growing(usual)) => {
+                let means = ops::mean_pool(output.cast(DType::F32), graphs);
+                let ([count, width], device) = (means.dims(), means.device());
+                let growths = graphs.edges().ranges().map(|nodes| growth(nodes.len(), usual));
+                let growths =
+                    Tensor::from_data(TensorData::new(growths.collect(), [count, 1]), &device);
+                let half = half_of(width)?;
+                means.clone().slice_dim(1, 0..half) + means.slice_dim(1, half..width) * growths
+            }
+        })
+    }
+
+    /// Turns the sum, or the maximum, of the rows of a graph's `nodes` into its own row.
+    fn finish(self, total: &mut Vec<f32>, nodes: usize) -> Result<()> {
+        if !matches!(self, Self::Max) {
+            total.iter_mut().for_each(|sum| *sum /= nodes as f32);
+        }
+        if let Self::Growing(usual) = self {
+            let slopes = total.split_off(half_of(total.len())?);
+            total
+                .iter_mut()
+                .zip(slopes)
+                .for_each(|(mean, slope)| *mean += slope * growth(nodes, usual));
+        }
+        Ok(())
     }
 }
 
@@ -21,7 +91,7 @@ pub(crate) fn pooled(output: Tensor<2>, batch: &GraphBatch, pooling: Pooling) ->
 /// so a graph may be of any size.
 pub(crate) struct ExampleOutputs {
     nodes: Outputs,
-    graphs: Option<(Collection, Storage<NodeId>, Pooling)>,
+    graphs: Option<(Collection, Storage<NodeId>, Readout)>,
 }
 
 impl From<Outputs> for ExampleOutputs {
@@ -35,7 +105,7 @@ impl ExampleOutputs {
     pub fn new(
         dataset: &Dataset,
         examples: Storage<NodeId>,
-        pooling: Pooling,
+        readout: Readout,
         plan: impl FnOnce(&Dataset, Storage<NodeId>) -> Result<Outputs>,
     ) -> Result<Self> {
         let Some(collection) = dataset.collection() else {
@@ -43,7 +113,7 @@ impl ExampleOutputs {
         };
         let nodes =
             plan(&Dataset::new(dataset.graph().clone()), collection.nodes_of(&examples).into())?;
-        Ok(Self { nodes, graphs: Some((collection.clone(), examples, pooling)) })
+        Ok(Self { nodes, graphs: Some((collection.clone(), examples, readout)) })
     }
 
     /// Calls `visit` with runs of the examples, in their order, and an output row for each.
@@ -53,25 +123,23 @@ impl ExampleOutputs {
         device: &Device,
         mut visit: impl FnMut(&[NodeId], View) -> Result<()>,
     ) -> Result<()> {
-        let Some((collection, graphs, pooling)) = &self.graphs else {
+        let Some((collection, graphs, readout)) = &self.graphs else {
             return self.nodes.run(model, device, visit);
         };
         let (mut done, mut total) = (0, Vec::new());
         self.nodes.run(model, device, |nodes, rows| {
             for (row, node) in nodes.iter().enumerate() {
                 let (own, row) = (collection.range(graphs[done]), rows.row(row));
-                match pooling {
+                match readout {
                     _ if node.0 == own.start => row.clone_into(&mut total),
-                    Pooling::Max => {
+                    Readout::Max => {
                         total.iter_mut().zip(row).for_each(|(most, x)| *most = x.max(*most))
                     }
                     _ => total.iter_mut().zip(row).for_each(|(sum, x)| *sum += x),
                 }
                 if node.0 + 1 == own.end {
-                    if *pooling == Pooling::Mean {
-                        total.iter_mut().for_each(|sum| *sum /= own.len() as f32);
-                    }
-                    visit(&graphs[done..=done], View::new(&total, 1, row.len(), row.len()))?;
+                    readout.finish(&mut total, own.len())?;
+                    visit(&graphs[done..=done], View::new(&total, 1, total.len(), total.len()))?;
                     done += 1;
                 }
             }

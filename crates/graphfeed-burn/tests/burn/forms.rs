@@ -141,7 +141,12 @@ fn the_gradient_of_zeros_is_whole_unless_a_relu_ignores_it() {
 #[test]
 fn gatv2_and_gin() {
     check(|inputs, outputs, init| Gatv2::new(inputs, outputs, 2, init));
-    check(|inputs, outputs, init| Gin::new(inputs, outputs, 0, init));
+    check(|inputs, outputs, init| {
+        let mut layer = Gin::new(inputs, outputs, 0, init);
+        // Away from the ReLU's kink, where rounding would switch a gradient on or off.
+        layer.hidden[0].bias = init.constant(inputs, 30.0);
+        layer
+    });
 }
 
 #[test]

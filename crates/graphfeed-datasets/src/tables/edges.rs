@@ -366,6 +366,8 @@ impl<'a> Plan<'a> {
                 flags.gather(&Vec::from_iter(0..flags.rows() as u32), &mut list.features.0)?;
             }
         }
+        let headings = self.features.iter().map(|&(at, _)| report.columns.get(at)?.name.clone());
+        report.edge_features = headings.collect::<Option<_>>().unwrap_or_default();
         Ok(report)
     }
 

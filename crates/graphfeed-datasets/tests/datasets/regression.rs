@@ -86,18 +86,23 @@ fn a_store_keeps_the_targets_as_read_and_remembers_their_transform() {
 
 #[test]
 fn a_feature_that_is_the_target_in_other_units_is_refused() {
-    let mut table = String::from("id,cents,rank,last_year,rare,price\n");
+    let mut table = String::from("id,cents,tens,rank,last_year,rare,price\n");
     for id in 0..200 {
         let (price, noise) = (f64::from(id * 37 % 200 + 1), f64::from(id * id % 7) - 3.0);
         let rare = u8::from(price == 200.0);
-        table +=
-            &format!("{id},{},{},{},{rare},{price}\n", 100.0 * price, -price.ln(), price + noise);
+        table += &format!(
+            "{id},{},{},{},{},{rare},{price}\n",
+            100.0 * price,
+            (price / 10.0).round(),
+            -price.ln(),
+            price + noise
+        );
     }
     let texts = files([EDGES, ("t.csv", &table)]);
     let mut config = json!({"edges": "edges.csv", "features": "t.csv", "labels": {"path": "t.csv", "column": "price"}});
     let error = try_for(|keys| keys.regression = true, &texts, &config).unwrap_err().to_string();
-    assert_says(&error, &[r#"["cents", "rank"] repeat the labels"#]);
-    config["features"] = json!({"path": "t.csv", "skip": ["cents"], "allow": ["rank"]});
+    assert_says(&error, &[r#"["cents", "tens", "rank"] repeat the labels"#]);
+    config["features"] = json!({"path": "t.csv", "skip": ["cents", "tens"], "allow": ["rank"]});
     let loaded = try_for(|keys| keys.regression = true, &texts, &config).unwrap();
     assert_eq!(loaded.feature_names, ["rank", "last_year", "rare"]);
 }

@@ -107,12 +107,20 @@ impl ModelKind {
 #[serde(rename_all = "snake_case")]
 pub enum Pooling {
     /// The mean over a graph's nodes.
-    #[default]
     Mean,
-    /// Their sum, for a property that grows with the graph.
+    /// The mean of one column plus the sum of another, which suits a property that grows with the
+    /// graph, and one that does not.
+    #[default]
     Sum,
     /// The largest, column by column.
     Max,
+}
+
+impl Pooling {
+    /// How many of a model's columns make one of a graph's.
+    pub fn columns(self) -> usize {
+        1 + usize::from(self == Self::Sum)
+    }
 }
 
 /// The `[model]` table.
@@ -162,7 +170,7 @@ impl Default for ModelConfig {
             heads: 4,
             precompute: false,
             embedding: 64,
-            pooling: Pooling::Mean,
+            pooling: Pooling::default(),
         }
     }
 }

@@ -6,9 +6,10 @@ use super::{Config, ModelKind, NormKind};
 use crate::{Result, ensure, tasks};
 
 impl Config {
-    /// The model's kind: Cluster-GCN's for cluster batches, GIN for whole graphs, else GraphSAGE.
+    /// The model's kind: Cluster-GCN's for classes on cluster batches, GIN for whole graphs, else GraphSAGE.
     pub fn model_kind(&self) -> ModelKind {
-        self.model.kind.unwrap_or_else(|| self.sampler.recipe().default_model())
+        let default = || tasks::of(self).default_model(self.sampler.recipe().default_model());
+        self.model.kind.unwrap_or_else(default)
     }
 
     /// The model's depth: one layer for each fan-out where the sampler has them, else 3, or 2 for links.

@@ -6,7 +6,7 @@ use graphfeed_datasets::{DatasetConfig, FileReport};
 use graphfeed_graph::{Dataset, INPUT_FEATURE, NodeId, NodeType, Normalize, Normalizer, Table};
 use serde::{Deserialize, Serialize};
 
-use super::edge_features;
+use super::EdgeScales;
 use crate::{Result, TargetScale, ensure};
 
 /// How a job's features were made. A run keeps it, so that new data gets the same treatment.
@@ -19,12 +19,14 @@ pub struct Preprocessing {
     pub feature_names: Vec<String>,
     /// One for each node type.
     pub normalizers: Vec<Normalizer>,
-    /// One for each relation, if the model reads edge features.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub edge_normalizers: Vec<Normalizer>,
+    #[serde(default)]
+    pub(crate) edges: EdgeScales,
     /// For regression, how a model's outputs stand for the targets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub targets: Option<TargetScale>,
+    /// In a collection, the mean number of nodes in a training graph.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub graph_nodes: Option<f32>,
     /// In a typed graph, the node type that has the labels. New data may have none to show it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labelled_type: Option<String>,
@@ -106,8 +108,7 @@ impl Preprocessing {
     }
 
     pub(crate) fn normalize(&self, mut dataset: Dataset) -> Result<Dataset> {
-        if !self.edge_normalizers.is_empty() {
-            let graph = edge_features::normalize(dataset.graph(), &self.edge_normalizers)?;
+        if let Some(graph) = self.edges.normalize(dataset.graph())? {
             dataset = dataset.with_graph(graph)?;
         }
         let graph = dataset.graph().clone();

@@ -1,7 +1,7 @@
 //! A job's data: read, kept within a budget, rescaled, split, and told from other data.
 
 pub mod belonging;
-pub mod edge_features;
+mod edge_scales;
 mod features;
 pub mod link_split;
 pub mod memory;
@@ -10,6 +10,7 @@ pub mod reach;
 mod schema;
 mod targets;
 
+pub(crate) use edge_scales::EdgeScales;
 pub use features::Preprocessing;
 pub use link_split::HeldOut;
 pub(crate) use prepared::Prepared;

@@ -14,6 +14,9 @@ pub struct Schema {
     /// For each relation, the columns of edge features that the model reads; empty if it reads none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     edge_features: Vec<usize>,
+    /// See [`EdgeInputs::weight_units`](graphfeed_loader::EdgeInputs::weight_units).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    weight_units: Vec<Option<f32>>,
 }
 
 /// What the first layer reads of one node type.
@@ -53,6 +56,7 @@ impl Schema {
                 .map(|edges| (edges.name().into(), [edges.source().0, edges.destination().0]))
                 .collect(),
             edge_features: Vec::new(),
+            weight_units: Vec::new(),
         }
     }
 
@@ -65,6 +69,15 @@ impl Schema {
         } else {
             Self { edge_features: widths, ..self }
         }
+    }
+
+    pub(crate) fn with_weight_units(self, units: &[Option<f32>]) -> Self {
+        Self { weight_units: units.into(), ..self }
+    }
+
+    /// For each relation, the weight that counts as one edge; empty unless a job has set them.
+    pub fn weight_units(&self) -> &[Option<f32>] {
+        &self.weight_units
     }
 
     /// The columns of edge features that the model reads of a relation.
@@ -83,6 +96,7 @@ impl Schema {
             node_types: vec![(String::new(), NodeInput::Features(features))],
             relations: vec![(String::new(), [0, 0])],
             edge_features: Vec::new(),
+            weight_units: Vec::new(),
         }
     }
 

@@ -11,6 +11,10 @@ use crate::{Config, Result, config::SamplerKind, data::Prepared, ensure};
 pub(super) struct OfGraphs<T>(pub T);
 
 impl<T: TaskData> TaskData for OfGraphs<T> {
+    fn outputs(&self, config: &Config, dataset: &Dataset) -> usize {
+        config.model.pooling.columns() * self.0.outputs(config, dataset)
+    }
+
     fn predicts_numbers(&self) -> bool {
         self.0.predicts_numbers()
     }

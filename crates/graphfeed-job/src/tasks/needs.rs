@@ -6,7 +6,7 @@ use graphfeed_sample::{Links, Sampler};
 
 use crate::{
     Config, Result,
-    config::SamplerKind,
+    config::{ModelKind, SamplerKind},
     data::{Prepared, has_times},
     ensure,
 };
@@ -16,6 +16,11 @@ pub(crate) trait TaskData {
     /// The width of the model's output; 0 if the data has nothing to learn.
     fn outputs(&self, _: &Config, dataset: &Dataset) -> usize {
         dataset.labels().map_or(0, Labels::width)
+    }
+
+    /// The kind of model, where the sampler would choose this one.
+    fn default_model(&self, of_sampler: ModelKind) -> ModelKind {
+        of_sampler
     }
 
     /// Whether the labels are numbers, and not classes.

@@ -6,19 +6,23 @@ use graphfeed_sample::{LocalEdges, Matrix, Norm, Normalization, Subgraph};
 use crate::{Error, Result};
 
 /// What a model reads of edges, beside their ends. By default it reads nothing, and nothing is gathered.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct EdgeInputs {
     /// Whether an edge with a weight counts as that many copies of the edge.
     pub weights: bool,
+    /// For each relation, the weight of one copy, or `None` if its weights do not count. If this is
+    /// empty, each is 1.
+    pub weight_units: Vec<Option<f32>>,
     /// The name of an edge feature, which for the columns of a table is
     /// [`INPUT_FEATURE`](graphfeed_graph::INPUT_FEATURE).
     pub feature: Option<String>,
 }
 
 impl EdgeInputs {
-    /// What either asks for. If both name a feature, it is this one's.
+    /// What either asks for. Where both do, this one decides.
     pub fn or(self, other: Self) -> Self {
-        Self { weights: self.weights || other.weights, feature: self.feature.or(other.feature) }
+        let feature = self.feature.clone().or(other.feature.clone());
+        Self { feature, ..if self.weights { self } else { other } }
     }
 
     /// Whether any weight of `graph` counts.
@@ -32,7 +36,8 @@ impl EdgeInputs {
 
     pub(crate) fn normalization(&self, graph: &Graph, norm: Option<Norm>) -> Result<Normalization> {
         Ok(match self.weights {
-            true => Normalization::weighted(graph, norm),
+            true if self.weight_units.is_empty() => Normalization::weighted(graph, norm),
+            true => Normalization::in_units(graph, norm, &self.weight_units),
             false => Normalization::new(graph, norm),
         }?)
     }

@@ -191,7 +191,7 @@ fn gather_nodes(dataset: &Dataset, options: &Options, precision: Precision) -> R
         }
         InputKind::Precomputed => {
             let features = features?;
-            let edges = EdgeInputs { feature: None, ..options.edges };
+            let edges = EdgeInputs { feature: None, ..options.edges.clone() };
             let layerwise =
                 LayerwiseLoader::reading(graph, options.norm.unwrap_or_default(), edges)?;
             let sums = layerwise.aggregate_all(features.clone())?;

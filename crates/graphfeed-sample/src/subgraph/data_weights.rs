@@ -10,6 +10,8 @@ use crate::{Buffer, Error, LocalEdges, Result, shared::read_scattered};
 
 /// The sums of one relation's weights.
 pub(super) struct WeightSums {
+    /// Turns a weight into copies.
+    pub scale: f32,
     /// For each destination. In f64, so that taking a heavy edge away leaves the light ones.
     pub totals: Vec<f64>,
     /// For each event of the timeline, the sum of its row so far.
@@ -17,8 +19,8 @@ pub(super) struct WeightSums {
 }
 
 impl WeightSums {
-    /// `None` if the relation has no weights.
-    pub fn new(graph: &Graph, relation: &Relation) -> Result<Option<Self>> {
+    /// `None` if the relation has no weights. An edge of weight `unit` is one copy.
+    pub fn new(graph: &Graph, relation: &Relation, unit: f32) -> Result<Option<Self>> {
         let (csr, Some(weights)) = (relation.incoming(), relation.weights()) else {
             return Ok(None);
         };
@@ -34,7 +36,7 @@ impl WeightSums {
         }
         let total = |node: u32| sum(&weights[csr.positions(NodeId(node))]);
         let totals = (0..csr.rows() as u32).into_par_iter().map(total).collect();
-        Ok(Some(Self { totals, running: OnceLock::new() }))
+        Ok(Some(Self { scale: unit.recip(), totals, running: OnceLock::new() }))
     }
 
     /// The weight of the first `events` edges into `node`.
@@ -55,17 +57,18 @@ pub(super) fn sum(weights: &[f32]) -> f64 {
     weights.iter().copied().map(f64::from).sum()
 }
 
-/// How many copies each of the located `edges` stands for. `totals` gives each destination's weight.
+/// How many copies each of the located `edges` stands for. `totals` gives each destination's copies.
 ///
 /// A draw by weight has favoured the heavy edges already, so each counts as its weight over its chance.
 pub(super) fn copies(
     edges: &LocalEdges,
-    weights: &[f32],
+    (weights, scale): (&[f32], f32),
     totals: impl FnOnce() -> Vec<f32>,
 ) -> Buffer<f32> {
     let positions =
         edges.positions().expect("a weighted norm needs `Subgraph::locate_edges` first");
     let mut copies = read_scattered(weights, positions);
+    copies.iter_mut().for_each(|weight| *weight *= scale);
     if edges.draw == Draw::IgnoringWeights {
         return copies;
     }

@@ -81,7 +81,25 @@ impl Normalization {
     ///
     /// Call [`Subgraph::locate_edges`] before [`apply`](Self::apply), which panics otherwise.
     pub fn weighted(graph: &Graph, norm: impl Into<Option<Norm>>) -> Result<Self> {
-        let sums = graph.relations().iter().map(|relation| WeightSums::new(graph, relation));
+        Self::in_units(graph, norm, &vec![Some(1.0); graph.relations().len()])
+    }
+
+    /// As [`weighted`](Self::weighted), where `units` has each relation's weight of one copy. The
+    /// weights of a relation without a unit do not count.
+    pub fn in_units(
+        graph: &Graph,
+        norm: impl Into<Option<Norm>>,
+        units: &[Option<f32>],
+    ) -> Result<Self> {
+        let relations = graph.relations();
+        ensure!(
+            units.len() == relations.len()
+                && units.iter().flatten().all(|&unit| unit.is_normal() && unit > 0.0),
+            "the units of weight are {units:?}, but must be above 0, and one for each relation"
+        );
+        let sums = relations.iter().zip(units);
+        let sums = sums
+            .map(|(edges, unit)| unit.map_or(Ok(None), |unit| WeightSums::new(graph, edges, unit)));
         Self::with_sums(graph, norm.into(), sums.collect::<Result<_>>()?)
     }
 
@@ -115,9 +133,9 @@ impl Normalization {
         Ok(Self { norm, weighting, graph, loops, weight_sums, sending })
     }
 
-    /// A relation's weights, if they count.
-    fn weights(&self, index: usize) -> Option<&[f32]> {
-        self.weight_sums[index].as_ref().and(self.graph.relations()[index].weights())
+    /// A relation's weights, if they count, with what turns one into copies.
+    fn weights(&self, index: usize) -> Option<(&[f32], f32)> {
+        self.graph.relations()[index].weights().zip(Some(self.weight_sums[index].as_ref()?.scale))
     }
 
     /// Sets the weights of a subgraph that has passed [`Subgraph::check`].
@@ -172,9 +190,9 @@ impl Normalization {
         };
         let sending = (self.norm == Norm::Symmetric).then(|| &self.sending.get_or_init(of_all)[..]);
         let mut edges = LocalEdges::trusted(offsets, sources, csr.rows());
-        if let Some(weights) = self.weights(0) {
+        if let Some((weights, scale)) = self.weights(0) {
             let own = nodes.iter().flat_map(|&node| &weights[csr.positions(node)]);
-            edges.set_weights(Weights::PerEdge(own.copied().collect()), None);
+            edges.set_weights(Weights::PerEdge(own.map(|weight| weight * scale).collect()), None);
         }
         self.norm.weigh(&mut edges, &Coverage::Neighbors, |_| degrees(nodes), sending);
         edges.weighting = self.weighting;
@@ -190,7 +208,8 @@ impl Normalization {
     ) -> Vec<Degree> {
         let relation = &self.graph.relations()[index];
         let (csr, loops) = (relation.incoming(), &self.loops[index]);
-        let (sums, weights) = (self.weight_sums[index].as_ref(), self.weights(index));
+        let (sums, (weights, scale)) =
+            (self.weight_sums[index].as_ref(), self.weights(index).unzip());
         let total =
             |node: NodeId| sums.map_or(csr.degree(node) as f64, |of| of.totals[node.index()]);
         let degree = |&node: &NodeId| Degree {
@@ -223,6 +242,11 @@ impl Normalization {
                     let loops = seen.filter(|&at| csr.all_neighbors()[at] == node);
                     degree.loops = loops.map(|at| count(weights, at..at + 1)).sum::<f64>() as f32;
                 }
+            }
+        }
+        if let Some(scale) = scale {
+            for Degree { edges, loops } in &mut degrees {
+                (*edges, *loops) = (*edges * scale, *loops * scale);
             }
         }
         degrees

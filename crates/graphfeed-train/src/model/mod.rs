@@ -107,6 +107,7 @@ impl Gnn {
             norm: config.norm(),
             edge_inputs: EdgeInputs {
                 weights: options.edge_weights && kind.reads_edges(),
+                weight_units: schema.weight_units().into(),
                 feature: (kind.reads_edge_features() && schema.has_edge_features())
                     .then(|| INPUT_FEATURE.into()),
             },
@@ -116,7 +117,7 @@ impl Gnn {
     fn announce_edge_inputs(&self, graph: &Graph) {
         let mut relations = graph.relations().iter();
         if self.edge_inputs.weights && relations.clone().any(|edges| edges.weights().is_some()) {
-            tracing::info!("each edge counts as much as its weight");
+            tracing::info!("each edge counts as its weight over the median weight");
         }
         if self.edge_inputs.feature.is_none()
             && relations.any(|edges| edges.features().find(INPUT_FEATURE).is_some())

@@ -21,7 +21,7 @@ use graphfeed_sample::View;
 use crate::{
     Error, Gnn, Job, Result, SavedRun, ensure,
     inference::{Outputs, timed_sampler},
-    pooling::ExampleOutputs,
+    pooling::{ExampleOutputs, Readout},
 };
 
 /// The extensions of the files that predictions are written to. A pipe or a device gets the first.
@@ -56,17 +56,19 @@ pub fn predict(
     );
     let (dataset, device) = (job.dataset(), job.config().train.device.open()?);
     let (model, nodes) = (run.model(&device)?, dataset.example_count());
-    let (layers, width) = match output {
-        Output::Embeddings => (model.depth() - 1, run.config().model.hidden),
-        _ => (model.depth(), run.description.outputs),
+    let readout = Readout::of(job);
+    let (layers, readout, width) = match output {
+        Output::Embeddings => {
+            (model.depth() - 1, readout.for_embeddings(), run.config().model.hidden)
+        }
+        _ => (model.depth(), readout, readout.width(run.description.outputs)),
     };
     ensure!(layers > 0, "a model of one layer has no hidden layer to take embeddings from");
     let all: Storage<_> = (0..nodes as u32).map(NodeId).collect();
     let of_nodes = |dataset: &Dataset, nodes| {
         Outputs::new(&run.input()?, dataset, &model, layers, nodes, timed_sampler(job)?.as_ref())
     };
-    let plan =
-        ExampleOutputs::new(&job.evaluation_set()?, all, run.config().model.pooling, of_nodes)?;
+    let plan = ExampleOutputs::new(&job.evaluation_set()?, all, readout, of_nodes)?;
     let format = OutputFormat {
         output,
         width,

@@ -10,16 +10,14 @@ use graphfeed_sample::Sampler;
 
 use super::Split;
 use crate::{
-    Job, Ranks, Result,
-    config::Pooling,
-    ensure,
+    Job, Ranks, Result, ensure,
     inference::{Outputs, timed_sampler},
-    pooling::{ExampleOutputs, pooled},
+    pooling::{ExampleOutputs, Readout},
 };
 
 pub(super) struct Examples {
     pub dataset: Dataset,
-    pub pooling: Pooling,
+    pub readout: Readout,
     pub ranks: Ranks,
     input: InputSource,
     plans: [Option<ExampleOutputs>; 2],
@@ -35,8 +33,8 @@ impl Examples {
             "the training split has no labelled {}",
             dataset.example_noun()
         );
-        let (pooling, ranks, input, plans, sampler) = Default::default();
-        Ok(Self { dataset: dataset.clone(), pooling, ranks, input, plans, sampler })
+        let (readout, ranks, input, plans, sampler) = Default::default();
+        Ok(Self { dataset: dataset.clone(), readout, ranks, input, plans, sampler })
     }
 
     /// Scores nodes with times on what the job's sampler draws.
@@ -49,7 +47,7 @@ impl Examples {
     }
 
     pub fn loss(&self, model: &impl GraphModel, batch: &GraphBatch) -> Result<Tensor<1>> {
-        Ok(batch.loss(pooled(model.forward(batch)?, batch, self.pooling))?)
+        Ok(batch.loss(self.readout.pooled(model.forward(batch)?, batch)?)?)
     }
 
     /// Calls `visit` with each labelled example of a split and its output. False if there is none.
@@ -76,7 +74,7 @@ impl Examples {
                 unplanned.insert(ExampleOutputs::new(
                     &self.dataset,
                     labelled.into(),
-                    self.pooling,
+                    self.readout,
                     plan,
                 )?)
             }

@@ -8,7 +8,7 @@ use super::{
     examples::Examples,
     task::{Split, Task, named},
 };
-use crate::{Error, Job, Ranks, Result, ensure};
+use crate::{Error, Job, Ranks, Result, ensure, pooling::Readout};
 
 /// Node classification, scored exactly on the whole graph: by ROC-AUC for two classes, accuracy for
 /// more, and micro-F1 if a node can have several.
@@ -35,7 +35,7 @@ impl NodeTask {
     }
 
     fn follow(&mut self, job: &Job) -> Result<()> {
-        self.examples.pooling = job.config().model.pooling;
+        self.examples.readout = Readout::of(job);
         self.metric = choose_metric(job.config().train.metric.as_deref(), &self.prior.metrics())?;
         Ok(())
     }

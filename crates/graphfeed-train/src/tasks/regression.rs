@@ -11,7 +11,10 @@ use super::{
     examples::Examples,
     task::{Split, Task, named},
 };
-use crate::{Error, Job, Ranks, Result, ensure};
+use crate::{Error, Job, Ranks, Result, ensure, pooling::Readout};
+
+/// As a share of a target's mean. Its deviation then spans about a hundred values of f32.
+const LEAST_VARIATION: f64 = 1e-5;
 
 /// Regression on nodes or, in a collection, on whole graphs, scored exactly by RMSE, MAE and R².
 ///
@@ -36,12 +39,18 @@ impl RegressionTask {
             ));
         };
         let mut examples = Examples::new(&dataset)?;
-        examples.pooling = job.config().model.pooling;
+        examples.readout = Readout::of(job);
         examples.sample_like(job)?;
         for target in 0..numbers.width() {
             ensure!(
                 dataset.splits().train.iter().any(|at| !numbers.row(at.index())[target].is_nan()),
                 "the training split has no value of the target `{}`",
+                Names::or_row(labels.class_names(), target)
+            );
+            let (mean, deviation) = (scale.means[target], scale.deviations[target]);
+            ensure!(
+                deviation > LEAST_VARIATION * mean.abs(),
+                "the target `{}` hardly varies about its mean of {mean}, which 32-bit numbers cannot follow: subtract a constant from it",
                 Names::or_row(labels.class_names(), target)
             );
         }

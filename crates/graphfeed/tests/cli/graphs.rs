@@ -144,3 +144,15 @@ fn a_task_or_sampler_that_does_not_suit_the_data_is_refused() {
     desk.fails(&format!("{JOB} --set sampler.kind=neighbor"), "goes with");
     desk.fails(&format!("{JOB} --set sampler.inductive=true"), "whole graphs");
 }
+
+/// All atoms look alike to a mean, so only the sum can tell the size, and only with a constant beside it.
+#[test]
+fn a_property_that_grows_with_the_graph_is_learnt_by_default() {
+    let desk = with_labels(|graph| (100 + 14 * size(graph)).to_string());
+    let report =
+        desk.json(&format!("{JOB} --set train.task=graph_regression --set model.kind=mlp"));
+    assert!(report["r2"].as_f64().unwrap() > 0.95, "{report}");
+
+    let desk = with_labels(|graph| (1_700_000_000 + size(graph)).to_string());
+    desk.fails(&format!("{JOB} --set train.task=graph_regression"), "subtract a constant");
+}

@@ -51,6 +51,23 @@ fn weights_count_by_default() {
     assert!(score(&desk, "--set sampler.kind=neighbor --set model.edge_weights=false") < 0.75);
     assert!(score(&desk, "--set sampler.kind=neighbor --set model.kind=mlp") < 0.75);
 
+    // No unit is special, and a model that counted weights needs them again.
+    let job = "train job.toml --set model.kind=gcn --set train.epochs=3";
+    desk.json(&format!("{job} --set train.out=whole"));
+    desk.write(
+        "small.csv",
+        desk.text("edges.csv").replace(",5,9", ",0.005,9").replace(",1,7", ",0.001,7"),
+    );
+    desk.json(&format!("{job} --set train.out=small --set dataset.edges.path=small.csv"));
+    let mut losses = desk.losses("whole").into_iter().zip(desk.losses("small"));
+    assert!(losses.all(|(whole, small)| (whole - small).abs() < 1e-4));
+    desk.write(
+        "bare.toml",
+        desk.text("job.toml").replace("weight = 'w'", "source = 0, target = 1"),
+    );
+    desk.json("import bare.toml --out bare");
+    desk.fails("predict bare --run whole --out classes.csv", "the data has none");
+
     desk.write("edges.csv", desk.text("edges.csv") + "3,200,-2,1\n");
     desk.fails("train job.toml", "from 3 to 200 has the weight -2");
 }
@@ -66,6 +83,17 @@ fn gin_reads_edge_features_of_any_scale() {
 
     desk.write("edges.csv", desk.text("edges.csv").replacen(",70000", ",80000", 1));
     desk.fails("train job.toml --set model.kind=gin --set train.out=run --resume", "edge features");
+}
+
+#[test]
+fn predict_refuses_edge_features_in_another_order() {
+    let desk = desk("features = ['amount', 'w']");
+    desk.json("train job.toml --set model.kind=gin --set train.epochs=1 --set train.out=run");
+    desk.write("other.toml", desk.text("job.toml").replace("'amount', 'w'", "'w', 'amount'"));
+    desk.fails(
+        "predict other.toml --run run --out classes.csv",
+        "the run had [[\"amount\", \"w\"]]",
+    );
 }
 
 #[test]
