@@ -16,6 +16,6 @@ mod tasks;
 pub use config::Config;
 pub use data::{HeldOut, NodeInput, Preprocessing, Schema, has_times};
 pub use error::{Error, Result};
-pub use export::write_batch;
+pub use export::{ArrayValues, NamedArray, batch_arrays, write_batch};
 pub use job::{Job, Peers};
 pub use profile::{Phase, Profile, Trial, profile_loading, profile_sweep};

@@ -84,7 +84,8 @@ pub enum Error {
     Thread(std::io::Error),
 }
 
-pub(crate) fn panic_message(payload: Box<dyn Any + Send>) -> String {
+/// What a caught panic said, for an error in its place.
+pub fn panic_message(payload: Box<dyn Any + Send>) -> String {
     let text = payload.downcast_ref::<String>().map(String::as_str);
     let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
     format!("panicked: {}", text.unwrap_or("(no message)"))

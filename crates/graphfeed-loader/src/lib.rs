@@ -36,11 +36,14 @@ pub use batch::{
     targets::{LinkTargets, NodeTargets, TargetLabels, Targets},
 };
 pub use builder::LoaderBuilder;
-pub use error::{BoxError, Error, Result};
+pub use error::{BoxError, Error, Result, panic_message};
 pub use graphfeed_graph::disk;
 pub use input::InputSource;
 pub use layerwise::{LayerwiseLoader, Pieces};
 pub use loader::{BatchStream, Batches, Loader, LoaderState};
 pub use plan::{items::BatchSeeds, position::Position, shard::Shard};
-pub use prefetch::{Prefetcher, Window};
+pub use prefetch::{
+    Prefetcher, Window,
+    workers::{as_worker, pause_workers},
+};
 pub use statistics::{CacheUse, StageTime, Statistics, peak_rss_mib};

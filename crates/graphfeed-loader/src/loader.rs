@@ -131,6 +131,11 @@ impl Loader {
         Ok(())
     }
 
+    /// Drops the loader without waiting for the batches that are under way.
+    pub fn abandon(self) {
+        self.prefetcher.abandon();
+    }
+
     /// The stages that make each batch.
     pub fn topology(&self) -> &Topology {
         &self.engine.topology

@@ -23,6 +23,7 @@ pub use query::{
 pub use sampler::{Sampler, Seeds};
 pub use samplers::{
     cluster::ClusterSampler,
+    flat,
     neighbor::{Fanout, NeighborSampler},
     pinsage::PinSageSampler,
     saint::{SaintDraw, SaintSampler},

@@ -180,6 +180,17 @@ impl<T: Send + 'static> Prefetcher<T> {
         self.next
     }
 
+    /// Adds `count` items to the end, for a caller that learns of them as it goes.
+    pub fn lengthen(&mut self, count: u64) {
+        self.len = self.len.saturating_add(count);
+        self.fill();
+    }
+
+    /// Drops it without waiting for the items that are under way.
+    pub fn abandon(mut self) {
+        self.workers.are_detached = true;
+    }
+
     /// Goes on from `index`, keeping any work that is already under way from there.
     pub fn seek(&mut self, index: u64) {
         let skipped =

@@ -1,6 +1,9 @@
 //! Long-lived threads that take tasks from one queue.
 
-use std::thread::{self, JoinHandle};
+use std::{
+    sync::{PoisonError, RwLock},
+    thread::{self, JoinHandle},
+};
 
 use crossbeam::channel::{Receiver, Sender, unbounded};
 use graphfeed_sample::Scratch;
@@ -9,6 +12,24 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use crate::{Error, Result};
 
 type Task = Box<dyn FnOnce(&mut Scratch) + Send>;
+
+/// Shared while a task runs, in any loader of the process.
+static WORKING: RwLock<()> = RwLock::new(());
+
+/// Waits for the tasks that any worker is running, and starts no more until the result drops.
+///
+/// Hold it across a `fork`, so that the child inherits no lock that a worker had taken. It must not
+/// be used while one loader's stage reads from another loader.
+#[must_use]
+pub fn pause_workers() -> impl Sized {
+    WORKING.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `work` as a worker's task does, so that [`pause_workers`] waits for it.
+pub fn as_worker<T>(work: impl FnOnce() -> T) -> T {
+    let _working = WORKING.read();
+    work()
+}
 
 /// Hands tasks to the workers. Tasks catch their own panics.
 #[derive(Clone)]
@@ -29,6 +50,8 @@ pub(crate) struct Workers {
     /// For tasks that run on the caller's thread.
     scratch: Scratch,
     runtime: Option<Runtime>,
+    /// Whether dropping returns before the threads have ended.
+    pub are_detached: bool,
 }
 
 impl Workers {
@@ -40,6 +63,7 @@ impl Workers {
             threads: Vec::new(),
             scratch: Scratch::default(),
             runtime: None,
+            are_detached: false,
         };
         (0..count).try_for_each(|_| workers.add_thread())?;
         Ok(workers)
@@ -49,7 +73,7 @@ impl Workers {
         let tasks = self.tasks.clone();
         let work = move || {
             let mut scratch = Scratch::default();
-            tasks.iter().map_while(|task| task).for_each(|task| task(&mut scratch));
+            tasks.iter().map_while(|task| task).for_each(|task| as_worker(|| task(&mut scratch)));
         };
         let thread = thread::Builder::new().name(format!("graphfeed-{}", self.threads.len()));
         self.threads.push(thread.spawn(work).map_err(Error::Thread)?);
@@ -63,7 +87,7 @@ impl Workers {
     /// Waits for one task and runs it on this thread.
     pub fn run_one(&mut self) {
         if let Ok(Some(task)) = self.tasks.recv() {
-            task(&mut self.scratch);
+            as_worker(|| task(&mut self.scratch));
         }
     }
 
@@ -94,12 +118,13 @@ impl Drop for Workers {
             threads.into_iter().for_each(|thread| drop(thread.join()));
             drop(runtime);
             // Tasks hold the queue, so any left in it would keep each other alive.
-            tasks.try_iter().for_each(drop);
+            as_worker(|| tasks.try_iter().for_each(drop));
         };
-        match Handle::try_current() {
-            // A worker may be in the middle of a batch, which an async caller must not wait for.
-            Ok(_) => drop(thread::Builder::new().name("graphfeed-join".into()).spawn(join)),
-            Err(_) => join(),
+        // A worker may be in the middle of a batch, which an async caller must not wait for.
+        if self.are_detached || Handle::try_current().is_ok() {
+            drop(thread::Builder::new().name("graphfeed-join".into()).spawn(join));
+        } else {
+            join();
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::{Result, error::ensure};
 /// The predicted relation and those that repeat it. Each is an index, and whether its edges lead
 /// from a link's destination to its source; one within a node type is listed both ways.
 #[derive(Clone, Debug)]
-pub(super) struct Mirrors(Arc<[(usize, bool)]>);
+pub(crate) struct Mirrors(Arc<[(usize, bool)]>);
 
 impl Mirrors {
     /// The relations with these names or, with `None`, those that are found to repeat `target`.

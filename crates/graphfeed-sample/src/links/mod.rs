@@ -1,7 +1,7 @@
 //! Link prediction as other seeds for any node sampler: the ends of links and of their negatives.
 
 mod candidates;
-mod mirrors;
+pub(crate) mod mirrors;
 mod negatives;
 mod seen;
 mod split;

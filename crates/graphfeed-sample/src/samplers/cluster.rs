@@ -126,7 +126,7 @@ impl Sampler for ClusterSampler {
         }
         let parts = || chosen.iter().map(|&part| &self.parts[part as usize]);
         scratch.restart(graph);
-        let Scratch { numberings, members, positions: hits } = scratch;
+        let Scratch { numberings, members, positions: hits, .. } = scratch;
         let numbering = &mut numberings[0];
         ensure!(numbering.insert_distinct("member", &places).is_ok(), "a batch names a part twice");
 

@@ -1,6 +1,7 @@
 //! The built-in samplers, one method each.
 
 pub mod cluster;
+pub mod flat;
 pub mod neighbor;
 pub mod pinsage;
 pub mod saint;

@@ -27,7 +27,7 @@ const HITS_PER_NODE: usize = 50;
 const CHEAP_DRAWS: usize = 2_000_000;
 const MOST_CHEAP_TRIALS: usize = 50_000;
 /// The most nodes that one batch may draw.
-const MOST_DRAWS: usize = 1 << 26;
+pub(super) const MOST_DRAWS: usize = 1 << 26;
 const TASK_ROWS: usize = 4096;
 
 /// How GraphSAINT draws a batch's nodes. Every node has a chance under each.
@@ -93,8 +93,7 @@ impl SaintSampler {
             [&mut node_hits, &mut edge_hits].map(|hits| &*AtomicU32::from_mut_slice(hits));
         let run_trial = |scratch: &mut Scratch, trial: usize| -> Result<()> {
             let nodes = drawer.nodes(relation, &mut random::stream(seed, "saint", &[trial as u64]));
-            let (_, positions) =
-                scratch.induced_with_positions(graph, read, &nodes, edge_counters)?;
+            let (_, positions) = scratch.induced_with_positions(read, &nodes, edge_counters)?;
             count(node_counters, nodes.iter().map(|node| node.index()));
             count(edge_counters, positions.iter().map(|&position| position as usize));
             Ok(())
@@ -114,7 +113,7 @@ impl SaintSampler {
 }
 
 /// An atomic add waits for its own cache miss, so the misses are started ahead.
-fn count(counters: &[AtomicU32], indices: impl Iterator<Item = usize> + Clone) {
+pub(super) fn count(counters: &[AtomicU32], indices: impl Iterator<Item = usize> + Clone) {
     let mut upcoming = indices.clone().skip(16);
     for index in indices {
         memory::prefetch(counters, upcoming.next().unwrap_or(index));
@@ -154,14 +153,7 @@ impl Drawer {
         let mut nodes: Vec<_> = starts.iter().map(|&node| NodeId(node as u32)).collect();
         match self.draw {
             SaintDraw::Nodes(_) => {}
-            SaintDraw::Walks { length, .. } => {
-                let mut front = 0..nodes.len();
-                for _ in 0..length {
-                    let reached = step(relation.outgoing(), &nodes[front.clone()], rng);
-                    nodes.extend_from_slice(&reached);
-                    front = front.end..nodes.len();
-                }
-            }
+            SaintDraw::Walks { length, .. } => walk(relation.outgoing(), &mut nodes, length, rng),
             // A uniform node and one of its edges, in or out by a coin, has the stated chance.
             SaintDraw::Edges(_) => {
                 let (senders, receivers): (Vec<_>, Vec<_>) =
@@ -173,6 +165,16 @@ impl Drawer {
         nodes.sort_unstable();
         nodes.dedup();
         nodes
+    }
+}
+
+/// Appends the nodes of a uniform walk from each of `nodes`.
+pub(super) fn walk(csr: &Csr, nodes: &mut Vec<NodeId>, length: usize, rng: &mut Rng) {
+    let mut front = 0..nodes.len();
+    for _ in 0..length {
+        let reached = step(csr, &nodes[front.clone()], rng);
+        nodes.extend_from_slice(&reached);
+        front = front.end..nodes.len();
     }
 }
 
@@ -235,7 +237,7 @@ impl Sampler for SaintSampler {
         let nodes = self.drawer.nodes(relation, rng);
         let read = self.half.as_ref().unwrap_or(relation.incoming());
         let (mut edges, positions) =
-            scratch.induced_with_positions(graph, read, &nodes, &self.edge_hits)?;
+            scratch.induced_with_positions(read, &nodes, &self.edge_hits)?;
         let edge_hits = read_scattered(&self.edge_hits, positions);
         let mut weights =
             Buffer::from_exact(edge_hits.iter().map(|&hits| 1.0 / (hits as f32 + 1.0)));

@@ -9,6 +9,7 @@ pub mod numbering;
 pub mod scratch;
 pub mod search;
 pub mod tables;
+pub mod trees;
 
 use std::ops::Range;
 

@@ -106,7 +106,7 @@ impl Numbering {
 }
 
 #[inline]
-fn home_slot(table: &[[u32; 2]], id: u32) -> usize {
+pub(super) fn home_slot(table: &[[u32; 2]], id: u32) -> usize {
     let hash = u64::from(id).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     ((u128::from(hash) * table.len() as u128) >> 64) as usize
 }

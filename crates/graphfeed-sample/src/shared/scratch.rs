@@ -2,7 +2,7 @@
 
 use graphfeed_graph::{Csr, Graph, NodeId, NodeType, memory};
 
-use super::{numbering::Numbering, prefetch_row, rows_of, search::Searches};
+use super::{numbering::Numbering, prefetch_row, rows_of, search::Searches, trees::TreeNumbering};
 use crate::{
     Block, Buffer, Coverage, LocalEdges, Result, Subgraph, error::ensure,
     subgraph::edges::check_edge_count,
@@ -94,6 +94,7 @@ impl HubSearch {
 #[derive(Default)]
 pub struct Scratch {
     pub(crate) numberings: Vec<Numbering>,
+    pub(crate) trees: Vec<TreeNumbering>,
     pub(crate) members: Members,
     pub(crate) positions: Vec<u64>,
 }
@@ -109,7 +110,7 @@ impl Scratch {
 
     /// All edges of a plain graph between the distinct `nodes`, which are numbered in their order.
     pub fn induced_edges(&mut self, graph: &Graph, nodes: &[NodeId]) -> Result<LocalEdges> {
-        Ok(self.induced_with_positions::<()>(graph, graph.plain()?.incoming(), nodes, &[])?.0)
+        Ok(self.induced_with_positions::<()>(graph.plain()?.incoming(), nodes, &[])?.0)
     }
 
     /// All edges between the distinct `nodes` of each type, as a subgraph for every layer.
@@ -133,25 +134,25 @@ impl Scratch {
     /// `soon_read` has a value for each position, and those of the edges found are prefetched.
     pub(crate) fn induced_with_positions<T>(
         &mut self,
-        graph: &Graph,
         csr: &Csr,
         nodes: &[NodeId],
         soon_read: &[T],
     ) -> Result<(LocalEdges, &[u64])> {
-        self.restart(graph);
+        self.numberings.resize_with(1, Numbering::default);
+        self.numberings[0].restart(csr.rows());
         self.numberings[0].insert_distinct("member", nodes)?;
         self.between_members(csr, [NodeType(0); 2], soon_read)
     }
 
     /// The edges between the numbered nodes of a source and a destination type, with their positions.
-    fn between_members<T>(
+    pub(crate) fn between_members<T>(
         &mut self,
         csr: &Csr,
         [from, to]: [NodeType; 2],
         soon_read: &[T],
     ) -> Result<(LocalEdges, &[u64])> {
         let neighbors = csr.all_neighbors();
-        let Self { numberings, members, positions } = self;
+        let Self { numberings, members, positions, .. } = self;
         let (senders, nodes) = (&numberings[from.0], numberings[to.0].nodes());
 
         let (rows, mut sources) = (rows_of(csr, nodes), Vec::new());

@@ -5,8 +5,8 @@
 //! [`pick`] chooses edge positions; [`frontier`] reads the sources there, and then numbers them.
 
 mod frontier;
-mod labor;
-mod pick;
+pub(super) mod labor;
+pub(super) mod pick;
 
 use std::sync::OnceLock;
 
@@ -55,14 +55,20 @@ pub struct NeighborSampler {
 }
 
 /// One relation's weights.
-struct EdgeWeights {
+pub(super) struct EdgeWeights {
     by_position: WeightTable,
     /// In the timeline's order, so that what a query time sees is the start of a row.
     by_time: OnceLock<WeightTable>,
 }
 
 impl EdgeWeights {
-    fn table(&self, graph: &Graph, relation: usize, timed: bool) -> &WeightTable {
+    pub fn new(relation: &Relation) -> Result<Self> {
+        let weights = weights_of(relation)?.to_vec();
+        let by_position = WeightTable::new(relation.incoming().offsets(), weights)?;
+        Ok(Self { by_position, by_time: OnceLock::new() })
+    }
+
+    pub fn table(&self, graph: &Graph, relation: usize, timed: bool) -> &WeightTable {
         let Some(timeline) = timed.then(|| graph.timeline(relation)).flatten() else {
             return &self.by_position;
         };
@@ -129,12 +135,7 @@ impl NeighborSampler {
     pub fn by_weight(self, graph: &Graph) -> Result<Self> {
         ensure!(self.method != Method::Labor, "LABOR-0 draws uniformly, not by weight");
         ensure!(self.method != Method::Recent, "the most recent edges are not drawn by weight");
-        let table = |relation: &Relation| {
-            let weights = weights_of(relation)?.to_vec();
-            let by_position = WeightTable::new(relation.incoming().offsets(), weights)?;
-            Ok(EdgeWeights { by_position, by_time: OnceLock::new() })
-        };
-        let tables = graph.relations().iter().map(table).collect::<Result<_>>()?;
+        let tables = graph.relations().iter().map(EdgeWeights::new).collect::<Result<_>>()?;
         Ok(Self { weights: Some((MadeFor::new(graph), tables)), ..self })
     }
 
