@@ -36,6 +36,17 @@ def test_attributes_of_any_type_and_layout(dtype: torch.dtype) -> None:
         assert torch.equal(batch.other_index, data.other_index[:, batch.n_id])
 
 
+@pytest.mark.parametrize("width", [255, 256, 260, 400, 402, 1436])
+@pytest.mark.parametrize("disjoint", [False, True])
+def test_batches_too_large_for_the_cache(width: int, disjoint: bool) -> None:
+    data = plain_graph(60_000, 60_000)
+    data.x = torch.randint(256, (60_000 * width + 1,), dtype=torch.uint8)[1:].view(-1, width)
+    data.edge_attr = data.x
+    batch = pyg.NeighborLoader(data, [-1], disjoint=disjoint)(torch.randperm(60_000)[:20_000])
+    assert torch.equal(batch.x, data.x[batch.n_id])
+    assert torch.equal(batch.edge_attr, data.x[batch.e_id])
+
+
 def test_arrays_lists_and_gradients() -> None:
     data, table = plain_graph(), np.arange(180.0).reshape(60, 3)
     data.rows, data.columns, data.words = table, np.asfortranarray(table), list(map(str, range(60)))

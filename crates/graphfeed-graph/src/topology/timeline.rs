@@ -1,4 +1,8 @@
-use crate::{NodeId, Relation};
+use crate::{NodeId, Relation, memory};
+
+const PREFETCH_NODES: usize = 6;
+/// A search and a few draws read most cache lines of a row this long, but few of a longer one.
+const MOST_PREFETCHED: usize = 64;
 
 /// Each node's in-edges of one relation, in the order in which they become visible.
 ///
@@ -26,12 +30,30 @@ impl Timeline {
         Some(Self { offsets: csr.offsets().to_vec(), events })
     }
 
+    /// For a loop that has reached `index` in `nodes`, starts loading the rows that it searches soon.
+    #[inline]
+    pub fn prefetch(&self, nodes: &[NodeId], index: usize) {
+        if let Some(later) = nodes.get(index + 2 * PREFETCH_NODES) {
+            memory::prefetch(&self.offsets, later.index());
+        }
+        if let Some(soon) = nodes.get(index + PREFETCH_NODES) {
+            let row = self.row(*soon);
+            memory::prefetch_all(&row[..row.len().min(MOST_PREFETCHED)]);
+            memory::prefetch(row, row.len() / 2);
+        }
+    }
+
     /// The time and position of each edge into `node` that is strictly earlier than `time`, oldest
     /// first. Panics if there is no such node.
     #[inline]
     pub fn before(&self, node: NodeId, time: f64) -> &[(f64, u64)] {
-        let ends = &self.offsets[node.index()..][..2];
-        let row = &self.events[ends[0] as usize..ends[1] as usize];
+        let row = self.row(node);
         &row[..row.partition_point(|event| event.0 < time)]
+    }
+
+    #[inline]
+    fn row(&self, node: NodeId) -> &[(f64, u64)] {
+        let ends = &self.offsets[node.index()..][..2];
+        &self.events[ends[0] as usize..ends[1] as usize]
     }
 }

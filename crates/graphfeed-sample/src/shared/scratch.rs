@@ -171,7 +171,10 @@ impl Scratch {
                 };
                 if edges >= sources.len() + HITS_TOGETHER || index + 1 == rows.len() {
                     for &position in &positions[sources.len()..edges] {
-                        memory::prefetch(soon_read, position as usize);
+                        // An empty slice points at no page, and each prefetch would search for one.
+                        if !soon_read.is_empty() {
+                            memory::prefetch(soon_read, position as usize);
+                        }
                         sources.push(neighbors[position as usize]);
                     }
                 }

@@ -83,7 +83,9 @@ impl Picker<'_> {
         out: &mut Vec<u64>,
     ) -> Result<Buffer<u32>> {
         let (mut offsets, csr) = (self.start(destinations.len(), out)?, self.relation.incoming());
-        for ((&node, &time), end) in destinations.iter().zip(times).zip(&mut offsets[1..]) {
+        let rows = destinations.iter().zip(times).zip(&mut offsets[1..]);
+        for (index, ((&node, &time), end)) in rows.enumerate() {
+            timeline.prefetch(destinations, index);
             let (seen, first) = (timeline.before(node, time), out.len());
             if let (Some(table), Fanout::Count(count)) = (self.weights, self.fanout) {
                 let start = csr.positions(node).start as u64;

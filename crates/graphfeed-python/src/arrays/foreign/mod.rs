@@ -4,23 +4,14 @@
 //! value, so a concurrent write can change what is read and nothing else.
 #![allow(unsafe_code)]
 
-use std::{
-    hint::black_box,
-    ops::Range,
-    sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed},
-};
+mod rows;
+
+use std::{hint::black_box, ops::Range};
 
 use bytemuck::Pod;
 use graphfeed_graph::{NodeId, memory};
 use numpy::{Element, PyArray1, prelude::*};
 use pyo3::{exceptions::PyTypeError, prelude::*};
-
-/// Far enough ahead to hide a miss to main memory.
-const PREFETCH_BYTES: usize = 4096;
-const MOST_PREFETCHED_ROWS: usize = 64;
-/// Past this much of a row, the processor's own prefetcher has taken over.
-const MOST_PREFETCHED_OF_ROW: usize = 1024;
-const CACHE_LINE: usize = 64;
 
 /// A contiguous array of one dimension, which any thread may read.
 pub struct Foreign<T> {
@@ -101,55 +92,5 @@ impl Foreign<i64> {
 
     pub fn all_ids(&self, count: usize, what: &str) -> graphfeed_graph::Result<Vec<NodeId>> {
         self.ids(0..self.len, count, what)
-    }
-}
-
-impl Foreign<u8> {
-    /// Writes the given rows of `width` bytes end to end over `out`. Panics if one is out of range.
-    pub fn gather<R: Copy + Into<u64>>(&self, width: usize, rows: &[R], out: &mut [u8]) {
-        macro_rules! by_atomic {
-            ($atomic:ty) => {
-                self.each_row(width, rows, out, |first, out| {
-                    // SAFETY: `each_row` gives a whole row of the array, which is aligned as checked
-                    // below. A relaxed load of this size is allowed on read-only memory too.
-                    let value = unsafe { &*self.start.add(first).cast::<$atomic>() }.load(Relaxed);
-                    out.copy_from_slice(&value.to_ne_bytes());
-                })
-            };
-        }
-        match (width, self.address().is_multiple_of(width)) {
-            (1, true) => by_atomic!(AtomicU8),
-            (4, true) => by_atomic!(AtomicU32),
-            (8, true) => by_atomic!(AtomicU64),
-            _ => self.each_row(width, rows, out, |first, out| self.read(first, out)),
-        }
-    }
-
-    /// Calls `copy` with where each row starts, which is within the array, and with its place in `out`.
-    #[inline(always)]
-    fn each_row<R: Copy + Into<u64>>(
-        &self,
-        width: usize,
-        rows: &[R],
-        out: &mut [u8],
-        copy: impl Fn(usize, &mut [u8]),
-    ) {
-        let (count, ahead) =
-            ((self.len / width) as u64, (PREFETCH_BYTES / width).clamp(2, MOST_PREFETCHED_ROWS));
-        // SAFETY: an empty slice covers no memory. Prefetching past its end is harmless.
-        let origin = unsafe { std::slice::from_raw_parts(self.start, 0) };
-        for (index, (&row, out)) in rows.iter().zip(out.chunks_exact_mut(width)).enumerate() {
-            if let Some(&later) = rows.get(index + ahead) {
-                let (first, len) = (
-                    (later.into() as usize).wrapping_mul(width),
-                    width.min(MOST_PREFETCHED_OF_ROW),
-                );
-                for offset in (0..len).step_by(CACHE_LINE).chain((len > 8).then_some(len - 1)) {
-                    memory::prefetch(origin, first.wrapping_add(offset));
-                }
-            }
-            assert!(row.into() < count, "an attribute has fewer rows than the graph");
-            copy(row.into() as usize * width, out);
-        }
     }
 }

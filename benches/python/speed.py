@@ -1,0 +1,86 @@
+"""Times loaders against PyG's, in one process that has pyg-lib: a JSON line for each task.
+
+Each side's settings are tried briefly. Its two best are then timed in turns, and the better counts.
+Both sides load clusters from the same parts.
+"""
+
+import argparse
+import gc
+import json
+import statistics
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from workloads import SIDES, TASKS, Workload, read
+
+WARM_UP = 2
+FEWEST_BATCHES = 4
+
+
+def endless(loader: Any) -> Iterator[Any]:
+    while True:
+        yield from loader
+
+
+def rate(loader: Any, seconds: float) -> float:
+    """Batches a second, after the workers have started."""
+    batches = endless(loader)
+    for _ in range(WARM_UP):
+        next(batches)
+    start, count = time.perf_counter(), 0
+    # An even count, since two workers finish their batches in pairs.
+    while (spent := time.perf_counter() - start) < seconds or count < FEWEST_BATCHES or count % 2:
+        next(batches)
+        count += 1
+    return count / spent
+
+
+def compare(work: Workload, seconds: float, rounds: int, skip_metis: bool) -> dict[str, Any]:
+    built, build_seconds = {}, {}
+    for name, side in SIDES.items():
+        if not (name == "pyg" and work.name == "ClusterLoader" and skip_metis):
+            start = time.perf_counter()
+            built[name] = work.build(side)
+            build_seconds[name] = round(time.perf_counter() - start, 4)
+    if work.name == "ClusterLoader":
+        built["pyg"] = built["graphfeed"]
+
+    def timed(name: str, variant: dict[str, Any], seconds: float) -> float:
+        measured = rate(work.vary(SIDES[name], built[name], **variant), seconds)
+        # This ends PyG's worker processes.
+        gc.collect()
+        return measured
+
+    trials: list[tuple[str, dict[str, Any], list[float]]] = []
+    for name, side in SIDES.items():
+        ranked = sorted(work.variants(side), key=lambda v: -timed(name, v, seconds / 2))  # noqa: B023
+        trials += [(name, variant, []) for variant in ranked[:2]]
+    for _ in range(rounds):
+        for name, variant, rates in trials:
+            rates.append(timed(name, variant, seconds))
+    result: dict[str, Any] = {}
+    for name, variant, rates in sorted(trials, key=lambda trial: statistics.median(trial[2])):
+        result[name] = {"rate": round(statistics.median(rates), 2), **variant}
+        result[name] |= {"all": [round(r, 2) for r in rates], "build": build_seconds.get(name)}
+    return {"ratio": round(result["graphfeed"]["rate"] / result["pyg"]["rate"], 2), **result}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("graph", type=Path)
+    parser.add_argument("tasks", nargs="+", choices=TASKS)
+    parser.add_argument("--seconds", type=float, default=1.0)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--skip-metis", action="store_true", help="do not time PyG's partitioning")
+    args = parser.parse_args()
+    data, seeds = read(args.graph)
+    gc.freeze()
+    for task in args.tasks:
+        result = compare(Workload.of(task, data, seeds), args.seconds, args.rounds, args.skip_metis)
+        print(json.dumps({"graph": args.graph.name, "task": task, **result}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
