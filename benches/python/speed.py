@@ -48,8 +48,11 @@ def compare(work: Workload, seconds: float, rounds: int, skip_metis: bool) -> di
         built["pyg"] = built["graphfeed"]
 
     def timed(name: str, variant: dict[str, Any], seconds: float) -> float:
-        measured = rate(work.vary(SIDES[name], built[name], **variant), seconds)
-        # This ends PyG's worker processes.
+        loader = work.vary(SIDES[name], built[name], **variant)
+        measured = rate(loader, seconds)
+        # This ends PyG's worker processes at once. The garbage collector would wait for a timeout.
+        loader._iterator = None
+        del loader
         gc.collect()
         return measured
 
