@@ -42,7 +42,9 @@ def test_accuracy(data: Data) -> float:
             optimizer.step()
         with torch.no_grad():
             is_right = model.eval()(data.x, data.edge_index).argmax(1) == data.y
-        scores.append([float(is_right[mask].float().mean()) for mask in (data.val_mask, data.test_mask)])
+        scores.append(
+            [float(is_right[mask].float().mean()) for mask in (data.val_mask, data.test_mask)]
+        )
     return max(scores, key=lambda score: score[0])[1]
 
 

@@ -58,7 +58,7 @@ def compare(work: Workload, seconds: float, rounds: int, skip_metis: bool) -> di
 
     trials: list[tuple[str, dict[str, Any], list[float]]] = []
     for name, side in SIDES.items():
-        ranked = sorted(work.variants(side), key=lambda v: -timed(name, v, seconds / 2))  # noqa: B023
+        ranked = sorted(work.variants(side), key=lambda v: -timed(name, v, seconds / 2))
         trials += [(name, variant, []) for variant in ranked[:2]]
     for _ in range(rounds):
         for name, variant, rates in trials:

@@ -50,7 +50,9 @@ def fields(batch: Any) -> dict[Any, Any]:
     def plain(value: Any) -> Any:
         return (value.dtype, value.shape, value.tolist()) if isinstance(value, Tensor) else value
 
-    return {(store._key, key): plain(value) for store in batch.stores for key, value in store.items()}
+    return {
+        (store._key, key): plain(value) for store in batch.stores for key, value in store.items()
+    }
 
 
 def epoch(loader: Any, seed: int = 0) -> list[dict[Any, Any]]:

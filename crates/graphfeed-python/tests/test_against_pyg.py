@@ -39,7 +39,9 @@ def canonical(batch: Any) -> dict[Any, Any]:
         for key in {"edge_index", "edge_label_index"} & set(store):
             ends = [new_rows[source][store[key][0]], new_rows[destination][store[key][1]]]
             store[key] = torch.stack(ends).to(store[key].dtype)
-        keys = (store.edge_index[1].long() * 1000 + store.edge_index[0]) * 1000 + store.get("e_id", 0)
+        keys = (store.edge_index[1].long() * 1000 + store.edge_index[0]) * 1000 + store.get(
+            "e_id", 0
+        )
         order = keys.argsort()
         store.edge_index = store.edge_index[:, order]
         for key in {"e_id", "edge_attr", "edge_time", "edge_weight"} & set(store):
@@ -137,7 +139,9 @@ def test_links(edge_type: Any, mode: str, negatives: tuple[str, float] | None) -
     data = plain_graph() if edge_type is None else typed_graph()
     counts = [60, 60] if edge_type is None else [data[of].num_nodes for of in edge_type[::2]]
     links = random_edges(*counts, 20)
-    options: dict[str, Any] = {"edge_label_index": links if edge_type is None else (edge_type, links)}
+    options: dict[str, Any] = {
+        "edge_label_index": links if edge_type is None else (edge_type, links)
+    }
     if negatives is not None:
         weights = {"src_weight": only(4, counts[0]), "dst_weight": only(9, counts[1])}
         options["neg_sampling"] = {"mode": negatives[0], "amount": negatives[1], **weights}
@@ -169,7 +173,9 @@ def test_clusters(sparse_format: Any, keep_inter_cluster_edges: bool) -> None:
     order = {"batch_sampler": [[4, 0, 2], [5], [3, 1]]}
     for clusters in (own, peer):
         batches = zip(
-            ours.ClusterLoader(clusters, **order), theirs.ClusterLoader(clusters, **order), strict=True
+            ours.ClusterLoader(clusters, **order),
+            theirs.ClusterLoader(clusters, **order),
+            strict=True,
         )
         assert all(fields(a) == fields(b) for a, b in batches)
     for part in range(6):

@@ -102,10 +102,15 @@ def test_hidden_targets(options: dict[str, Any]) -> None:
 
 
 def test_hidden_targets_take_their_reverse_relation() -> None:
-    loader = pyg.LinkNeighborLoader(typed_graph(), [-1, -1], WRITES, batch_size=9, hide_targets=True)
+    loader = pyg.LinkNeighborLoader(
+        typed_graph(), [-1, -1], WRITES, batch_size=9, hide_targets=True
+    )
     for batch in loader:
         links = set(pairs(batch[WRITES].edge_label_index))
-        assert not links & {*pairs(batch[WRITES].edge_index), *pairs(batch[WRITTEN].edge_index.flip(0))}
+        assert not links & {
+            *pairs(batch[WRITES].edge_index),
+            *pairs(batch[WRITTEN].edge_index.flip(0)),
+        }
         assert batch[CITES].num_edges > 0
 
 

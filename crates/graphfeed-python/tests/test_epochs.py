@@ -80,7 +80,9 @@ def test_resuming_after_any_step(build: Callable[..., Any]) -> None:
 
 def test_loaders_can_be_copied(build: Callable[..., Any]) -> None:
     loader = build()
-    assert epoch(pickle.loads(pickle.dumps(loader))) == epoch(copy.deepcopy(loader)) == epoch(loader)
+    assert (
+        epoch(pickle.loads(pickle.dumps(loader))) == epoch(copy.deepcopy(loader)) == epoch(loader)
+    )
 
 
 def test_kept_batches_never_change(build: Callable[..., Any]) -> None:
@@ -115,7 +117,9 @@ def test_a_failure_comes_in_its_own_place(workers: int) -> None:
     def endless() -> Iterator[list[int]]:
         return ([seed] for seed in count(55))
 
-    batches = iter(pyg.NeighborLoader(plain_graph(), [1], batch_sampler=endless(), num_workers=workers))
+    batches = iter(
+        pyg.NeighborLoader(plain_graph(), [1], batch_sampler=endless(), num_workers=workers)
+    )
     assert [int(batch.n_id[0]) for batch in islice(batches, 5)] == [55, 56, 57, 58, 59]
     with pytest.raises(ValueError, match="holds 60"):
         next(batches)
@@ -124,7 +128,9 @@ def test_a_failure_comes_in_its_own_place(workers: int) -> None:
 def test_a_generator_leaves_the_default_one_alone() -> None:
     def seeds() -> list[int]:
         generator = torch.Generator().manual_seed(3)
-        return next(iter(pyg.NeighborLoader(data, [2], generator=generator, **SHUFFLED))).n_id.tolist()
+        return next(
+            iter(pyg.NeighborLoader(data, [2], generator=generator, **SHUFFLED))
+        ).n_id.tolist()
 
     data, state = plain_graph(), torch.get_rng_state()
     assert seeds() == seeds()

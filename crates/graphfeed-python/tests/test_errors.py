@@ -86,7 +86,11 @@ def test_data(changes: dict[str, Any], error: type[Exception], cause: str) -> No
         ({"neg_sampling_ratio": float("inf")}, ValueError, "cannot draw inf"),
         ({"neg_sampling_ratio": 1e12}, ValueError, "over the limit"),
         ({"neg_sampling": {"mode": "binary", "dst_weight": torch.ones(3)}}, ValueError, "shape"),
-        ({"neg_sampling": {"mode": "binary", "src_weight": torch.zeros(60)}}, ValueError, "above 0"),
+        (
+            {"neg_sampling": {"mode": "binary", "src_weight": torch.zeros(60)}},
+            ValueError,
+            "above 0",
+        ),
         ({"check_negatives": True}, ValueError, "no negatives to check"),
         ({"hide_targets": True, **TIMED, **LINK_TIMES}, ValueError, "give the edges times"),
     ],

@@ -93,7 +93,10 @@ def test_dropped_iterators_leave_no_threads() -> None:
 
 
 def test_a_fork_in_the_middle_of_an_epoch() -> None:
-    loader, own = wide_loader(), graphfeed.Loader(None, {"dataset.generate.nodes": 900}, fanouts=[3])
+    loader, own = (
+        wide_loader(),
+        graphfeed.Loader(None, {"dataset.generate.nodes": 900}, fanouts=[3]),
+    )
     batches, expected = iter(loader), next(own.epoch(1))["node_ids"].tolist()
 
     def in_fork() -> bool:

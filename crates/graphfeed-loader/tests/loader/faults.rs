@@ -42,6 +42,21 @@ fn a_panic_in_a_prefetchers_job_is_an_error() {
 }
 
 #[test]
+fn a_prefetcher_can_be_lengthened_and_abandoned_in_the_middle_of_an_item() {
+    let gate = Arc::new(std::sync::Barrier::new(2));
+    let held = gate.clone();
+    // Item 1 says that it has started, and then waits to be let go.
+    let job = move |index, _: &mut _| (0..2 * index).for_each(|_| _ = held.wait());
+    let mut items = Prefetcher::new(0, Window::for_workers(1), |_| 1, job).unwrap();
+    assert!(items.next().is_none());
+    items.lengthen(2);
+    assert!(items.next().is_some_and(|item| item.is_ok()));
+    gate.wait();
+    items.abandon();
+    gate.wait();
+}
+
+#[test]
 fn tiny_epochs_dropped_at_random_never_stall_or_leak() {
     without_stalling(async {
         let mut rng = random::stream(0, "test", &[]);

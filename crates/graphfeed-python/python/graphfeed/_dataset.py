@@ -35,7 +35,9 @@ class Dataset:
         ends = edge_ends("edge_index", edge_index)
         features = None if x is None else _matrix("x", x)
         if num_nodes is None:
-            lengths = [np.shape(given)[0] for given in (x, y) if given is not None and np.ndim(given)]
+            lengths = [
+                np.shape(given)[0] for given in (x, y) if given is not None and np.ndim(given)
+            ]
             num_nodes = lengths[0] if lengths else max(int(end.max(initial=-1)) for end in ends) + 1
         nodes = whole("num_nodes", num_nodes)
         splits = {"train": train, "val": val, "test": test}
@@ -140,7 +142,9 @@ def _native(graph: Dataset | ArrayLike) -> _graphfeed.Dataset:
 def _matrix(name: str, values: ArrayLike) -> tuple[NDArray[np.float32], int]:
     array = floats(name, values)
     if array.ndim != 2 or array.shape[1] == 0:
-        raise ValueError(f"'{name}' must be a matrix with columns, not of shape {list(array.shape)}")
+        raise ValueError(
+            f"'{name}' must be a matrix with columns, not of shape {list(array.shape)}"
+        )
     return array.reshape(-1), array.shape[1]
 
 

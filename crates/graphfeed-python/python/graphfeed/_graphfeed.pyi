@@ -141,7 +141,9 @@ class Dataset:
 
 @final
 class Loader:
-    def __new__(cls, source: _Path | None, data: Dataset | None, settings: Sequence[str]) -> Self: ...
+    def __new__(
+        cls, source: _Path | None, data: Dataset | None, settings: Sequence[str]
+    ) -> Self: ...
     @property
     def steps(self) -> int: ...
     @property

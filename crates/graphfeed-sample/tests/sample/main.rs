@@ -1,6 +1,7 @@
 //! Samplers, norms and the sparse product against plain versions.
 
 mod cluster;
+mod flat;
 mod hubs;
 mod links;
 mod mindspore;

@@ -64,9 +64,13 @@ class Neighborhoods:
         self._data = data = copy.copy(data)
         self._has_hops, self._has_edge_ids = has_hops, has_edge_ids
         self._is_hetero = topology.is_hetero
-        types = (data.node_types, data.edge_types) if hasattr(data, "node_types") else ([None], [None])
+        types = (
+            (data.node_types, data.edge_types) if hasattr(data, "node_types") else ([None], [None])
+        )
         if types != (topology.node_types, topology.edge_types):
-            raise ValueError("the data's node or edge types are not those that the sampler was made for")
+            raise ValueError(
+                "the data's node or edge types are not those that the sampler was made for"
+            )
         self._nodes = [
             Columns(node_attributes(data, store), nodes.count)
             for store, nodes in zip(data.node_stores, topology.node_sets, strict=True)
@@ -80,7 +84,9 @@ class Neighborhoods:
             for key, _, _ in [] if has_ids else attributes:
                 del store[key]
         node_columns, edge_columns = ([c.native for c in of] for of in (self._nodes, self._edges))
-        self.gatherer = _graphfeed.Gatherer(workspace, node_columns, edge_columns, topology.is_narrow)
+        self.gatherer = _graphfeed.Gatherer(
+            workspace, node_columns, edge_columns, topology.is_narrow
+        )
 
     def assemble(self, batch: _Batch) -> Any:
         out, has_hops = copy.copy(self._data), self._has_hops

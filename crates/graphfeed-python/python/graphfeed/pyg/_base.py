@@ -63,7 +63,9 @@ class ThreadedLoader(DataLoader[int]):
             for index in itertools.islice(order, saved.step):
                 progress.advance(index)
             if progress != saved:
-                raise ValueError("the sampler does not repeat the saved epoch: restore its state too")
+                raise ValueError(
+                    "the sampler does not repeat the saved epoch: restore its state too"
+                )
         self._progress, self._is_resuming = progress, False
         return Epoch(self._pinning(recipe), order, progress, workers, self.__len__)
 
@@ -85,7 +87,7 @@ class ThreadedLoader(DataLoader[int]):
     def enable_cpu_affinity(
         self, loader_cores: Sequence[int | Sequence[int]] | None = None
     ) -> Iterator[None]:
-        """Keeps the workers of passes that start meanwhile on these cores; by default, the first."""
+        """Keeps the workers that start meanwhile on these cores; by default, on the first ones."""
         if self.num_workers == 0:
             raise ValueError("'enable_cpu_affinity' needs at least one worker")
         if not hasattr(os, "sched_setaffinity"):

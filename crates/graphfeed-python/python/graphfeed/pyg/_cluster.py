@@ -86,7 +86,9 @@ class ClusterData(torch.utils.data.Dataset[Data]):
             is_inner = (far >= first) & (far < last)
             edges, near, far = edges[is_inner], near[is_inner], far[is_inner] - first
         out = copy.copy(self.data)
-        for attributes, chosen in zip(_attributes(self), (torch.arange(first, last), edges), strict=True):
+        for attributes, chosen in zip(
+            _attributes(self), (torch.arange(first, last), edges), strict=True
+        ):
             for key, value, dim in attributes:
                 out[key] = take(value, chosen, dim)
         if "num_nodes" in out:
@@ -103,7 +105,9 @@ class ClusterLoader(ThreadedLoader):
 
     def __init__(self, cluster_data: ClusterData, **kwargs: Any) -> None:
         if not isinstance(getattr(cluster_data, "partition", None), Partition):
-            raise TypeError(f"'cluster_data' must be a ClusterData, not a {type(cluster_data).__name__}")
+            raise TypeError(
+                f"'cluster_data' must be a ClusterData, not a {type(cluster_data).__name__}"
+            )
         self.cluster_data = cluster_data
         super().__init__(range(len(cluster_data)), **kwargs)
         self._adjacency = Lazy[_graphfeed.Adjacency]()
@@ -119,8 +123,13 @@ class ClusterLoader(ThreadedLoader):
 
     def _recipe(self, workspace: _graphfeed.Workspace) -> Recipe:
         adjacency, rows = self._native(), self.cluster_data.partition
-        nodes, edges = map(Columns, _attributes(self.cluster_data), (len(rows.node_perm), len(rows.index)))
-        subgraphs, with_ids = Subgraphs(self.cluster_data.data, nodes, edges, workspace), bool(edges)
+        nodes, edges = map(
+            Columns, _attributes(self.cluster_data), (len(rows.node_perm), len(rows.index))
+        )
+        subgraphs, with_ids = (
+            Subgraphs(self.cluster_data.data, nodes, edges, workspace),
+            bool(edges),
+        )
         return Recipe(
             lambda parts, _: adjacency.draw(parts.numpy(), with_ids),
             subgraphs.gatherer,

@@ -112,7 +112,9 @@ class Epoch:
             try:
                 if (index := next(self._order, None)) is None:
                     return
-                draw = self._recipe.draw(index, (self._key, self._progress.step + len(self._pending)))
+                draw = self._recipe.draw(
+                    index, (self._key, self._progress.step + len(self._pending))
+                )
             except Exception as error:
                 self._failure = error
                 return

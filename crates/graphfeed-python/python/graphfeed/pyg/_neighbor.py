@@ -60,7 +60,7 @@ class _NeighborhoodLoader(ThreadedLoader):
 
 
 class NeighborLoader(_NeighborhoodLoader, NodeLoader):
-    """A drop-in for `torch_geometric.loader.NeighborLoader`, with the same arguments and batches."""
+    """A drop-in for `torch_geometric.loader.NeighborLoader`, with its arguments and batches."""
 
     def __init__(
         self,
@@ -85,7 +85,9 @@ class NeighborLoader(_NeighborhoodLoader, NodeLoader):
         if input_time is not None and time_attr is None:
             raise ValueError("'input_time' is set, but 'time_attr' is not set")
         settings = (subgraph_type, replace, disjoint, temporal_strategy, time_attr, weight_attr)
-        sampler = _sampler(neighbor_sampler, kwargs, data, num_neighbors, *settings, directed=directed)
+        sampler = _sampler(
+            neighbor_sampler, kwargs, data, num_neighbors, *settings, directed=directed
+        )
         super().__init__(
             data,
             sampler,
@@ -142,7 +144,9 @@ class LinkNeighborLoader(_NeighborhoodLoader, LinkLoader):
         if edge_label_time is not None and time_attr is None:
             raise ValueError("'edge_label_time' is set, but 'time_attr' is not set")
         settings = (subgraph_type, replace, disjoint, temporal_strategy, time_attr, weight_attr)
-        sampler = _sampler(neighbor_sampler, kwargs, data, num_neighbors, *settings, directed=directed)
+        sampler = _sampler(
+            neighbor_sampler, kwargs, data, num_neighbors, *settings, directed=directed
+        )
         super().__init__(
             data,
             sampler,
@@ -191,7 +195,9 @@ def _input_nodes(topology: Topology, given: Any) -> Any:
     if topology.is_hetero:
         pair = (given, None) if isinstance(given, str) else given
         if not isinstance(pair, list | tuple) or len(pair) != 2 or not isinstance(pair[0], str):
-            raise ValueError("for a HeteroData, 'input_nodes' must be a node type, or one with nodes")
+            raise ValueError(
+                "for a HeteroData, 'input_nodes' must be a node type, or one with nodes"
+            )
         node_type, nodes = pair
     count = topology.node_sets[topology.type_index(node_type)].count
     if nodes is not None:

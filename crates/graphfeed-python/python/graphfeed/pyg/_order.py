@@ -15,7 +15,8 @@ def epoch_order(loader: DataLoader[int], count: int, key: int) -> Iterator[Tenso
     """The same key gives the same order, unless a sampler has a state of its own."""
     batches: Any = loader.batch_sampler
     generator = torch.Generator().manual_seed(key)
-    if type(batches) is BatchSampler and (order := _whole(batches.sampler, loader, generator)) is not None:
+    order = _whole(batches.sampler, loader, generator) if type(batches) is BatchSampler else None
+    if order is not None:
         size = batches.batch_size
         return (order[first : first + size] for first in range(0, len(batches) * size, size))
     return (positions(batch, count) for batch in _drawing_from(generator, batches))
@@ -28,7 +29,7 @@ def positions(batch: Any, count: int) -> Tensor:
 
 
 def _whole(sampler: Any, loader: Any, generator: torch.Generator) -> Tensor | None:
-    """The order of one of torch's two usual samplers, which would make a Python int of each seed."""
+    """The order of torch's two usual samplers, which would make a Python int of each seed."""
     if type(sampler) not in (SequentialSampler, RandomSampler):
         return None
     count = len(loader.dataset)

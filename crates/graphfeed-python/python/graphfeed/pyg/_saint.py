@@ -42,7 +42,9 @@ class _SaintLoader(ThreadedLoader):
     ) -> None:
         check_plain(type(self).__name__, data)
         if "node_norm" in data or "edge_norm" in data:
-            raise ValueError("the data must have no 'node_norm' or 'edge_norm': GraphSAINT sets them")
+            raise ValueError(
+                "the data must have no 'node_norm' or 'edge_norm': GraphSAINT sets them"
+            )
         if hasattr(self, "_sample_nodes"):
             raise TypeError("overriding '_sample_nodes' is not supported: nodes are drawn in Rust")
         self.data, self.save_dir, self.log = data, save_dir, log
@@ -61,7 +63,9 @@ class _SaintLoader(ThreadedLoader):
     def _native(self) -> _graphfeed.SaintSampler:
         def make() -> _graphfeed.SaintSampler:
             edges = ends_of("edge_index", self._edge_index)
-            return _graphfeed.SaintSampler(edges, self.N, self._kind, self._batch_size, self.walk_length)
+            return _graphfeed.SaintSampler(
+                edges, self.N, self._kind, self._batch_size, self.walk_length
+            )
 
         return self._sampler.get(make)
 

@@ -109,7 +109,9 @@ class LinkSeeds:
     def draw(self, index: Tensor, place: Place) -> _graphfeed.Draw:
         inputs = self._inputs
         times = None if inputs.time is None else _chosen(inputs.time, index)
-        return self._sampler.draw(place, _chosen(inputs.row, index), _chosen(inputs.col, index), times)
+        return self._sampler.draw(
+            place, _chosen(inputs.row, index), _chosen(inputs.col, index), times
+        )
 
     def metadata(self, index: Tensor, link_rows: Integers) -> tuple[Any, ...]:
         """As PyG's `LinkLoader` expects it of a sampler."""

@@ -82,7 +82,9 @@ class Topology:
                 found[index] = (opposites[0], False)
             else:
                 edge_type = self.edge_types[index]
-                warnings.warn(f"{edge_type} has no reverse type, so it stays directed", stacklevel=2)
+                warnings.warn(
+                    f"{edge_type} has no reverse type, so it stays directed", stacklevel=2
+                )
         return found
 
     def _node_set(self, node_type: str | None, store: Any) -> NodeSet:
@@ -112,7 +114,9 @@ class Topology:
             count = len(edges[0])
             if weights is not None:
                 weights = weights_of(str(self.weight_attr), weights, count)
-            return relation._replace(edges=edges, times=times(relation.times, count), weights=weights)
+            return relation._replace(
+                edges=edges, times=times(relation.times, count), weights=weights
+            )
 
         nodes = [nodes._replace(times=times(nodes.times, nodes.count)) for nodes in self.node_sets]
         return _graphfeed.Graph(nodes, list(map(as_arrays, self.relations)))
