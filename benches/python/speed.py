@@ -1,7 +1,7 @@
 """Times loaders against PyG's, in one process that has pyg-lib: a JSON line for each task.
 
 Each side's settings are tried briefly. Its two best are then timed in turns, and the better counts.
-Both sides load clusters from the same parts.
+Both sides load clusters from the same parts. PyG's METIS may crash under tcmalloc: `--skip-metis`.
 """
 
 import argparse

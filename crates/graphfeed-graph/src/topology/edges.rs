@@ -127,18 +127,22 @@ impl<'a> Edges<'a> {
     pub(crate) fn compress(self, sources: usize, destinations: usize) -> Result<Compressed> {
         let (mut offsets, given) = self.count(sources, destinations)?;
         self.check_attributes(given)?;
-        let (neighbors, ids) = if self.keep_ids || self.weights.is_some() || self.times.is_some() {
-            let mut entries = self.group(&offsets, |source, id| [u64::from(source.0), id])?;
-            if self.undirected {
-                let time = |id: u64| self.times.as_ref().map(|times| times[id as usize].to_bits());
-                // Copies with one time must be adjacent to merge.
-                if self.times.is_some() {
-                    rows_mut(&offsets, &mut entries)
-                        .for_each(|row| row.sort_by_key(|&[source, id]| (source, time(id))));
-                }
-                merge_repeats(&mut offsets, &mut entries, |[source, id]| (source, time(id)));
-            }
-            let neighbors = entries.par_iter().map(|entry| NodeId(entry[0] as u32)).collect();
+        let needs_ids = self.keep_ids || self.weights.is_some() || self.times.is_some();
+        let (neighbors, ids) = if needs_ids && u32::try_from(given).is_ok() {
+            // One word holds the source and the id, and then becomes the id where it lies.
+            let (neighbors, mut entries) = self.group_with_ids(
+                &mut offsets,
+                |source, id| u64::from(source.0) << 32 | id,
+                |entry| (NodeId((entry >> 32) as u32), u64::from(entry as u32)),
+            )?;
+            entries.par_iter_mut().for_each(|entry| *entry &= u64::from(u32::MAX));
+            (neighbors, entries)
+        } else if needs_ids {
+            let (neighbors, entries) = self.group_with_ids(
+                &mut offsets,
+                |source, id| [u64::from(source.0), id],
+                |[source, id]| (NodeId(source as u32), id),
+            )?;
             (neighbors, entries.par_iter().map(|entry| entry[1]).collect())
         } else {
             let mut neighbors = self.group(&offsets, |source, _| source)?;
@@ -215,6 +219,32 @@ impl<'a> Edges<'a> {
         }
         rows_mut(offsets, &mut entries).for_each(|row| row.sort_unstable());
         Ok(entries)
+    }
+
+    /// As [`group`](Self::group) for entries that hold a source and an id, with an undirected graph's
+    /// repeats merged. Returns the sources too.
+    fn group_with_ids<T: Pod + Ord + Send + Sync>(
+        &self,
+        offsets: &mut [u64],
+        pack: impl Fn(NodeId, u64) -> T,
+        unpack: impl Fn(T) -> (NodeId, u64) + Sync,
+    ) -> Result<(Vec<NodeId>, Vec<T>)> {
+        let (mut entries, times) = (self.group(offsets, pack)?, self.times.as_deref());
+        if self.undirected {
+            let key = |entry| {
+                let (source, id) = unpack(entry);
+                (source, times.map(|times| times[id as usize].to_bits()))
+            };
+            // Copies with one time must be adjacent to merge.
+            if times.is_some() {
+                rows_mut(offsets, &mut entries)
+                    .for_each(|row| row.sort_by_key(|&entry| key(entry)));
+            }
+            merge_repeats(offsets, &mut entries, key);
+        }
+        let mut sources = memory::try_zeroed(entries.len())?;
+        sources.par_iter_mut().zip(&entries).for_each(|(source, &entry)| *source = unpack(entry).0);
+        Ok((sources, entries))
     }
 
     fn check_attributes(&self, edges: usize) -> Result<()> {

@@ -1,7 +1,7 @@
 """The neighbour sampler, for our loaders and for PyG's `NodeLoader` and `LinkLoader`."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch_geometric.data import Data, HeteroData
@@ -25,7 +25,7 @@ from ._seeds import LinkOptions, LinkSeeds, NodeSeeds
 from ._tensors import new_key
 from ._topology import Topology
 
-Fanouts = NumNeighbors | list[int] | dict[EdgeType, list[int]]
+Fanouts: TypeAlias = NumNeighbors | list[int] | dict[EdgeType, list[int]]
 
 _SETTINGS = {"num_neighbors", "subgraph_type", "replace", "disjoint", "temporal_strategy"}
 _MOST_NEIGHBORS = 2**31 - 1
