@@ -46,7 +46,7 @@ fn a_prefetcher_can_be_lengthened_and_abandoned_in_the_middle_of_an_item() {
     let gate = Arc::new(std::sync::Barrier::new(2));
     let held = gate.clone();
     // Item 1 says that it has started, and then waits to be let go.
-    let job = move |index, _: &mut _| (0..2 * index).for_each(|_| _ = held.wait());
+    let job = move |index: u64, _: &mut _| (0..2 * index).for_each(|_| _ = held.wait());
     let mut items = Prefetcher::new(0, Window::for_workers(1), |_| 1, job).unwrap();
     assert!(items.next().is_none());
     items.lengthen(2);

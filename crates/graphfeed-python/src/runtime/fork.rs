@@ -49,10 +49,9 @@ impl<T> Threaded<T> {
 impl<T> Drop for Threaded<T> {
     fn drop(&mut self) {
         let value = self.value.get_mut().unwrap_or_else(PoisonError::into_inner).take();
-        if self.process == process::id() {
-            value.map(self.abandon);
-        } else {
-            std::mem::forget(value);
+        match value {
+            Some(value) if self.process == process::id() => (self.abandon)(value),
+            inherited => std::mem::forget(inherited),
         }
     }
 }
