@@ -8,7 +8,7 @@ use graphfeed_graph::{
 
 use crate::{
     DEFAULT_SPLIT, DatasetConfig, Error, FeatureTable, Result,
-    features::{FeatureColumns, RandomRows},
+    features::{FeatureColumns, RandomRows, compressed},
     formats::{self, stored},
     leak, named,
     reading::Reading,
@@ -191,6 +191,10 @@ fn with_split(
         );
     }
     fill_gaps(&dataset, &mut reading)?;
+    // A store opens at once, and has the form that its import chose.
+    if !reading.is_stored && !config.as_stored {
+        dataset = compressed(dataset)?;
+    }
     let number_tables = reading.columns.iter().filter(|(_, columns)| columns.has_numbers);
     Ok(Loaded {
         dataset,
@@ -272,6 +276,7 @@ pub fn import_with(
                 "the store keeps the split whose training nodes filled its empty cells".into(),
             );
         }
+        dataset = compressed(dataset)?;
         Checks::new(&dataset, config, &reading, true)
             .refusal(&dataset, true)?
             .map_or(Ok(()), Err)?;

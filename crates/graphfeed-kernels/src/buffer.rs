@@ -23,6 +23,8 @@ const SMALLEST_POOLED_WORDS: usize = 4096;
 /// Smaller ones do not count, as a kernel makes thousands between two uses of a batch's input.
 const IDLE_REQUESTS: u32 = 64;
 const MOST_IDLE_BUFFERS: usize = 256;
+/// 64 MiB.
+const LARGE_IDLE_WORDS: usize = 8 << 20;
 
 /// Owns memory that dropped [`Buffer`]s left for reuse, and frees it when it drops. A buffer that
 /// outlives its pool frees its own.
@@ -73,7 +75,18 @@ impl BufferPool {
     pub fn trim_current() {
         let mut pools = pools();
         let owner = pools.current();
-        pools.idle.retain(|idle| idle.owner != owner);
+        let idle = Vec::from_iter(pools.idle.extract_if(.., |idle| idle.owner == owner));
+        drop(pools);
+        idle.into_iter().for_each(|mut idle| memory::release(&mut idle.memory));
+    }
+
+    /// As [`trim_current`](Self::trim_current), before work that needs buffers of other sizes, and
+    /// only if there is enough idle memory to matter.
+    pub fn trim_if_large() {
+        let words: usize = pools().idle.iter().map(|idle| idle.memory.len()).sum();
+        if words > LARGE_IDLE_WORDS {
+            Self::trim_current();
+        }
     }
 }
 
@@ -155,8 +168,13 @@ impl<T: Pod> Buffer<T> {
             let mut pools = pools();
             let (reused, owner) = (pools.take(words), pools.current());
             drop(pools);
-            // The headroom lets the next batch fit, though it is a little larger.
-            (reused.unwrap_or_else(|| memory::zeroed(words + words / 8)), owner)
+            let fresh = || {
+                // The headroom lets the next batch fit, though it is a little larger.
+                let mut fresh = memory::zeroed(words + words / 8);
+                memory::release(&mut fresh[words..]);
+                fresh
+            };
+            (reused.unwrap_or_else(fresh), owner)
         };
         let start = (memory.as_ptr().addr() / 8).wrapping_neg() % LINE_WORDS;
         Self { memory, owner, start, len, element: PhantomData }

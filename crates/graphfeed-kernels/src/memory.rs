@@ -4,6 +4,11 @@
 use bytemuck::Pod;
 
 const CACHE_LINE: usize = 64;
+/// Of the ordinary pages of any processor.
+#[cfg(target_os = "linux")]
+const LARGEST_PAGE: usize = 64 << 10;
+#[cfg(target_os = "linux")]
+const HUGE_PAGE: usize = 2 << 20;
 
 /// A zeroed vector on huge pages where the system grants them.
 pub fn zeroed<T: Pod>(len: usize) -> Vec<T> {
@@ -13,21 +18,74 @@ pub fn zeroed<T: Pod>(len: usize) -> Vec<T> {
 }
 
 /// Asks for huge pages. With ordinary ones, most random reads of a large array also miss the TLB.
-#[cfg(target_os = "linux")]
 pub fn advise_huge_pages<T>(values: &mut [T]) {
-    const HUGE_PAGE: usize = 2 << 20;
+    #[cfg(target_os = "linux")]
+    // SAFETY: this advice never changes contents.
+    unsafe {
+        advise(values, HUGE_PAGE, libc::MADV_HUGEPAGE)
+    };
+    _ = values;
+}
+
+/// Gives the pages of `values` back to the system at once, and may zero them. An allocator holds
+/// freed pages for a while, and touches others meanwhile.
+pub(crate) fn release(values: &mut [u64]) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: this advice may change the contents, but any bits are a valid `u64`.
+    unsafe {
+        advise(values, LARGEST_PAGE, libc::MADV_DONTNEED)
+    };
+    _ = values;
+}
+
+/// Gives `advice` on the whole pages of this size within `values`.
+///
+/// # Safety
+/// The advice must leave them valid.
+#[cfg(target_os = "linux")]
+unsafe fn advise<T>(values: &mut [T], page: usize, advice: libc::c_int) {
     let start = values.as_mut_ptr().cast::<u8>();
-    let skip = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
-    let len = size_of_val(values).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
+    let skip = start.addr().next_multiple_of(page) - start.addr();
+    let len = size_of_val(values).saturating_sub(skip) / page * page;
     if len > 0 {
-        // SAFETY: the range lies inside `values`, and this advice never changes contents.
-        unsafe { libc::madvise(start.add(skip).cast(), len, libc::MADV_HUGEPAGE) };
+        // SAFETY: the range lies inside `values`.
+        unsafe { libc::madvise(start.add(skip).cast(), len, advice) };
     }
 }
 
-/// Does nothing on this system.
-#[cfg(not(target_os = "linux"))]
-pub fn advise_huge_pages<T>(_: &mut [T]) {}
+/// Copies `rows` end to end into `out`, past the cache where that can be done. For an array that
+/// would not stay in the cache anyway, this spares reading its old values.
+pub fn stream_rows<'a>(rows: impl Iterator<Item = &'a [f32]>, mut out: &mut [f32]) {
+    /// Orders the stores before whatever follows, even a panic.
+    struct Fence;
+    impl Drop for Fence {
+        fn drop(&mut self) {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: SSE is part of x86-64.
+            unsafe {
+                std::arch::x86_64::_mm_sfence()
+            };
+        }
+    }
+    let _fence = Fence;
+    for row in rows {
+        let out = out.split_off_mut(..row.len()).expect("there is room for the rows");
+        cfg_select! {
+            target_arch = "x86_64" => {
+                use std::arch::x86_64::{__m128, _mm_stream_ps};
+                let (head, vectors, tail) = bytemuck::pod_align_to_mut::<_, __m128>(out);
+                let (first, rest) = row.split_at(head.len());
+                let (middle, last) = rest.as_chunks::<4>();
+                head.iter_mut().zip(first).chain(tail.iter_mut().zip(last)).for_each(|(out, x)| *out = *x);
+                for (out, &values) in vectors.iter_mut().zip(middle) {
+                    // SAFETY: `out` is an aligned vector, which nothing reads before the fence.
+                    unsafe { _mm_stream_ps((&raw mut *out).cast(), bytemuck::cast(values)) };
+                }
+            }
+            _ => out.copy_from_slice(row),
+        }
+    }
+}
 
 /// Starts loading `values[index]` into the cache. An index out of range is harmless.
 #[inline(always)]

@@ -8,12 +8,10 @@ use burn::{
         Adam, AdamConfig, AdamState, AdaptiveMomentumState, ModuleOptimizer, Optimizer,
         RecordState, StateSink, StateSource, decay::WeightDecayConfig,
     },
-    tensor::{DType, Device},
+    tensor::Device,
 };
-use graphfeed_burn::adam_on_gpu;
+use graphfeed_burn::{adam_step, has_adam_step, shared_data};
 use graphfeed_kernels::adam::{self, BETAS, EPSILON};
-
-const CONVERTED: &str = "the data was converted to f32";
 
 pub(crate) fn adam(weight_decay: f64) -> ModuleOptimizer {
     FusedAdam::new(weight_decay as f32).into()
@@ -39,8 +37,12 @@ impl FusedAdam {
 struct OnCpu<T>(T);
 
 impl<const D: usize> RecordState for OnCpu<AdamState<D>> {
+    /// As burn's own, which would first copy both moments.
     fn state_flatten(&self, prefix: &str, out: &mut StateSink) {
-        self.0.state_flatten(prefix, out);
+        let AdaptiveMomentumState { time, moment_1, moment_2, .. } = &self.0.momentum;
+        out.push_scalar(prefix, "momentum.time", (*time).into());
+        out.push_tensor(prefix, "momentum.moment_1", shared_data(moment_1));
+        out.push_tensor(prefix, "momentum.moment_2", shared_data(moment_2));
     }
 
     fn state_unflatten(prefix: &str, source: &mut StateSource, _: &Device) -> Option<Self> {
@@ -58,31 +60,17 @@ impl Optimizer for FusedAdam {
         gradient: Tensor<D>,
         state: Option<Self::State<D>>,
     ) -> (Tensor<D>, Option<Self::State<D>>) {
-        let (device, state) = (tensor.device(), state.map(|state| state.0));
-        let momentum = state.as_ref().map(|state| &state.momentum);
-        let time = momentum.map_or(0, |momentum| momentum.time) + 1;
-        let step = adam::Step { rate: rate as f32, penalty: self.penalty, time };
-        let stepped = |[tensor, mean, square]: [Tensor<D>; 3]| {
-            (tensor, Some(OnCpu(AdamState::new(AdaptiveMomentumState::new(time, mean, square)))))
-        };
-        let moments = momentum.map(|momentum| [&momentum.moment_1, &momentum.moment_2]);
-        if let Some(values) = adam_on_gpu(step, &tensor, &gradient, moments) {
-            return stepped(values);
-        }
-        if device != Device::flex() || tensor.dtype() != DType::F32 {
+        let state = state.map(|state| state.0);
+        if !has_adam_step(&tensor) {
             let (tensor, state) = self.stock.step(rate, tensor, gradient, state);
             return (tensor, state.map(OnCpu));
         }
-        let AdaptiveMomentumState { moment_1, moment_2, .. } = state.map_or_else(
-            || AdaptiveMomentumState::new(0, tensor.zeros_like(), tensor.zeros_like()),
-            |state| state.momentum,
-        );
-        let [gradient, mut values @ ..] = [gradient, tensor, moment_1, moment_2]
-            .map(|tensor| tensor.into_data().convert::<f32>());
-        let [weights, means, squares] =
-            values.each_mut().map(|data| data.as_mut_slice().expect(CONVERTED));
-        step.update(gradient.as_slice().expect(CONVERTED), weights, means, squares);
-        stepped(values.map(|data| Tensor::from_data(data, (&device, DType::F32))))
+        let momentum = state.map(|state| state.momentum);
+        let time = momentum.as_ref().map_or(0, |momentum| momentum.time) + 1;
+        let step = adam::Step { rate: rate as f32, penalty: self.penalty, time };
+        let moments = momentum.map(|momentum| [momentum.moment_1, momentum.moment_2]);
+        let [tensor, mean, square] = adam_step(step, tensor, gradient, moments);
+        (tensor, Some(OnCpu(AdamState::new(AdaptiveMomentumState::new(time, mean, square)))))
     }
 
     fn to_device<const D: usize>(state: Self::State<D>, device: &Device) -> Self::State<D> {
@@ -109,6 +97,11 @@ mod tests {
                 fused = adam.step(0.01, fused.0, waves(step), fused.1);
                 stock = adam.stock.step(0.01, stock.0, waves(step), stock.1);
             }
+            let (state, [mut ours, mut burns]) =
+                (fused.1.unwrap(), [(); 2].map(|()| StateSink::default()));
+            state.state_flatten("7", &mut ours);
+            state.0.state_flatten("7", &mut burns);
+            assert!(ours.tensors == burns.tensors && ours.scalars == burns.scalars);
             let tolerance = Tolerance::rel_abs(1e-6, 1e-7);
             fused.0.into_data().assert_approx_eq::<f32>(&stock.0.into_data(), tolerance);
         }

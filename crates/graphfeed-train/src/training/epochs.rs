@@ -6,6 +6,7 @@ use std::{
 };
 
 use burn::module::Module;
+use graphfeed_kernels::BufferPool;
 use graphfeed_loader::{Loader, LoaderState, peak_rss_mib};
 
 use super::{Stopper, feed::Feed, learner::Learner, progress::Progress};
@@ -13,7 +14,7 @@ use crate::{
     Error, Job, Ranks, Report, Result, Split, Task,
     config::TrainConfig,
     run::{
-        Checkpoint, Epoch, History, RunFolder,
+        Checkpoint, Epoch, History, Records, RunFolder, Standing,
         files::WEIGHTS,
         weights::{weights_of, with_weights},
     },
@@ -21,6 +22,8 @@ use crate::{
 
 /// Writing the metrics, curves and best weights takes longer than an epoch on a small graph.
 const PUBLISH_EVERY: Duration = Duration::from_secs(1);
+/// Slower checkpoints come less often in proportion, so that a large model spends its time training.
+const QUICK_SAVE: Duration = Duration::from_millis(500);
 
 pub(super) struct Run<'a, M, T> {
     job: &'a Job,
@@ -37,6 +40,8 @@ pub(super) struct Run<'a, M, T> {
     earlier_seconds: f64,
     started: Instant,
     saved: Instant,
+    /// How long the last checkpoint took to write.
+    saving: Duration,
     published: Instant,
 }
 
@@ -64,6 +69,7 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
             earlier_seconds: 0.0,
             started,
             saved: started,
+            saving: Duration::ZERO,
             published: started,
         }
     }
@@ -91,7 +97,7 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
     fn start(&mut self, loader: &mut Loader) -> Result<()> {
         loader.seek(Default::default());
         if let Some(saved) = self.folder.as_ref().map_or(Ok(None), RunFolder::checkpoint)? {
-            let (then, now) = (saved.ranks, self.ranks.shard().world_size());
+            let (then, now) = (saved.standing.ranks, self.ranks.shard().world_size());
             if then != now {
                 let change = format!("the number of ranks was {then}, and is now {now}");
                 return Err(Error::CannotResume { run: self.out.clone(), change });
@@ -103,7 +109,12 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
             folder.begin(self.job, &self.history, &weights_of(&self.best)?)?;
         }
         if !self.ranks.is_alone() {
-            let bytes = self.ranks.clone().once(|| self.checkpoint(loader.state())?.to_bytes())?;
+            let ranks = self.ranks.clone();
+            let send = || {
+                let standing = self.standing(loader.state())?;
+                self.with_records(|records| standing.to_bytes(records))
+            };
+            let bytes = ranks.once(send)?;
             if !self.ranks.is_first() {
                 self.restore(Checkpoint::from_bytes(&bytes)?, loader)?;
             }
@@ -112,10 +123,11 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
     }
 
     fn restore(&mut self, saved: Checkpoint, loader: &mut Loader) -> Result<()> {
-        loader.restore(&saved.loader)?;
-        self.learner.restore(saved.weights, saved.optimizer, saved.losses)?;
+        let Standing { loader: state, losses, history, .. } = saved.standing;
+        loader.restore(&state)?;
+        self.learner.restore(saved.weights, saved.optimizer, losses)?;
         self.best = with_weights(self.best.clone(), saved.best)?;
-        (self.earlier_seconds, self.history) = (saved.history.seconds, saved.history);
+        (self.earlier_seconds, self.history) = (history.seconds, history);
         Ok(())
     }
 
@@ -167,37 +179,48 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
 
     /// Rank 0's score counts, so that all ranks choose the same best epoch, and stop together.
     fn score(&mut self, model: &M, split: Split) -> Result<Option<f64>> {
+        // Training and scoring need buffers of different sizes, and must not hold both at once.
+        BufferPool::trim_if_large();
         let score = self.task.score(model, split, &self.learner.device.clone().inner())?;
+        BufferPool::trim_if_large();
         Ok(self.ranks.once(|| Ok(Vec::from_iter(score)))?.pop())
     }
 
     fn save_or_stop(&mut self, next: LoaderState) -> Result<()> {
         let stop = self.ranks.any(self.stop.is_requested())?;
-        if stop || self.saved.elapsed().as_secs_f64() >= self.config.checkpoint_seconds {
+        let interval =
+            self.config.checkpoint_seconds * self.saving.div_duration_f64(QUICK_SAVE).max(1.0);
+        if stop || self.saved.elapsed().as_secs_f64() >= interval {
             self.save(next)?;
         }
         if stop { Err(Error::Interrupted(self.out.clone())) } else { Ok(()) }
     }
 
-    fn checkpoint(&mut self, loader: LoaderState) -> Result<Checkpoint> {
+    fn standing(&mut self, loader: LoaderState) -> Result<Standing> {
         self.history.seconds = self.seconds();
-        Ok(Checkpoint {
+        Ok(Standing {
             loader,
             ranks: self.ranks.shard().world_size(),
             losses: self.learner.losses()?,
             history: self.history.clone(),
-            weights: weights_of(&self.learner.model)?,
-            optimizer: self.learner.optimizer_bytes()?,
-            best: weights_of(&self.best)?,
         })
     }
 
+    fn with_records<R>(&self, write: impl FnOnce(Records) -> R) -> R {
+        let (learner, best) = (&self.learner, &self.best);
+        write([&|| weights_of(&learner.model), &|| learner.optimizer_bytes(), &|| weights_of(best)])
+    }
+
     fn save(&mut self, loader: LoaderState) -> Result<()> {
+        let start = Instant::now();
         if self.folder.is_some() {
-            let checkpoint = self.checkpoint(loader)?;
-            self.folder.iter().try_for_each(|folder| folder.save(&checkpoint))?;
+            BufferPool::trim_if_large();
+            let standing = self.standing(loader)?;
+            self.with_records(|records| {
+                self.folder.iter().try_for_each(|folder| folder.save(&standing, records))
+            })?;
         }
-        self.saved = Instant::now();
+        (self.saved, self.saving) = (Instant::now(), start.elapsed());
         Ok(())
     }
 
@@ -238,6 +261,7 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
             seconds: self.seconds(),
             wait_share,
             ranks: self.ranks.shard().world_size(),
+            precision: self.config.actual_precision(),
             parameters: self.best.num_params(),
             peak_rss_mib: peak_rss_mib(),
             out: self.out.clone(),

@@ -3,9 +3,10 @@
 use std::{convert::identity, sync::OnceLock};
 
 use bytemuck::Pod;
+use graphfeed_kernels::memory;
 
 use super::{LocalEdges, LocalId, Weights, check_edge_count, group_by, select};
-use crate::{Buffer, Result};
+use crate::{Buffer, Result, error::ensure};
 
 impl LocalEdges {
     /// The same aggregation with the added loops written as edges; a node never gets a second loop.
@@ -16,7 +17,19 @@ impl LocalEdges {
 
     /// The bare edges, plus a loop at each destination that has none. All weights are 1.
     pub fn with_self_loops(&self) -> Self {
-        Self { weights: Weights::Unit, ..self.looped(|_| 1.0) }
+        let mut offsets = Buffer::filled(self.destinations() + 1, 0);
+        let (old, mut sources) =
+            (self.sources(), Buffer::stale(self.edges() + self.destinations()));
+        let (out, mut len) = (&mut *sources, 0);
+        for ((own, range), end) in (0..).map(LocalId).zip(self.ranges()).zip(&mut offsets[1..]) {
+            let row = &old[range];
+            out[len..][..row.len()].copy_from_slice(row);
+            out[len + row.len()] = own;
+            len += row.len() + usize::from(!row.contains(&own));
+            *end = len as u32;
+        }
+        sources.truncate(len);
+        Self::trusted(offsets, sources, self.source_rows)
     }
 
     fn looped(&self, extra: impl Fn(usize) -> f32) -> Self {
@@ -56,6 +69,22 @@ impl LocalEdges {
         let (order, ends) = (&order[..offsets[rows] as usize], [sources, &destinations].concat());
         let sources = select(bytemuck::cast_slice(&ends), order);
         Ok((Self::trusted(offsets, sources, rows), select(&weights.repeat(2), order)))
+    }
+
+    /// The same edges, with each source replaced by its place among `rows` rows.
+    pub fn renumbered(mut self, places: &[u32], rows: usize) -> Result<Self> {
+        const PREFETCH_EDGES: usize = 48;
+        let (sources, mut last) = (&mut *self.sources, 0);
+        for edge in 0..sources.len() {
+            if let Some(ahead) = sources.get(edge + PREFETCH_EDGES) {
+                memory::prefetch(places, ahead.index());
+            }
+            sources[edge].0 = places.get(sources[edge].index()).copied().unwrap_or(u32::MAX);
+            last = last.max(sources[edge].index());
+        }
+        ensure!(self.edges() == 0 || last < rows, "a source has no place among the {rows} rows");
+        self.set_source_rows(rows);
+        Ok(self)
     }
 
     /// Drops the edges for which `keep(source, destination)` is false. Their values follow.
