@@ -16,6 +16,7 @@ pub mod product;
 mod simd;
 mod sort;
 mod sparse_rows;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod view;

@@ -3,6 +3,8 @@
 
 use bytemuck::Pod;
 
+pub use crate::stream::{Streamer, stream_rows};
+
 const CACHE_LINE: usize = 64;
 /// Of the ordinary pages of any processor.
 #[cfg(target_os = "linux")]
@@ -50,40 +52,6 @@ unsafe fn advise<T>(values: &mut [T], page: usize, advice: libc::c_int) {
     if len > 0 {
         // SAFETY: the range lies inside `values`.
         unsafe { libc::madvise(start.add(skip).cast(), len, advice) };
-    }
-}
-
-/// Copies `rows` end to end into `out`, past the cache where that can be done. For an array that
-/// would not stay in the cache anyway, this spares reading its old values.
-pub fn stream_rows<'a>(rows: impl Iterator<Item = &'a [f32]>, mut out: &mut [f32]) {
-    /// Orders the stores before whatever follows, even a panic.
-    struct Fence;
-    impl Drop for Fence {
-        fn drop(&mut self) {
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: SSE is part of x86-64.
-            unsafe {
-                std::arch::x86_64::_mm_sfence()
-            };
-        }
-    }
-    let _fence = Fence;
-    for row in rows {
-        let out = out.split_off_mut(..row.len()).expect("there is room for the rows");
-        cfg_select! {
-            target_arch = "x86_64" => {
-                use std::arch::x86_64::{__m128, _mm_stream_ps};
-                let (head, vectors, tail) = bytemuck::pod_align_to_mut::<_, __m128>(out);
-                let (first, rest) = row.split_at(head.len());
-                let (middle, last) = rest.as_chunks::<4>();
-                head.iter_mut().zip(first).chain(tail.iter_mut().zip(last)).for_each(|(out, x)| *out = *x);
-                for (out, &values) in vectors.iter_mut().zip(middle) {
-                    // SAFETY: `out` is an aligned vector, which nothing reads before the fence.
-                    unsafe { _mm_stream_ps((&raw mut *out).cast(), bytemuck::cast(values)) };
-                }
-            }
-            _ => out.copy_from_slice(row),
-        }
     }
 }
 

@@ -47,6 +47,14 @@ def test_batches_too_large_for_the_cache(width: int, disjoint: bool) -> None:
     assert torch.equal(batch.edge_attr, data.x[batch.e_id])
 
 
+@pytest.mark.parametrize("width", [3, 65, 1000])
+def test_consecutive_rows_and_rows_of_a_small_table(width: int) -> None:
+    data = plain_graph(1000, 10)
+    data.x = torch.randn(1000, width)
+    for seeds in (torch.arange(20_000) % 999, torch.randint(1000, (20_000,))):
+        assert torch.equal(pyg.NeighborLoader(data, [], seeds)(range(20_000)).x, data.x[seeds])
+
+
 def test_arrays_lists_and_gradients() -> None:
     data, table = plain_graph(), np.arange(180.0).reshape(60, 3)
     data.rows, data.columns, data.words = table, np.asfortranarray(table), list(map(str, range(60)))

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 
+use bytemuck::Pod;
 use graphfeed_kernels::Buffer;
 use pyo3::prelude::*;
 
@@ -36,7 +37,7 @@ impl Column {
 
 impl Column {
     /// The given rows, end to end. Panics if one is out of range.
-    pub fn gather<R: Copy + Into<u64>>(&self, rows: &[R]) -> Buffer<u8> {
+    pub fn gather<R: Pod + Into<u64>>(&self, rows: &[R]) -> Buffer<u8> {
         let mut out = Buffer::stale(rows.len().saturating_mul(self.width));
         self.bytes
             .read()
