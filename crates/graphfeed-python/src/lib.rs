@@ -21,6 +21,7 @@ mod _graphfeed {
             draw::Draw,
             gather::{Gatherer, Workspace},
             graph::Graph,
+            graphs::Graphs,
             neighbors::{LinkSampler, NeighborSampler},
             saint::SaintSampler,
             stream::Stream,

@@ -44,6 +44,21 @@ def typed_graph() -> HeteroData:
     return data
 
 
+def molecules() -> list[Data]:
+    """Small graphs in OGB's form. Each one's `y` is its place, and some have no edges."""
+    sizes = torch.randint(1, 9, (30,)).tolist()
+    return [
+        Data(
+            x=torch.randint(9, (nodes, 3)),
+            edge_index=random_edges(nodes, nodes, 2 * nodes - 2),
+            edge_attr=torch.randint(4, (2 * nodes - 2, 2)),
+            y=torch.tensor([[place]]),
+            num_nodes=nodes,
+        )
+        for place, nodes in enumerate(sizes)
+    ]
+
+
 def fields(batch: Any) -> dict[Any, Any]:
     """Every field of every store, as plain values with their types."""
 

@@ -15,7 +15,7 @@ from torch.utils.data import DistributedSampler, WeightedRandomSampler
 from torch_geometric.loader import LinkLoader, NodeLoader
 
 from graphfeed import pyg
-from graphs import WRITES, epoch, fields, plain_graph, typed_graph
+from graphs import WRITES, epoch, fields, molecules, plain_graph, typed_graph
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 
@@ -34,6 +34,7 @@ LOADERS: dict[str, Callable[..., Any]] = {
     "saint": lambda **more: pyg.GraphSAINTRandomWalkSampler(
         plain_graph(), 4, 2, num_steps=6, sample_coverage=3, log=False, **more
     ),
+    "graphs": lambda **more: pyg.DataLoader(molecules(), **SHUFFLED, **more),
 }
 
 
@@ -87,9 +88,10 @@ def test_loaders_can_be_copied(build: Callable[..., Any]) -> None:
 
 def test_kept_batches_never_change(build: Callable[..., Any]) -> None:
     loader = build(num_workers=2)
-    data = loader.cluster_data.data if hasattr(loader, "cluster_data") else loader.data
-    # Wide enough for the buffers to be pooled.
-    data.node_stores[0].wide = torch.randn(data.node_stores[0].num_nodes, 4096)
+    source = getattr(loader, "cluster_data", loader)
+    for data in loader.dataset if isinstance(loader, pyg.DataLoader) else [source.data]:
+        # Wide enough for the buffers to be pooled.
+        data.node_stores[0].wide = torch.randn(data.node_stores[0].num_nodes, 4096)
     kept = [batch.node_stores[0].wide[1:] for batch in loader]
     copies = [rows.clone() for rows in kept]
     for batch in [*loader, *loader]:

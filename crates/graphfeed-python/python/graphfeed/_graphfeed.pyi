@@ -15,6 +15,7 @@ __all__ = [
     "Draw",
     "Gatherer",
     "Graph",
+    "Graphs",
     "LinkSampler",
     "Loader",
     "NeighborSampler",
@@ -41,6 +42,8 @@ _SampledNodes: TypeAlias = tuple[NDArray[Any], NDArray[Any] | None, list[int], l
 _SampledEdges: TypeAlias = tuple[NDArray[Any], _Integers, list[int], list[_Bytes]]
 # By node type, by relation, and the rows of the links' sources and then destinations.
 _Batch: TypeAlias = tuple[list[_SampledNodes], list[_SampledEdges], _Integers]
+# Whole graphs: each count's total and bounds, each column's bytes, and each followed row's graph.
+_Joined: TypeAlias = tuple[list[int], list[_Integers], list[_Bytes], list[_Integers]]
 
 @type_check_only
 class _Fields(Protocol):
@@ -73,7 +76,8 @@ class Gatherer:
         edge_columns: Sequence[Sequence[Column]],
         is_narrow: bool,
     ) -> Self: ...
-    def make(self, draw: Draw) -> _Batch: ...
+    def make(self, draw: Draw) -> Any:
+        """A `_Batch`, or a `_Joined` for a draw of whole graphs."""
 
 @final
 class Stream:
@@ -81,7 +85,7 @@ class Stream:
     @property
     def taken(self) -> int: ...
     def submit(self, draw: Draw) -> None: ...
-    def take(self, timeout: float) -> _Batch: ...
+    def take(self, timeout: float) -> Any: ...
 
 @final
 class Graph:
@@ -116,6 +120,17 @@ class Adjacency:
     ) -> Self: ...
     def draw(self, parts: _Integers, with_ids: bool) -> Draw: ...
     def fingerprint(self) -> list[int]: ...
+
+@final
+class Graphs:
+    def __new__(
+        cls,
+        graphs: int,
+        counts: Sequence[_Integers],
+        columns: Sequence[_Fields],
+        followed: Sequence[int],
+    ) -> Self: ...
+    def draw(self, graphs: _Integers) -> Draw: ...
 
 @final
 class Dataset:

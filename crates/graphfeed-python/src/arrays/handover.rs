@@ -41,3 +41,10 @@ pub fn to_vector<T: Pod + Element>(
     let len = buffer.len();
     to_array::<T>(py, buffer, &[len])
 }
+
+pub fn to_vectors<T: Pod + Element>(
+    py: Python<'_>,
+    buffers: Vec<Buffer<T>>,
+) -> PyResult<Vec<Bound<'_, PyAny>>> {
+    buffers.into_iter().map(|buffer| to_vector(py, buffer)).collect()
+}

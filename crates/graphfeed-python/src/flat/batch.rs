@@ -3,9 +3,15 @@
 use graphfeed_kernels::Buffer;
 use pyo3::{prelude::*, types::PyTuple};
 
-use crate::arrays::handover::{to_array, to_vector};
+use super::packed::Joined;
+use crate::arrays::handover::{to_array, to_vector, to_vectors};
 
-pub struct Batch {
+pub enum Batch {
+    Sampled(Subgraph),
+    Whole(Joined),
+}
+
+pub struct Subgraph {
     pub nodes: Vec<Nodes>,
     pub edges: Vec<Edges>,
     pub link_rows: Buffer<i64>,
@@ -49,6 +55,23 @@ impl Indices {
 impl Batch {
     /// Roughly the memory that it holds.
     pub fn bytes(&self) -> usize {
+        match self {
+            Self::Sampled(subgraph) => subgraph.bytes(),
+            Self::Whole(graphs) => graphs.bytes(),
+        }
+    }
+
+    /// The tuples that `_graphfeed.pyi` describes.
+    pub fn into_python(self, py: Python<'_>) -> PyResult<Bound<'_, PyTuple>> {
+        match self {
+            Self::Sampled(subgraph) => subgraph.into_python(py),
+            Self::Whole(graphs) => graphs.into_python(py),
+        }
+    }
+}
+
+impl Subgraph {
+    fn bytes(&self) -> usize {
         let nodes = self.nodes.iter().map(|nodes| (nodes.ids.len(), &nodes.columns));
         let edges =
             self.edges.iter().map(|edges| (edges.ends.len() + edges.ids.len(), &edges.columns));
@@ -58,20 +81,16 @@ impl Batch {
         nodes.chain(edges).map(bytes).sum()
     }
 
-    /// The tuples that `_graphfeed.pyi` describes.
-    pub fn into_python(self, py: Python<'_>) -> PyResult<Bound<'_, PyTuple>> {
-        let arrays = |columns: Vec<Buffer<u8>>| -> PyResult<Vec<_>> {
-            columns.into_iter().map(|bytes| to_vector(py, bytes)).collect()
-        };
+    fn into_python(self, py: Python<'_>) -> PyResult<Bound<'_, PyTuple>> {
         let nodes = self.nodes.into_iter().map(|Nodes { ids, trees, per_hop, columns }| {
             let shape = [ids.len()];
             let trees = trees.map(|trees| trees.into_array(py, &shape)).transpose()?;
-            Ok((ids.into_array(py, &shape)?, trees, per_hop, arrays(columns)?))
+            Ok((ids.into_array(py, &shape)?, trees, per_hop, to_vectors(py, columns)?))
         });
         let edges = self.edges.into_iter().map(|Edges { ends, ids, per_hop, columns }| {
             let (pairs, count) = ([2, ends.len() / 2], [ids.len()]);
             let (ends, ids) = (ends.into_array(py, &pairs)?, to_array::<i64>(py, ids, &count)?);
-            Ok((ends, ids, per_hop, arrays(columns)?))
+            Ok((ends, ids, per_hop, to_vectors(py, columns)?))
         });
         let (nodes, edges): (PyResult<Vec<_>>, PyResult<Vec<_>>) =
             (nodes.collect(), edges.collect());

@@ -14,13 +14,13 @@ use graphfeed_kernels::{Buffer, BufferPool};
 use graphfeed_loader::as_worker;
 use graphfeed_sample::{
     Scratch,
-    flat::{SampledEdges, SampledNodes},
+    flat::{Sample, SampledEdges, SampledNodes},
 };
 use pyo3::{prelude::*, types::PyTuple};
 
 use super::{
-    batch::{Batch, Edges, Indices, Nodes},
-    draw::Draw,
+    batch::{Batch, Edges, Indices, Nodes, Subgraph},
+    draw::{Contents, Draw},
 };
 use crate::{
     arrays::column::Column,
@@ -97,7 +97,13 @@ impl Gatherer {
 impl Gatherer {
     pub fn batch(&self, draw: &Draw, scratch: &mut Scratch) -> Result<Batch> {
         let _pool = self.workspace.buffers.enter();
-        let sample = draw.sample(scratch)?;
+        Ok(match &draw.0 {
+            Contents::Sampled(sampling) => Batch::Sampled(self.subgraph(sampling(scratch)?)?),
+            Contents::Whole(collection, graphs) => Batch::Whole(collection.join(graphs)),
+        })
+    }
+
+    fn subgraph(&self, sample: Sample) -> Result<Subgraph> {
         if (sample.nodes.len(), sample.edges.len())
             != (self.node_columns.len(), self.edge_columns.len())
         {
@@ -105,7 +111,7 @@ impl Gatherer {
         }
         let nodes = sample.nodes.into_iter().zip(&*self.node_columns);
         let edges = sample.edges.iter().zip(&*self.edge_columns);
-        Ok(Batch {
+        Ok(Subgraph {
             edges: edges.map(|(edges, columns)| self.edges(edges, columns)).collect(),
             nodes: nodes.map(|(nodes, columns)| self.nodes(nodes, columns)).collect(),
             link_rows: Buffer::from_exact(sample.link_rows.iter().map(|&row| row.into())),

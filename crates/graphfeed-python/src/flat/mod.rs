@@ -8,6 +8,8 @@ pub mod clusters;
 pub mod draw;
 pub mod gather;
 pub mod graph;
+pub mod graphs;
 pub mod neighbors;
+mod packed;
 pub mod saint;
 pub mod stream;

@@ -37,7 +37,7 @@ class ThreadedLoader(DataLoader[int]):
         self._workspace = Lazy[_graphfeed.Workspace]()
         self._progress, self._is_resuming = Progress(), False
         self._cores: set[int] | None = None
-        self._workers()
+        self._check_workers()
 
     def _recipe(self, workspace: _graphfeed.Workspace) -> Recipe:
         """Looks at the data's attributes as they are now."""
@@ -105,6 +105,9 @@ class ThreadedLoader(DataLoader[int]):
 
     def _seed_count(self) -> int:
         return len(self.dataset)  # type: ignore[arg-type]
+
+    def _check_workers(self) -> None:
+        self._workers()
 
     def _workers(self) -> Workers:
         for name in ("worker_init_fn", "multiprocessing_context", "pin_memory_device"):

@@ -31,7 +31,7 @@ class Columns:
                 self._others.append((key, value, dim))
             else:
                 self.native.append(_graphfeed.Column(raw, length))
-                dtype, real = _types_of(value)
+                dtype, real = types_of(value)
                 self._layouts.append((key, dtype, (-1, *value.shape[1:]), real))
 
     def __bool__(self) -> bool:
@@ -64,15 +64,25 @@ def _bytes_of(key: str, value: Any, dim: int) -> NDArray[np.uint8] | None:
         if value.dtype.kind not in "biufc" or not value.dtype.isnative:
             raise TypeError(f"'{key}' is an array of {value.dtype}, which a tensor cannot hold")
         return np.asarray(value).reshape(-1).view(np.uint8) if value.flags.c_contiguous else None
-    is_plain = type(value) in (Tensor, torch.nn.Parameter) and value.layout == torch.strided
-    needs_torch = value.requires_grad or value.is_quantized or value.is_conj() or value.is_neg()
-    if not is_plain or needs_torch or not value.is_cpu or not value.is_contiguous():
+    if not is_dense(value) or not value.is_contiguous():
         return None
     _watch(value.untyped_storage())
+    return flat_bytes(value)
+
+
+def is_dense(value: Tensor) -> bool:
+    """Whether copying its bytes is all that torch would do to copy it."""
+    is_plain = type(value) in (Tensor, torch.nn.Parameter) and value.layout == torch.strided
+    needs_torch = value.requires_grad or value.is_quantized or value.is_conj() or value.is_neg()
+    return is_plain and value.is_cpu and not (needs_torch or value.is_nested)
+
+
+def flat_bytes(value: Tensor) -> NDArray[np.uint8]:
+    """The memory of a contiguous tensor."""
     return value.detach().as_strided((value.numel(),), (1,)).view(torch.uint8).numpy()
 
 
-def _types_of(value: Tensor | NDArray[Any]) -> tuple[Any, torch.dtype | None]:
+def types_of(value: Tensor | NDArray[Any]) -> tuple[Any, torch.dtype | None]:
     """The NumPy type of the values, and the torch type to view them as, if that differs."""
     if isinstance(value, np.ndarray):
         return value.dtype, None

@@ -7,14 +7,11 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from .. import _graphfeed
-
-if TYPE_CHECKING:
-    from .._graphfeed import _Batch
 
 
 class Recipe(NamedTuple):
@@ -22,7 +19,7 @@ class Recipe(NamedTuple):
 
     draw: Callable[[Tensor, tuple[int, int]], _graphfeed.Draw]
     gatherer: _graphfeed.Gatherer
-    finish: Callable[[Tensor, _Batch], Any]
+    finish: Callable[[Tensor, Any], Any]
 
 
 class Workers(NamedTuple):
@@ -97,7 +94,7 @@ class Epoch:
             batch = self._take(self._stream)
         return self._recipe.finish(index, batch)
 
-    def _take(self, stream: _graphfeed.Stream) -> _Batch:
+    def _take(self, stream: _graphfeed.Stream) -> Any:
         taken = stream.taken
         try:
             return stream.take(self._workers.timeout)
