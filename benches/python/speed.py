@@ -25,13 +25,18 @@ def endless(loader: Any) -> Iterator[Any]:
 
 
 def rate(loader: Any, seconds: float) -> float:
-    """Batches a second, after the workers have started."""
+    """Batches a second, after the workers have started and have touched their memory."""
     batches = endless(loader)
     for _ in range(WARM_UP):
         next(batches)
+    timed_rate(batches, seconds / 3, 0)
+    return timed_rate(batches, seconds, FEWEST_BATCHES)
+
+
+def timed_rate(batches: Iterator[Any], seconds: float, fewest: int) -> float:
     start, count = time.perf_counter(), 0
     # An even count, since two workers finish their batches in pairs.
-    while (spent := time.perf_counter() - start) < seconds or count < FEWEST_BATCHES or count % 2:
+    while (spent := time.perf_counter() - start) < seconds or count < fewest or count % 2:
         next(batches)
         count += 1
     return count / spent
@@ -67,7 +72,9 @@ def compare(work: Workload, seconds: float, rounds: int, skip_metis: bool) -> di
     for name, variant, rates in sorted(trials, key=lambda trial: statistics.median(trial[2])):
         result[name] = {"rate": round(statistics.median(rates), 2), **variant}
         result[name] |= {"all": [round(r, 2) for r in rates], "build": build_seconds.get(name)}
-    return {"ratio": round(result["graphfeed"]["rate"] / result["pyg"]["rate"], 2), **result}
+    features = sum(store.x.nbytes for store in next(iter(built["graphfeed"])).node_stores)
+    ratio = round(result["graphfeed"]["rate"] / result["pyg"]["rate"], 2)
+    return {"ratio": ratio, "feature_mb": round(features / 1e6, 2), **result}
 
 
 def main() -> None:
@@ -76,12 +83,15 @@ def main() -> None:
     parser.add_argument("tasks", nargs="+", choices=TASKS)
     parser.add_argument("--seconds", type=float, default=1.0)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--batch-size", type=int, help="in place of the task's own")
     parser.add_argument("--skip-metis", action="store_true", help="do not time PyG's partitioning")
     args = parser.parse_args()
     data, seeds = read(args.graph)
     gc.freeze()
     for task in args.tasks:
-        result = compare(Workload.of(task, data, seeds), args.seconds, args.rounds, args.skip_metis)
+        work = Workload.of(task, data, seeds)
+        work.options["batch_size"] = args.batch_size or work.options["batch_size"]
+        result = compare(work, args.seconds, args.rounds, args.skip_metis)
         print(json.dumps({"graph": args.graph.name, "task": task, **result}), flush=True)
 
 

@@ -15,19 +15,48 @@ import graphfeed
 from graphfeed import pyg
 
 SIDES = {"pyg": loader, "graphfeed": pyg}
-TASKS = ("neighbor", "link", "typed", "timed", "cluster")
+TASKS = ("neighbor", "link", "typed", "timed", "cluster", "graphs")
 BATCH_SIZE = 1024
 FANOUTS = [15, 10, 5]
 TYPED_FANOUTS = [5, 5, 3]
 MOST_LINKS = 200_000
 NODES_PER_PART = 160
 PARTS_PER_BATCH = 32
+GRAPHS_PER_BATCH = 32
 # A smaller graph has few training nodes, so all its nodes are seeds.
 FEWEST_SEEDS = 10_000
 
 
-def read(path: Path) -> tuple[Data | HeteroData, Tensor]:
+def read_graphs(raw: Path) -> list[Data]:
+    """OGB's small graphs as its own reader gives them. PyG loads a list faster than a data set."""
+
+    def table(name: str) -> Tensor:
+        return torch.from_numpy(
+            np.loadtxt(raw / f"{name}.csv.gz", np.int64, delimiter=",", ndmin=2)
+        )
+
+    nodes, edges = (table(f"num-{of}-list").flatten().tolist() for of in ("node", "edge"))
+    columns = (
+        table("node-feat").split(nodes),
+        *(table(n).split(edges) for n in ("edge", "edge-feat")),
+    )
+    return [
+        Data(
+            x.clone(),
+            torch.stack([ends, ends.flip(1)], 1).reshape(-1, 2).t().contiguous(),
+            bonds.repeat_interleave(2, 0),
+            y,
+            num_nodes=len(x),
+        )
+        for x, ends, bonds, y in zip(*columns, table("graph-label").split(1), strict=True)
+    ]
+
+
+def read(path: Path) -> tuple[Any, Tensor]:
     """A graph and its seeds, from what `graphfeed.load` reads or from a `.txt` of timed edges."""
+    if (path / "raw/graph-label.csv.gz").exists():
+        graphs = read_graphs(path / "raw")
+        return graphs, torch.arange(len(graphs))
     if path.suffix == ".txt":
         events = torch.from_numpy(np.loadtxt(path, dtype=np.int64)).t().contiguous()
         x = torch.randn(int(events[:2].max()) + 1, 128)
@@ -73,6 +102,8 @@ class Workload:
         options = {"num_neighbors": FANOUTS, "batch_size": BATCH_SIZE, "shuffle": True}
         if task == "cluster":
             return cls("ClusterLoader", data, {"batch_size": PARTS_PER_BATCH, "shuffle": True})
+        if task == "graphs":
+            return cls("DataLoader", data, {"batch_size": GRAPHS_PER_BATCH, "shuffle": True})
         if task == "link":
             links = data.edge_index[:, torch.randperm(data.num_edges)[:MOST_LINKS]]
             more = {"edge_label_index": links, "neg_sampling": "binary"}
@@ -94,19 +125,25 @@ class Workload:
         source = self.data
         if self.name == "ClusterLoader":
             source = side.ClusterData(source, -(-source.num_nodes // NODES_PER_PART), log=False)
-        return getattr(side, self.name)(source, **self.options)
+        built = getattr(side, self.name)(source, **self.options)
+        if self.name == "DataLoader":
+            # Ours packs the graphs when the first pass starts.
+            iter(built)
+        return built
 
     def vary(self, side: ModuleType, built: Any, workers: int, **options: Any) -> Any:
         """A loader with other workers, which shares the tables of `built`."""
         options |= {**self.options, "num_workers": workers, "persistent_workers": workers > 0}
         if self.name == "ClusterLoader":
             return side.ClusterLoader(built.cluster_data, **options)
+        if self.name == "DataLoader":
+            return side.DataLoader(self.data, **options)
         sampler = built.node_sampler if self.name == "NeighborLoader" else built.link_sampler
         return getattr(side, self.name)(self.data, neighbor_sampler=sampler, **options)
 
     def variants(self, side: ModuleType) -> list[dict[str, Any]]:
         """The settings to try, for two cores. PyG's workers may slice the features, or leave it."""
         variants: list[dict[str, Any]] = [{"workers": workers} for workers in (0, 1, 2)]
-        if side is loader and self.name != "ClusterLoader":
+        if side is loader and "Neighbor" in self.name:
             variants += [{"workers": workers, "filter_per_worker": False} for workers in (1, 2)]
         return variants
