@@ -11,7 +11,7 @@ use graphfeed_loader::{
 use graphfeed_sample::{Buffer, Matrix, Subgraph};
 
 use crate::{
-    Adjacency, Error, Noise, Result, TypedAdjacency, ops,
+    Adjacency, Error, Graphs, Noise, Result, TypedAdjacency, ops,
     tensors::{int_tensor, precision_of, tensor_from, widened},
 };
 
@@ -48,27 +48,43 @@ pub struct GraphBatch {
     /// Empty if the targets are links.
     targets: Arc<NodeTargets>,
     links: Option<Arc<LinkTargets>>,
+    graphs: Option<Graphs>,
     noise: Noise,
 }
 
 impl GraphBatch {
     /// Takes over a batch's buffers. A node type without features has an input without columns.
     pub fn new(batch: Batch, device: &Device) -> Result<Self> {
-        let tensors = |block: Vec<_>| block.into_iter().map(|m| tensor_from(m, device)).collect();
-        let edge_features = batch.edge_features.into_iter().map(tensors).collect();
         let untargeted = Self::untargeted(batch.subgraph, batch.input, batch.precision, device)?;
-        let made =
-            Self { edge_features, table: batch.table, noise: Noise::new(batch.key), ..untargeted };
+        let untargeted = untargeted.with_edge_features(batch.edge_features)?;
+        let made = Self { table: batch.table, noise: Noise::new(batch.key), ..untargeted };
         match batch.targets {
-            Targets::Nodes(targets) => Ok(Self { targets: Arc::new(targets), ..made }),
+            Targets::Nodes(targets) | Targets::Graphs(targets) => {
+                Ok(Self { targets: Arc::new(targets), ..made })
+            }
             Targets::Links(links) => Ok(Self { links: Some(Arc::new(links)), ..made }),
-            _ => Err(Error::Invalid("only node and link targets become tensors".into())),
+            _ => Err(Error::Invalid("only node, link and graph targets become tensors".into())),
         }
     }
 
     /// A subgraph with its input, to compute outputs on but no loss.
     pub fn without_targets(subgraph: Subgraph, input: Input, device: &Device) -> Result<Self> {
         Self::untargeted(subgraph, input, Precision::F32, device)
+    }
+
+    /// Gives each block's relations a row for each edge, as [`Batch::edge_features`] lists them.
+    pub fn with_edge_features(mut self, features: Vec<Vec<Matrix>>) -> Result<Self> {
+        let device = self.inputs[0].device();
+        for (block, features) in self.blocks.iter_mut().zip(features) {
+            let edges = block.relations().iter().map(|edges| edges.edges().edges());
+            if !edges.eq(features.iter().map(|matrix| matrix.shape()[0])) {
+                return Err(Error::Invalid("edge features need a row for each edge".into()));
+            }
+            let features = Vec::from_iter(features.into_iter().map(|x| tensor_from(x, &device)));
+            *block = block.clone().with_edge_features(&features);
+            self.edge_features.push(features);
+        }
+        Ok(self)
     }
 
     fn untargeted(
@@ -79,6 +95,7 @@ impl GraphBatch {
     ) -> Result<Self> {
         let (is_square, is_aggregated) =
             (subgraph.is_square(), matches!(input, Input::Aggregated(_)));
+        let graphs = subgraph.graphs().map(Graphs::new);
         let (nodes, blocks) = subgraph.into_parts();
         let inputs = match input {
             Input::None => nodes.iter().map(|nodes| Matrix::stale(nodes.len(), 0)).collect(),
@@ -104,6 +121,7 @@ impl GraphBatch {
             edge_features: Vec::new(),
             targets: Arc::new(NodeTargets { node_type, rows, labels: TargetLabels::None, weights }),
             links: None,
+            graphs,
             noise: Noise::new(0),
         })
     }
@@ -221,8 +239,20 @@ impl GraphBatch {
     }
 
     /// The rows of the last layer's output that have a loss, with their labels and weights.
+    ///
+    /// In a batch of whole graphs, they are rows of the pooled output.
     pub fn targets(&self) -> &NodeTargets {
         &self.targets
+    }
+
+    /// The same batch with other targets, such as its own with their numbers rescaled.
+    pub fn with_targets(self, targets: NodeTargets) -> Self {
+        Self { targets: Arc::new(targets), ..self }
+    }
+
+    /// The whole graphs that it consists of, if it is from a collection; see [`ops::mean_pool`].
+    pub fn graphs(&self) -> Option<&Graphs> {
+        self.graphs.as_ref()
     }
 
     /// The pairs to score, if the loader runs over links; see [`Decoder`](crate::Decoder).
@@ -250,12 +280,21 @@ impl GraphBatch {
         }
     }
 
-    /// The loss of the last layer's output: cross entropy or, for multi-label data, binary cross
-    /// entropy averaged over classes. It is 0 for a batch without targets.
+    /// The loss of the last layer's output: cross entropy, or a mean over the columns of binary
+    /// cross entropy for multi-label data and of the squared error for numbers. Labels that are not
+    /// known add nothing, and it is 0 for a batch without targets.
+    ///
+    /// A batch of whole graphs needs the output pooled, with a row for each graph.
     pub fn loss(&self, logits: Tensor<2>) -> Result<Tensor<1>> {
         let ([rows, columns], expected) =
             (logits.dims(), self.blocks[self.blocks.len() - 1].destinations(self.target_type()));
-        if rows != expected {
+        if let Some(graphs) = self.graphs().map(|graphs| graphs.ids().len()) {
+            if rows != graphs {
+                return Err(Error::Invalid(format!(
+                    "the model gave {rows} rows, but the batch has {graphs} graphs: pool them, as with `ops::mean_pool`"
+                )));
+            }
+        } else if rows != expected {
             return Err(Error::Invalid(format!(
                 "the model gave {rows} rows, but the batch's last layer has {expected}: is there a layer for each fan-out?"
             )));
@@ -267,7 +306,7 @@ impl GraphBatch {
             TargetLabels::Classes(classes) => {
                 classes.iter().fold(columns, |most, &class| most.max(class as usize + 1))
             }
-            TargetLabels::Flags(flags) => flags.shape()[1],
+            TargetLabels::Flags(rows) | TargetLabels::Numbers(rows) => rows.shape()[1],
         };
         if classes != columns {
             return Err(Error::Invalid(format!(

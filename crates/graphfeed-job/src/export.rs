@@ -57,14 +57,16 @@ impl Arrays {
 
     fn targets(&mut self, targets: Targets) {
         match targets {
-            Targets::Nodes(targets) => {
+            Targets::Nodes(targets) | Targets::Graphs(targets) => {
                 let count = [targets.rows.len()];
                 self.integers("targets", &count, targets.rows.iter().map(|row| row.0));
                 self.weights("loss_weight", targets.weights);
                 match targets.labels {
                     TargetLabels::None => {}
                     TargetLabels::Classes(all) => self.integers("y", &count, all.iter().copied()),
-                    TargetLabels::Flags(flags) => self.matrix("y", flags),
+                    TargetLabels::Flags(rows) | TargetLabels::Numbers(rows) => {
+                        self.matrix("y", rows)
+                    }
                 }
             }
             Targets::Links(links) => {
@@ -78,12 +80,22 @@ impl Arrays {
         }
     }
 
-    fn edges(&mut self, name: &str, bare: &LocalEdges) {
+    fn edges(&mut self, name: &str, bare: &LocalEdges, features: Option<&Matrix>) {
         let edges = bare.with_explicit_loops();
         let (sources, destinations) = (edges.sources().iter(), edges.edge_destinations());
         let ends = sources.map(|row| row.0).chain(destinations.iter().copied());
         self.integers(&format!("edge_index_{name}"), &[2, edges.edges()], ends);
         self.weights(&format!("edge_weight_{name}"), edges.edge_weights());
+        if let Some(rows) = features {
+            // A row's added loop follows its edges, and has zeros.
+            let width = rows.shape()[1];
+            let mut all = Matrix::zeros(edges.edges(), width);
+            for (own, with_loop) in bare.ranges().zip(edges.ranges()) {
+                let values = &rows.values()[own.start * width..own.end * width];
+                all.values_mut()[with_loop.start * width..][..values.len()].copy_from_slice(values);
+            }
+            self.matrix(&format!("edge_attr_{name}"), all);
+        }
         if let Some(times) = bare.times() {
             // A row's added loop follows its edges, and is no event.
             let rows = bare.ranges().zip(edges.ranges()).flat_map(|(own, all)| {
@@ -128,10 +140,19 @@ pub fn batch_arrays(batch: Batch, graph: &Graph) -> Vec<NamedArray> {
             arrays.matrix(&format!("x{name}"), x);
         }
     }
+    if let Some(graphs) = subgraph.graphs() {
+        let (ids, bounds) = (graphs.ids(), graphs.bounds());
+        arrays.integers("graph_ids", &[ids.len()], ids.iter().map(|graph| graph.0));
+        arrays.integers("ptr", &[bounds.len()], bounds.iter().copied());
+        let owners = graphs.membership().edge_destinations();
+        arrays.integers("batch", &[graphs.rows()], owners.iter().copied());
+    }
     arrays.targets(batch.targets);
     for (layer, block) in subgraph.blocks().iter().enumerate() {
-        for (edges, relation) in block.relations.iter().zip(graph.relations()) {
-            arrays.edges(&format!("{layer}{}", named(relation.name())), edges);
+        for (index, (edges, relation)) in block.relations.iter().zip(graph.relations()).enumerate()
+        {
+            let features = batch.edge_features.get(layer).map(|block| &block[index]);
+            arrays.edges(&format!("{layer}{}", named(relation.name())), edges, features);
         }
     }
     arrays.0

@@ -5,7 +5,7 @@ use graphfeed_kernels::BufferPool;
 use graphfeed_sample::{Links, Norm, Sampler};
 
 use crate::{
-    Error, InputKind, Loader, Precision, Result, Shard, Window,
+    EdgeInputs, Error, InputKind, Loader, Precision, Result, Shard, Window,
     input::record::InputRecord,
     plan::{Plan, items::Items},
     stages::{
@@ -16,6 +16,7 @@ use crate::{
 };
 
 const DEFAULT_SEEDS_PER_BATCH: usize = 1024;
+const DEFAULT_GRAPHS_PER_BATCH: usize = 32;
 /// A batch hides its own links, so one that held them all would train on a graph without edges.
 const LEAST_LINK_BATCHES: usize = 4;
 /// An async stage holds no worker, so it takes a deeper window to hide its waits.
@@ -62,7 +63,7 @@ impl Loader {
             norm: None,
             input: if has_features { InputKind::Rows } else { InputKind::None },
             feature: INPUT_FEATURE.into(),
-            edge_feature: None,
+            edges: EdgeInputs::default(),
             prune_for: None,
             transposes: false,
             precision: Precision::F32,
@@ -91,6 +92,8 @@ impl Loader {
 impl LoaderBuilder {
     /// The distinct nodes to take a loss on; they are also the seeds of a sampler that starts from
     /// nodes. Default: the training split, or all nodes if there are no splits.
+    ///
+    /// In a collection, these are the graphs to run over.
     pub fn nodes(mut self, nodes: impl Into<Storage<NodeId>>) -> Self {
         self.nodes = Some(nodes.into());
         self
@@ -103,7 +106,8 @@ impl LoaderBuilder {
         self
     }
 
-    /// Seed nodes or links in a batch (default 1,024), or the sampler's units such as parts (default 1).
+    /// Seed nodes or links in a batch (default 1,024), whole graphs (default 32), or the sampler's
+    /// units such as parts (default 1).
     ///
     /// A batch hides its own links, so without times the default is at most a quarter of them.
     pub fn batch_size(mut self, size: usize) -> Self {
@@ -204,9 +208,15 @@ impl LoaderBuilder {
         self
     }
 
-    /// An edge feature to gather. The sampler must record edge ids.
+    /// An edge feature to gather, with any sampler.
     pub fn edge_feature(mut self, name: &str) -> Self {
-        self.options.edge_feature = Some(name.into());
+        self.options.edges.feature = Some(name.into());
+        self
+    }
+
+    /// Adds to what the batches have of their edges. Default: neither weights nor a feature.
+    pub fn edge_inputs(mut self, inputs: EdgeInputs) -> Self {
+        self.options.edges = inputs.or(self.options.edges);
         self
     }
 
@@ -277,7 +287,7 @@ impl LoaderBuilder {
                 false => Ok(Storage::default()),
             };
         }
-        let (count, splits) = (self.dataset.target_nodes(), self.dataset.splits());
+        let (count, splits) = (self.dataset.example_count(), self.dataset.splits());
         let nodes = match &self.nodes {
             Some(nodes) => nodes.clone(),
             None if splits.is_empty() => (0..count as u32).map(NodeId).collect(),
@@ -323,6 +333,15 @@ impl LoaderBuilder {
             1.. if count <= most => Ok((0..count as u32).collect()),
             _ => Err(Error::Invalid(format!("an epoch has 1 to {most} {what}, not {count}"))),
         };
+        if self.dataset.collection().is_some() {
+            if self.sampler.units().is_some() || self.query_times(nodes)?.is_some() {
+                return Err(Error::Invalid(
+                    "a collection of graphs needs a `GraphSampler`, and takes no query times"
+                        .into(),
+                ));
+            }
+            return Ok((Items::Graphs, NodeId::rows(nodes).to_vec().into()));
+        }
         let (graph, of) = (self.dataset.graph().clone(), self.dataset.target());
         Ok(match (self.sampler.units(), &self.links, self.query_times(nodes)?) {
             (None, Some(links), _) => {
@@ -348,6 +367,7 @@ impl LoaderBuilder {
         let (kind, items) = self.items(nodes)?;
         let default_size = match &kind {
             Items::Units => 1,
+            Items::Graphs => DEFAULT_GRAPHS_PER_BATCH,
             Items::Links(links) if links.times().is_none() => {
                 items.len().div_ceil(LEAST_LINK_BATCHES).min(DEFAULT_SEEDS_PER_BATCH)
             }
@@ -368,8 +388,10 @@ impl LoaderBuilder {
         // Without the rank, so that one saved state serves them all.
         let ranks = self.shard.world_size();
         let norm = self.options.norm.unwrap_or_default();
-        let settings =
-            format!("{} {norm:?} {ranks}", self.sampler.describe()) + &plan.kind.describe();
+        let weighted =
+            if self.options.edges.weighs(self.dataset.graph()) { "weighted" } else { "" };
+        let settings = format!("{} {norm:?}{weighted} {ranks}", self.sampler.describe())
+            + &plan.kind.describe();
         let graph = self.dataset.graph().fingerprint() as u64;
         let numbers =
             [graph, random::digest(nodes), plan.batch_size as u64, plan.steps, self.shuffle.into()];

@@ -152,3 +152,12 @@ def test_walks_follow_edges() -> None:
 def test_errors(call: Any, error: Any, cause: str) -> None:
     with pytest.raises(error, match=cause):
         call()
+
+
+def test_unknown_flags_and_numbers_come_back_as_nan(tmp_path: Path) -> None:
+    edges, rows = np.array([[0, 1], [1, 2]]), np.array([[0, np.nan], [1, 0], [np.nan, np.nan]])
+    np.testing.assert_array_equal(graphfeed.Dataset(edges, y=rows).labels(), rows)
+    np.save(tmp_path / "edge_index.npy", edges)
+    np.save(tmp_path / "y.npy", rows + 0.5)
+    loaded = graphfeed.load(tmp_path, task="regression", undirected=True)
+    np.testing.assert_array_equal(loaded.labels(), rows + 0.5)

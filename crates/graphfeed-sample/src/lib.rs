@@ -24,6 +24,7 @@ pub use sampler::{Sampler, Seeds};
 pub use samplers::{
     cluster::ClusterSampler,
     flat,
+    graphs::GraphSampler,
     neighbor::{Fanout, NeighborSampler},
     pinsage::PinSageSampler,
     saint::{SaintDraw, SaintSampler},
@@ -33,6 +34,7 @@ pub use shared::{NO_NODE, draw, negatives::NegativeSampler, scratch::Scratch, ta
 pub use subgraph::{
     Block, Coverage, Subgraph,
     edges::{BySource, LocalEdges, LocalId, Weighting, Weights},
+    graphs::BatchGraphs,
     norm::{Norm, Normalization},
     visibility::{HiddenEdge, Visibility},
 };

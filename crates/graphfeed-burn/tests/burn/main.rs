@@ -5,8 +5,10 @@ mod forms;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod gradients;
+mod graphs;
 mod loading;
 mod masks;
+mod messages;
 mod norms;
 mod sparse;
 mod support;

@@ -1,15 +1,18 @@
 //! A job's data: read, kept within a budget, rescaled, split, and told from other data.
 
 pub mod belonging;
+pub mod edge_features;
 mod features;
 pub mod link_split;
 pub mod memory;
 mod prepared;
 pub mod reach;
 mod schema;
+mod targets;
 
 pub use features::Preprocessing;
 pub use link_split::HeldOut;
 pub(crate) use prepared::Prepared;
 pub use prepared::has_times;
 pub use schema::{NodeInput, Schema};
+pub use targets::TargetScale;

@@ -71,7 +71,7 @@ class Dataset:
         return self._native.features(node_type)
 
     def labels(self) -> NDArray[Any] | None:
-        """Each node's class, with -1 for none; or its row of 0 and 1, with NaN for none."""
+        """Each node's class, with -1 for none; or its row of flags or numbers, with NaN."""
         return self._native.labels()
 
     def splits(self) -> dict[str, Integers]:
@@ -86,10 +86,13 @@ class Dataset:
         return f"Dataset(num_nodes={self.num_nodes}, num_edges={self.num_edges})"
 
 
-def load(source: Path | None = None, **keys: Any) -> Dataset:
-    """Reads a file, a folder, a store or a config's data. `keys` are those of `[dataset]`."""
+def load(source: Path | None = None, *, task: str | None = None, **keys: Any) -> Dataset:
+    """Reads a file, a folder, a store or a config's data. `keys` are those of `[dataset]`.
+
+    `task` is `train.task`, which says whether the labels are classes or numbers.
+    """
     dataset = Dataset.__new__(Dataset)
-    dataset._native = _graphfeed.Dataset.load(source, list(flatten({"dataset": keys})))
+    dataset._native = _graphfeed.Dataset.load(source, list(flatten({"dataset": keys, "train.task": task})))
     return dataset
 
 

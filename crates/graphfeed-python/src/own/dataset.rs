@@ -72,7 +72,7 @@ impl Dataset {
     fn load(py: Python<'_>, source: Option<PathBuf>, settings: Vec<String>) -> Result<Self> {
         in_parallel(py, move |_| {
             let config = config(source, &settings)?;
-            let loaded = load(&config.dataset, config.seed)?;
+            let loaded = load(&config.dataset_for_task(), config.seed)?;
             loaded.notes.iter().for_each(|note| tracing::warn!("{note}"));
             Ok(Self { dataset: loaded.dataset.clone(), loaded: Some(loaded.into()) })
         })
@@ -120,10 +120,13 @@ impl Dataset {
         Ok(Some(to_array::<f32>(py, matrix.into_values(), &shape)?))
     }
 
-    /// Classes, with -1 for none; or rows of flags, with NaN for none.
+    /// Classes, with -1 for none; or rows of flags or numbers, with NaN for none.
     fn labels<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
         let Some(labels) = self.dataset.labels() else { return Ok(None) };
-        let (nodes, classes) = (labels.nodes(), labels.classes());
+        let (nodes, width) = (labels.nodes(), labels.width());
+        if let Some(numbers) = labels.numbers() {
+            return to_array::<f64>(py, Buffer::from(numbers.values()), &[nodes, width]).map(Some);
+        }
         let is_known = |node: usize| labels.is_labelled(NodeId(node as u32));
         let array = match labels.values() {
             graphfeed_graph::LabelValues::Single(all) => {
@@ -131,13 +134,11 @@ impl Dataset {
                 to_array::<i64>(py, Buffer::from_exact((0..nodes).map(class)), &[nodes])
             }
             graphfeed_graph::LabelValues::Multi { flags, .. } => {
-                let flag =
-                    |at: usize| if is_known(at / classes) { flags[at].into() } else { f32::NAN };
-                to_array::<f32>(
-                    py,
-                    Buffer::from_exact((0..flags.len()).map(flag)),
-                    &[nodes, classes],
-                )
+                let flag = |at: usize| match flags[at] {
+                    flag @ 0..=1 if is_known(at / width) => flag.into(),
+                    _ => f32::NAN,
+                };
+                to_array::<f32>(py, Buffer::from_exact((0..flags.len()).map(flag)), &[nodes, width])
             }
         };
         array.map(Some)

@@ -2,6 +2,7 @@
 
 pub mod cluster;
 pub mod flat;
+pub mod graphs;
 pub mod neighbor;
 pub mod pinsage;
 pub mod saint;

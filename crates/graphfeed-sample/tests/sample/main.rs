@@ -13,3 +13,4 @@ mod restarts;
 mod saint;
 mod support;
 mod walks;
+mod weights;

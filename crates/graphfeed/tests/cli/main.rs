@@ -6,13 +6,16 @@ mod commands;
 mod data;
 mod forms;
 mod gpu;
+mod graphs;
 mod links;
 mod memory;
+mod models;
 #[cfg(unix)]
 mod outputs;
 mod own_tables;
 mod profiling;
 mod ranks;
+mod regression;
 mod relations;
 mod released;
 mod run_files;

@@ -1,6 +1,7 @@
-"""Native objects, which cannot be pickled, but can be made again."""
+"""Values that are made on first use: native objects, and what few batches need."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -19,3 +20,35 @@ class Lazy(Generic[T]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Lazy, ()
+
+
+class LazyDict(MutableMapping[Any, Any]):
+    """A dict that is filled on first use. A copy of any kind is a plain one."""
+
+    def __init__(self, fill: Callable[..., dict[Any, Any]], *arguments: Any) -> None:
+        self._fill, self._arguments = fill, arguments
+
+    @functools.cached_property
+    def _items(self) -> dict[Any, Any]:
+        return self._fill(*self._arguments)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._items[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._items[key] = value
+
+    def __delitem__(self, key: Any) -> None:
+        del self._items[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self._items,)

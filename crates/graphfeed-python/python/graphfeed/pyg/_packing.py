@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from torch_geometric.typing import SparseTensor, TensorFrame
 from .. import _graphfeed
 from .._checks import Integers
 from ._columns import flat_bytes, is_dense, types_of
+from ._lazy import LazyDict
 
 if TYPE_CHECKING:
     from .._graphfeed import _Joined
@@ -47,7 +49,6 @@ class Layout(NamedTuple):
     outer: tuple[int, ...]
     inner: tuple[int, ...]
     rows: int
-    rises_by: tuple[int, ...]
 
 
 class Packed:
@@ -58,18 +59,21 @@ class Packed:
     ) -> None:
         stores = _aligned_stores(graphs)
         self._template = Batch.from_data_list(graphs[:1], follow_batch, exclude_keys)
-        self._names = [store._key for store in self._template.stores]
+        names = [store._key for store in self._template.stores]
         self.count = len(graphs)
         # Each distinct list of a number for each graph, such as its nodes, with its own number.
         self._counts: dict[tuple[int, ...], int] = {}
+        # For each store's attributes: the counts of their rows, and those that values rise by.
+        self._rows: dict[Any, dict[str, int]] = {name: {} for name in names}
+        self._rises: dict[Any, dict[str, tuple[int, ...] | None]] = {name: {} for name in names}
         self._layouts: list[Layout] = []
-        # These start with a store's number: (key, values, counts), then each graph's `num_nodes`,
+        # These start with a store's number: (key, values), then each graph's `num_nodes`,
         # then (the name of a `batch`, the name of its `ptr`, counts).
-        self._lists: list[tuple[int, str, list[Any], int]] = []
+        self._lists: list[tuple[int, str, list[Any]]] = []
         self._num_nodes: list[tuple[int, list[int]]] = []
         self._followed: list[tuple[int, str, str, int]] = []
         columns = []
-        for place, name in enumerate(self._names):
+        for place, name in enumerate(names):
             own = stores[name]
             for key in [key for key in own[0] if key not in (exclude_keys or ())]:
                 values = [store[key] for store in own]
@@ -78,10 +82,12 @@ class Packed:
                     continue
                 if _stays_a_list(values):
                     rows = self._number([1] * self.count)
-                    self._lists.append((place, key, values, rows))
+                    self._lists.append((place, key, values))
+                    self._rises[name][key] = None
                 else:
                     columns.append(self._column(place, key, values, graphs, own))
                     rows = columns[-1].rows
+                self._rows[name][key] = rows
                 if key in (follow_batch or ()):
                     self._followed.append((place, f"{key}_batch", f"{key}_ptr", rows))
             if "ptr" in self._template.stores[place]:
@@ -92,38 +98,31 @@ class Packed:
         self.native = _graphfeed.Graphs(self.count, counts, columns, followed)
 
     def identity(self) -> list[Any]:
-        return [self._names, list(self._counts)]
+        return [self._rows, list(self._counts)]
 
     def assemble(self, index: Tensor, joined: _Joined) -> Any:
         """It writes the stores' dicts directly, since PyG's setters would double a batch's time."""
         totals, bounds, columns, owners = joined
-        out, tensor = copy.copy(self._template), torch.from_numpy
-        stores, ends = out.stores, list(map(tensor, bounds))
-        # What `to_data_list` needs: where each graph's rows lie, and what was added to its values.
-        slices: list[dict[Any, Any]] = [{} for _ in stores]
-        rises: list[dict[Any, Any]] = [{} for _ in stores]
-        starts: dict[tuple[int, ...], Tensor] = {}
-        for layout, raw in zip(self._layouts, columns, strict=True):
-            place, key, dtype, real, outer, inner, rows, by = layout
+        out, tensor, chosen = copy.copy(self._template), torch.from_numpy, index.tolist()
+        stores = out.stores
+        for (place, key, dtype, real, outer, inner, rows), raw in zip(
+            self._layouts, columns, strict=True
+        ):
             value = tensor(np.ndarray((*outer, totals[rows], *inner), dtype, raw))
             stores[place]._mapping[key] = value if real is None else value.view(real)
-            if by not in starts:
-                starts[by] = tensor(_starts(bounds, by))
-            slices[place][key], rises[place][key] = ends[rows], starts[by]
-        chosen = index.tolist()
-        for place, key, values, rows in self._lists:
+        for place, key, values in self._lists:
             stores[place]._mapping[key] = [values[graph] for graph in chosen]
-            slices[place][key], rises[place][key] = ends[rows], None
         for place, values in self._num_nodes:
             vars(stores[place])["_num_nodes"] = nodes = [values[graph] for graph in chosen]
             stores[place]._mapping["num_nodes"] = sum(nodes)
         for (place, batch, ptr, rows), owner in zip(self._followed, owners, strict=True):
             mapping = stores[place]._mapping
             mapping[batch], mapping[ptr] = tensor(owner), tensor(bounds[rows].copy())
-        for place in range(1, len(stores)):
-            name = self._names[place]
-            slices[0][name], rises[0][name] = slices[place], rises[place]
-        vars(stores[0]).update(_num_graphs=len(chosen), _slice_dict=slices[0], _inc_dict=rises[0])
+        vars(stores[0]).update(
+            _num_graphs=len(chosen),
+            _slice_dict=LazyDict(_by_attribute, self._rows, bounds, operator.getitem),
+            _inc_dict=LazyDict(_by_attribute, self._rises, bounds, _starts),
+        )
         return out
 
     def _number(self, counts: list[int]) -> int:
@@ -140,7 +139,8 @@ class Packed:
         outer, inner = tuple(whole.shape[:dim]), tuple(whole.shape[dim + 1 :])
         planes, rises = math.prod(outer), _rises(key, steps, whole, dim)
         rows, by = self._number([p.shape[dim] for p in parts]), tuple(map(self._number, rises))
-        self._layouts.append(Layout(place, key, *types_of(whole), outer, inner, rows, by))
+        self._layouts.append(Layout(place, key, *types_of(whole), outer, inner, rows))
+        self._rises[stores[0]._key][key] = by
         shifts = list(by * (planes // len(by))) if any(map(any, rises)) else []
         width = math.prod(inner) * whole.element_size()
         raw = flat_bytes(whole.contiguous())
@@ -209,3 +209,16 @@ def _starts(bounds: list[Integers], by: tuple[int, ...]) -> Integers:
     if len(by) == 1:
         return bounds[by[0]][:-1]
     return np.stack([bounds[each][:-1] for each in by], 1)[..., None]
+
+
+def _by_attribute(
+    counts: dict[Any, dict[str, Any]], bounds: list[Integers], read: Callable[..., Integers]
+) -> dict[Any, Any]:
+    """A table for `to_data_list`. The graph's own attributes stand beside the types' tables."""
+    tables = {
+        name: {
+            key: None if of is None else torch.tensor(read(bounds, of)) for key, of in own.items()
+        }
+        for name, own in counts.items()
+    }
+    return {**tables.pop(None), **tables}
