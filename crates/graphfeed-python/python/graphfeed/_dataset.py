@@ -92,7 +92,9 @@ def load(source: Path | None = None, *, task: str | None = None, **keys: Any) ->
     `task` is `train.task`, which says whether the labels are classes or numbers.
     """
     dataset = Dataset.__new__(Dataset)
-    dataset._native = _graphfeed.Dataset.load(source, list(flatten({"dataset": keys, "train.task": task})))
+    dataset._native = _graphfeed.Dataset.load(
+        source, list(flatten({"dataset": keys, "train.task": task}))
+    )
     return dataset
 
 

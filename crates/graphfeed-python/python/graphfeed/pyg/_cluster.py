@@ -131,7 +131,7 @@ class ClusterLoader(ThreadedLoader):
             bool(edges),
         )
         return Recipe(
-            lambda parts, _: adjacency.draw(parts.numpy(), with_ids),
+            lambda parts, _: adjacency.draw(parts, with_ids),
             subgraphs.gatherer,
             lambda _, batch: subgraphs.assemble(batch),
         )

@@ -9,17 +9,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from torch import Tensor
-
 from .. import _graphfeed
+from .._checks import Integers
 
 
 class Recipe(NamedTuple):
     """How a loader makes a batch from the positions of its seeds."""
 
-    draw: Callable[[Tensor, tuple[int, int]], _graphfeed.Draw]
+    draw: Callable[[Integers, tuple[int, int]], _graphfeed.Draw]
     gatherer: _graphfeed.Gatherer
-    finish: Callable[[Tensor, Any], Any]
+    finish: Callable[[Integers, Any], Any]
 
 
 class Workers(NamedTuple):
@@ -49,8 +48,8 @@ class Progress:
     # A checksum of the seeds so far, which shows whether a resumed sampler repeats them.
     order: int = 0
 
-    def advance(self, index: Tensor) -> None:
-        self.step, self.order = self.step + 1, zlib.crc32(index.numpy().data, self.order)
+    def advance(self, index: Integers) -> None:
+        self.step, self.order = self.step + 1, zlib.crc32(index.data, self.order)
 
 
 class Epoch:
@@ -59,7 +58,7 @@ class Epoch:
     def __init__(
         self,
         recipe: Recipe,
-        order: Iterator[Tensor],
+        order: Iterator[Integers],
         progress: Progress,
         workers: Workers,
         length: Callable[[], int],
@@ -68,7 +67,7 @@ class Epoch:
         self._key = progress.key or 0
         self._workers, self._length = workers, length
         self._stream = workers.start(recipe.gatherer) if workers.threads else None
-        self._pending: deque[tuple[Tensor, _graphfeed.Draw]] = deque()
+        self._pending: deque[tuple[Integers, _graphfeed.Draw]] = deque()
         self._failure: Exception | None = None
         if self._stream is not None:
             self._plan(workers.prefetch)

@@ -76,7 +76,7 @@ class DataLoader(ThreadedLoader, torch_geometric.loader.DataLoader):
     def _recipe(self, workspace: _graphfeed.Workspace) -> Recipe:
         packed = self._require_packed()
         return Recipe(
-            lambda graphs, _: packed.native.draw(graphs.numpy()),
+            lambda graphs, _: packed.native.draw(graphs),
             _graphfeed.Gatherer(workspace, [], [], False),
             packed.assemble,
         )

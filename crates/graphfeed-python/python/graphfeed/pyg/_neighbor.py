@@ -12,7 +12,7 @@ from torch_geometric.sampler import NegativeSampling
 from torch_geometric.sampler.base import SubgraphType
 
 from .. import _graphfeed
-from .._checks import integers
+from .._checks import Integers, integers
 from ._base import ThreadedLoader
 from ._epoch import Recipe
 from ._sampler import Fanouts, NeighborSampler, Prepared
@@ -38,7 +38,7 @@ class _NeighborhoodLoader(ThreadedLoader):
         prepared, seeds = self._source()
         if self.transform_sampler_output is not None:
             # The function may change the ids, so PyG slices the attributes after it.
-            def filtered(index: Tensor, batch: Any) -> Any:
+            def filtered(index: Integers, batch: Any) -> Any:
                 output = prepared.outputs.assemble(batch)
                 output.metadata = seeds.metadata(index, batch[2])
                 return self.filter_fn(output)
@@ -46,7 +46,7 @@ class _NeighborhoodLoader(ThreadedLoader):
             return Recipe(seeds.draw, prepared.outputs.gatherer, filtered)
         neighborhoods = prepared.neighborhoods(self.data, workspace)
 
-        def finish(index: Tensor, batch: Any) -> Any:
+        def finish(index: Integers, batch: Any) -> Any:
             out = neighborhoods.assemble(batch)
             seeds.label(out, seeds.metadata(index, batch[2]))
             return out if self.transform is None else self.transform(out)

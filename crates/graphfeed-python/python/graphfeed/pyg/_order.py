@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch.utils.data import BatchSampler, DataLoader, RandomSampler, SequentialSampler
 
-from .._checks import integers
+from .._checks import Integers, integers
 from ._tensors import check_ids, to_numpy
 
 
-def epoch_order(loader: DataLoader[int], count: int, key: int) -> Iterator[Tensor]:
+def epoch_order(loader: DataLoader[int], count: int, key: int) -> Iterator[Integers]:
     """The same key gives the same order, unless a sampler has a state of its own."""
     batches: Any = loader.batch_sampler
     generator = torch.Generator().manual_seed(key)
@@ -22,13 +21,13 @@ def epoch_order(loader: DataLoader[int], count: int, key: int) -> Iterator[Tenso
     return (positions(batch, count) for batch in _drawing_from(generator, batches))
 
 
-def positions(batch: Any, count: int) -> Tensor:
+def positions(batch: Any, count: int) -> Integers:
     index = integers("index", to_numpy("index", batch))
     check_ids("index", index, count)
-    return torch.from_numpy(index.copy())
+    return index.copy()
 
 
-def _whole(sampler: Any, loader: Any, generator: torch.Generator) -> Tensor | None:
+def _whole(sampler: Any, loader: Any, generator: torch.Generator) -> Integers | None:
     """The order of torch's two usual samplers, which would make a Python int of each seed."""
     if type(sampler) not in (SequentialSampler, RandomSampler):
         return None
@@ -36,10 +35,10 @@ def _whole(sampler: Any, loader: Any, generator: torch.Generator) -> Tensor | No
     if not len(sampler) == len(sampler.data_source) == count:
         return None
     if type(sampler) is SequentialSampler:
-        return torch.arange(count, device="cpu")
+        return torch.arange(count, device="cpu").numpy()
     if sampler.replacement or sampler.generator is not loader.generator:
         return None
-    return torch.randperm(count, generator=generator, device="cpu")
+    return torch.randperm(count, generator=generator, device="cpu").numpy()
 
 
 def _drawing_from(generator: torch.Generator, batches: Iterable[Any]) -> Iterator[Any]:

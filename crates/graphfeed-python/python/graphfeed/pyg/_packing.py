@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import operator
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -58,7 +59,8 @@ class Packed:
         self, graphs: list[Any], follow_batch: list[str] | None, exclude_keys: list[str] | None
     ) -> None:
         stores = _aligned_stores(graphs)
-        self._template = Batch.from_data_list(graphs[:1], follow_batch, exclude_keys)
+        # A copy lacks the notes that a store keeps on its attributes, which batches must not share.
+        self._template = copy.copy(Batch.from_data_list(graphs[:1], follow_batch, exclude_keys))
         names = [store._key for store in self._template.stores]
         self.count = len(graphs)
         # Each distinct list of a number for each graph, such as its nodes, with its own number.
@@ -100,10 +102,10 @@ class Packed:
     def identity(self) -> list[Any]:
         return [self._rows, list(self._counts)]
 
-    def assemble(self, index: Tensor, joined: _Joined) -> Any:
+    def assemble(self, index: Integers, joined: _Joined) -> Any:
         """It writes the stores' dicts directly, since PyG's setters would double a batch's time."""
         totals, bounds, columns, owners = joined
-        out, tensor, chosen = copy.copy(self._template), torch.from_numpy, index.tolist()
+        out, tensor, chosen = _shallow_copy(self._template), torch.from_numpy, index.tolist()
         stores = out.stores
         for (place, key, dtype, real, outer, inner, rows), raw in zip(
             self._layouts, columns, strict=True
@@ -147,10 +149,25 @@ class Packed:
         return Column(raw, planes, width, rows, shifts, whole.dtype == torch.int32)
 
 
+def _shallow_copy(batch: Any) -> Any:
+    """As `copy.copy`, without the setters that a `Data` goes through."""
+    if type(batch).__copy__ is not Data.__copy__:
+        return copy.copy(batch)
+    source = batch._store
+    out, store = object.__new__(type(batch)), object.__new__(type(source))
+    vars(out).update(vars(batch), _store=store)
+    vars(store).update(vars(source), _mapping=source._mapping.copy(), _parent=weakref.ref(out))
+    return out
+
+
 def _aligned_stores(graphs: list[Any]) -> dict[Any, list[Any]]:
     """For each node type and relation, and `None` for the graph itself, every graph's store."""
     kinds = set(map(type, graphs))
-    if len(kinds) != 1 or not issubclass(*kinds, Data | HeteroData) or issubclass(*kinds, Batch):
+    if (
+        len(kinds) != 1
+        or not isinstance(graphs[0], Data | HeteroData)
+        or isinstance(graphs[0], Batch)
+    ):
         raise UnpackableError("the items are not all Data or all HeteroData")
     stores: dict[Any, list[Any]] = {}
     for graph in graphs:

@@ -3,7 +3,7 @@
 import warnings
 from typing import Any, NamedTuple, TypeAlias
 
-import torch
+import numpy as np
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.sampler import (
     BaseSampler,
@@ -145,7 +145,7 @@ class NeighborSampler(BaseSampler):
 
     def _sample(self, seeds: NodeSeeds | LinkSeeds, count: int) -> Any:
         seeds.check()
-        index, outputs = torch.arange(count, device="cpu"), self.prepared().outputs
+        index, outputs = np.arange(count, dtype=np.int64), self.prepared().outputs
         batch = outputs.gatherer.make(seeds.draw(index, (new_key(), 0)))
         output = outputs.assemble(batch)
         output.metadata = seeds.metadata(index, batch[2])

@@ -36,12 +36,12 @@ class NodeSeeds:
     def contents(self) -> list[Tensor | None]:
         return [self._inputs.node, self._inputs.time]
 
-    def draw(self, index: Tensor, place: Place) -> _graphfeed.Draw:
+    def draw(self, index: Integers, place: Place) -> _graphfeed.Draw:
         nodes, times = self._inputs.node, self._inputs.time
         chosen = None if times is None else _chosen(times, index)
         return self._sampler.draw(place, self._type, _chosen(nodes, index), chosen)
 
-    def metadata(self, index: Tensor, link_rows: Integers) -> tuple[Any, ...]:
+    def metadata(self, index: Integers, link_rows: Integers) -> tuple[Any, ...]:
         """As PyG's `NodeLoader` expects it of a sampler."""
         return _input_id(self._inputs, index), _rows(self._inputs.time, index)
 
@@ -106,14 +106,14 @@ class LinkSeeds:
     def contents(self) -> list[Tensor | None]:
         return [self._inputs.row, self._inputs.col, self._inputs.time]
 
-    def draw(self, index: Tensor, place: Place) -> _graphfeed.Draw:
+    def draw(self, index: Integers, place: Place) -> _graphfeed.Draw:
         inputs = self._inputs
         times = None if inputs.time is None else _chosen(inputs.time, index)
         return self._sampler.draw(
             place, _chosen(inputs.row, index), _chosen(inputs.col, index), times
         )
 
-    def metadata(self, index: Tensor, link_rows: Integers) -> tuple[Any, ...]:
+    def metadata(self, index: Integers, link_rows: Integers) -> tuple[Any, ...]:
         """As PyG's `LinkLoader` expects it of a sampler."""
         inputs, links = self._inputs, index.shape[0]
         input_id, times = _input_id(inputs, index), _rows(inputs.time, index)
@@ -154,13 +154,14 @@ def _check_extras(inputs: Any, count: int, time_name: str) -> None:
         check_length("input_id", inputs.input_id, count)
 
 
-def _chosen(values: Tensor, index: Tensor) -> Integers:
-    return values.index_select(0, index).numpy().astype(np.int64, copy=False)
+def _chosen(values: Tensor, index: Integers) -> Integers:
+    return values.index_select(0, torch.from_numpy(index)).numpy().astype(np.int64, copy=False)
 
 
-def _rows(values: Tensor | None, index: Tensor) -> Tensor | None:
-    return None if values is None else values.index_select(0, index)
+def _rows(values: Tensor | None, index: Integers) -> Tensor | None:
+    return None if values is None else values.index_select(0, torch.from_numpy(index))
 
 
-def _input_id(inputs: Any, index: Tensor) -> Tensor:
-    return index.clone() if inputs.input_id is None else inputs.input_id.index_select(0, index)
+def _input_id(inputs: Any, index: Integers) -> Tensor:
+    positions = torch.from_numpy(index.copy())
+    return positions if inputs.input_id is None else inputs.input_id.index_select(0, positions)
