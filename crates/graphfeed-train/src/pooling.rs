@@ -62,7 +62,8 @@ impl Readout {
             (Some(graphs), Self::Growing(usual)) => {
                 let means = ops::mean_pool(output.cast(DType::F32), graphs);
                 let ([count, width], device) = (means.dims(), means.device());
-                let growths = graphs.edges().ranges().map(|nodes| growth(nodes.len(), usual));
+                let growths =
+                    graphs.membership().edges().ranges().map(|nodes| growth(nodes.len(), usual));
                 let growths =
                     Tensor::from_data(TensorData::new(growths.collect(), [count, 1]), &device);
                 let half = half_of(width)?;

@@ -50,7 +50,15 @@ impl Destinations {
         }
         let (sampler, seed, time) = (self.sampler.clone(), self.seed, self.time);
         let input = self.input.clone();
-        Ok(Outputs::Timed(TimedInference { input, dataset, sampler, seed, layers, nodes, time }))
+        Ok(Outputs::Timed(Box::new(TimedInference {
+            input,
+            dataset,
+            sampler,
+            seed,
+            layers,
+            nodes,
+            time,
+        })))
     }
 
     /// Whether the model sees this pair as an edge.

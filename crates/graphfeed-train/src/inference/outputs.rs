@@ -19,8 +19,8 @@ use crate::{Job, Ranks, Result};
 const BATCH_NODES: usize = 256;
 
 pub(crate) enum Outputs {
-    Exact(Inference),
-    Timed(TimedInference),
+    Exact(Box<Inference>),
+    Timed(Box<TimedInference>),
 }
 
 /// Rows at different times share no work, so this goes batch by batch and not layer by layer.
@@ -52,17 +52,30 @@ impl Outputs {
         sampler: Option<&(Arc<dyn Sampler>, u64)>,
     ) -> Result<Self> {
         if !has_times(dataset) {
-            return Ok(Self::Exact(Inference::reading(input, dataset, model, layers, nodes)?));
+            let plan = Inference::reading(input, dataset, model, layers, nodes)?;
+            return Ok(Self::Exact(plan.into()));
         }
         let everything = || Arc::new(NeighborSampler::new(vec![Fanout::All; model.depth()]));
         let (sampler, seed) = sampler.cloned().unwrap_or_else(|| (everything(), 0));
         let (input, dataset) = (input.clone(), dataset.clone());
-        Ok(Self::Timed(TimedInference { input, dataset, sampler, seed, layers, nodes, time: None }))
+        Ok(Self::Timed(Box::new(TimedInference {
+            input,
+            dataset,
+            sampler,
+            seed,
+            layers,
+            nodes,
+            time: None,
+        })))
     }
 
     /// See [`Inference::divided_among`]. With times, each rank does all the work.
     pub fn divided_among(self, ranks: &Ranks) -> Self {
-        if let Self::Exact(plan) = self { Self::Exact(plan.divided_among(ranks)) } else { self }
+        if let Self::Exact(plan) = self {
+            Self::Exact(plan.divided_among(ranks).into())
+        } else {
+            self
+        }
     }
 
     /// See [`Inference::run`].
