@@ -80,6 +80,9 @@ class Pyg:
     def convolve(self, layer: nn.Module, batch: Any, x: Tensor, bonds: Tensor) -> Tensor:
         return layer(x, batch.edge_index, bonds)
 
+    def sizes(self, batch: Any) -> Tensor:
+        return batch.ptr.diff()
+
     def pool(self, batch: Any, x: Tensor, how: str) -> Tensor:
         return self.pyg.utils.scatter(x, batch.batch, 0, batch.num_graphs, how)
 
@@ -110,17 +113,22 @@ class Dgl:
     def convolve(self, layer: nn.Module, graph: Any, x: Tensor, bonds: Tensor) -> Tensor:
         return layer(graph, x, bonds)
 
+    def sizes(self, graph: Any) -> Tensor:
+        return graph.batch_num_nodes()
+
     def pool(self, graph: Any, x: Tensor, how: str) -> Tensor:
         return self.dgl.ops.segment_reduce(graph.batch_num_nodes(), x, how)
 
 
 class Gin(nn.Module):
-    """graphfeed's `gin`: a projection, then GINE layers, of which the last gives the two logits."""
+    """graphfeed's `gin`: a projection, then GINE layers, of which the last gives the logits."""
 
-    def __init__(self, peer: Pyg | Dgl, keys: Config, example: Molecule) -> None:
+    def __init__(self, peer: Pyg | Dgl, keys: Config, training: list[Molecule]) -> None:
         super().__init__()
-        self.peer, self.keys = peer, keys
-        hidden, outputs = keys["hidden"], [keys["hidden"]] * (keys["layers"] - 1) + [2]
+        self.peer, self.keys, example = peer, keys, training[0]
+        self.usual_size = sum(len(graph.x) for graph in training) / len(training)
+        hidden, last = keys["hidden"], 4 if keys["pooling"] == "sum" else 2
+        outputs = [hidden] * (keys["layers"] - 1) + [last]
         norms = {"layer": nn.LayerNorm, "batch": nn.BatchNorm1d, "none": nn.Identity}
         norm = norms[keys["normalization"]]
 
@@ -143,7 +151,10 @@ class Gin(nn.Module):
             if index < len(self.norms):
                 x = self.norms[index](x).relu_()
                 x = functional.dropout(x, self.keys["dropout"], self.training)
-        return self.peer.pool(graph, x, self.keys["pooling"]), y
+        if self.keys["pooling"] != "sum":
+            return self.peer.pool(graph, x, self.keys["pooling"]), y
+        means, slopes = self.peer.pool(graph, x, "mean").chunk(2, 1)
+        return means + slopes * (self.peer.sizes(graph)[:, None] / self.usual_size - 1), y
 
 
 def stepper(model: Gin, config: Config) -> Callable[[Any], float]:
@@ -169,7 +180,7 @@ def roc_auc(model: Gin, batch: Any) -> float:
 
 def best_epoch(peer: Pyg | Dgl, config: Config, sides: dict[str, list[Molecule]]) -> list[float]:
     """The validation and test scores of the epoch with the best of the first."""
-    model = Gin(peer, config["model"], sides["train"][0])
+    model = Gin(peer, config["model"], sides["train"])
     step, history = stepper(model, config), []
     loader = peer.loader(sides["train"], config["sampler"]["batch_size"], 0)
     held_out = [next(iter(peer.loader(sides[s], len(sides[s]), 0))) for s in ("valid", "test")]
@@ -210,7 +221,7 @@ def main() -> None:
         return {"nodes": len(x), "edges": len(bonds)}
 
     loader = peer.loader(sides["train"], config["sampler"]["batch_size"], args.workers)
-    model = Gin(peer, config["model"], sides["train"][0])
+    model = Gin(peer, config["model"], sides["train"])
     step = stepper(model, config) if args.task == "train" else None
     print(json.dumps(measure(loader, size, args.seconds, step)))
 
