@@ -104,12 +104,12 @@ pub fn batch_norm_backward(
         #[inline(always)]
         |row, out| {
             x.copy_row(row, out);
-            let (before, out) = (before.row(row), &mut out[..width]);
-            let [means, to_bias, slopes, scales, before] =
-                [means, to_bias, &slopes, &scales, before].map(|values| &values[..width]);
-            for at in 0..width {
-                let moved = share * to_bias[at] + (out[at] - means[at]) * slopes[at];
-                out[at] = (before[at] - moved) * scales[at];
+            for (out, (mean, slope)) in out.iter_mut().zip(means.iter().zip(&slopes)) {
+                *out = (*out - mean) * slope;
+            }
+            let columns = to_bias.iter().zip(&scales);
+            for ((out, before), (sum, scale)) in out.iter_mut().zip(before.row(row)).zip(columns) {
+                *out = (before - (share * sum + *out)) * scale;
             }
         },
     );
