@@ -14,12 +14,15 @@ fn try_open(config: Value) -> Result<Dataset> {
     load(&config, 0).map(|loaded| loaded.dataset)
 }
 
-/// Answers each question with the first option that it offers.
+/// Answers each question with the first option that it offers for `[dataset]`.
 fn open_with(mut config: Value) -> Dataset {
     for _ in 0..3 {
         match try_open(config.clone()) {
             Ok(dataset) => return dataset,
-            Err(question) => config = answered(config, &question.to_string(), 0),
+            Err(question) => {
+                let question = question.to_string().replace("`--set train.", "`");
+                config = answered(config, &question, 0);
+            }
         }
     }
     panic!("the questions do not end: {config}")
