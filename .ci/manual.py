@@ -33,6 +33,7 @@ FETCHED = {
     "lastfm": "lastfm",
     "minesweeper.npz": "heterophilous/minesweeper.npz",
     "ogbg-molbace": "ogbg-molbace",
+    "umls": "umls",
     "wiki-chameleon": "wiki-chameleon",
 }
 # These build, install, download or need a cluster, so a forgotten `no_run` must not start them.

@@ -7,6 +7,7 @@ use burn::{
     backend::{Flex, TensorMetadata, flex::FlexTensor},
     tensor::{AllocationProperty, Bytes, DType, Element, TensorData, bf16},
 };
+use graphfeed_graph::memory::prefetch_all;
 use graphfeed_kernels::{Matrix, Operand, SparseRows, View, adam::Step, ops};
 
 use crate::{
@@ -15,6 +16,9 @@ use crate::{
     storage::nonzeros_of,
     tensors::{data_from, precision_of},
 };
+
+/// Scattered rows are asked for this many before they are written.
+const ROWS_AHEAD: usize = 8;
 
 impl Kernels for Flex {
     /// Copies only if the rows are not each in one piece, as after a transpose or a broadcast.
@@ -150,6 +154,23 @@ fn is_whole(tensor: &FlexTensor) -> bool {
     tensor.is_contiguous() && tensor.layout().start_offset() == 0 && tensor.data_arc().len() == len
 }
 
+fn whole<const D: usize>(tensor: Tensor<D>) -> FlexTensor {
+    let tensor = primitive(tensor).expect("it is on the CPU");
+    if is_whole(&tensor) { tensor } else { FlexTensor::from_data(tensor.into_data()) }
+}
+
+/// `table`, with the rows of `new` in the places `rows`. Both must be f32, on the CPU.
+pub(crate) fn with_rows(table: Tensor<2>, rows: &[u32], new: Tensor<2>) -> Tensor<2> {
+    let (width, mut table, new) = (table.dims()[1], whole(table), whole(new));
+    let all = table.storage_mut::<f32>();
+    let start = |row: u32| row as usize * width;
+    for (at, new) in new.storage::<f32>().chunks_exact(width).enumerate() {
+        rows.get(at + ROWS_AHEAD).inspect(|&&row| prefetch_all(&all[start(row)..][..width]));
+        all[start(rows[at])..][..width].copy_from_slice(new);
+    }
+    Tensor::from_primitive::<Flex>(table)
+}
+
 /// The weights and their two moments after a step of Adam. They take over the memory of the gradient
 /// and the old moments. The tensors must be f32, on the CPU.
 pub(crate) fn adam<const D: usize>(
@@ -157,10 +178,6 @@ pub(crate) fn adam<const D: usize>(
     weights: Tensor<D>,
     changed: [Tensor<D>; 3],
 ) -> [Tensor<D>; 3] {
-    let whole = |tensor: Tensor<D>| {
-        let tensor = primitive(tensor).expect("it is on the CPU");
-        if is_whole(&tensor) { tensor } else { FlexTensor::from_data(tensor.into_data()) }
-    };
     let (weights, mut changed) = (whole(weights), changed.map(whole));
     let [gradient, means, squares] = changed.each_mut().map(FlexTensor::storage_mut);
     step.update(weights.storage(), gradient, means, squares);

@@ -41,6 +41,14 @@ pub enum Error {
         /// The first thing found to differ, such as "features".
         differing: &'static str,
     },
+    /// A question names a node that the data lacks.
+    #[error("the data has no {of} with the id `{}`", .id.escape_debug())]
+    UnknownId {
+        /// The name of its type.
+        of: String,
+        /// The id.
+        id: String,
+    },
     /// A new run's folder holds an earlier run.
     #[error("{} holds an earlier run: set `train.out` to another folder, or pass `--resume` to go on with it", .0.display())]
     RunExists(PathBuf),

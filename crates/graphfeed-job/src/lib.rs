@@ -5,6 +5,7 @@
 
 pub mod config;
 mod data;
+mod defaults;
 mod error;
 mod export;
 mod job;
@@ -14,7 +15,7 @@ pub mod scores;
 mod tasks;
 
 pub use config::Config;
-pub use data::{HeldOut, NodeInput, Preprocessing, Schema, TargetScale, has_times};
+pub use data::{HeldOut, NodeInput, Preprocessing, Schema, TargetScale, has_times, id_key};
 pub use error::{Error, Result};
 pub use export::{ArrayValues, NamedArray, batch_arrays, write_batch};
 pub use job::{Job, Peers};

@@ -16,7 +16,9 @@ mod walk;
 
 pub use error::{Error, Result};
 pub use graphfeed_kernels::{Buffer, Matrix, View};
-pub use links::{DrawnLinks, GivenLinks, LinkSplit, Links, NegativeDraw, SeenNodes};
+pub use links::{
+    DrawnLinks, GivenLinks, LinkSplit, Links, NegativeDraw, SeenNodes, Triple, TripleSplit,
+};
 pub use query::{
     EdgeTypeSummary, FeatureSummary, Gathered, NO_ID, NodeTypeSummary, Queries, Summary, TreeHop,
 };

@@ -53,6 +53,8 @@ mod manual {
     mod partitioning {}
     #[doc = include_str!("../../../docs/queries.md")]
     mod queries {}
+    #[doc = include_str!("../../../docs/serving.md")]
+    mod serving {}
     #[doc = include_str!("../../../docs/stages.md")]
     mod stages {}
     #[doc = include_str!("../../../docs/typed.md")]

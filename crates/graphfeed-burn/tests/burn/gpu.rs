@@ -223,6 +223,12 @@ fn adam_takes_burns_steps() {
 }
 
 #[test]
+fn adam_steps_some_rows_alone() {
+    let _shared = DEVICE.read();
+    crate::rows::check_steps_of_rows(&open_gpu(0).unwrap());
+}
+
+#[test]
 fn an_array_past_the_limit_fails_what_is_computed_from_it_and_nothing_else() {
     let _shared = DEVICE.read();
     let device = open_gpu(0).unwrap();

@@ -2,8 +2,8 @@
 
 use burn::{Tensor, module::Param, tensor::activation::sigmoid};
 use graphfeed_burn::{
-    Activation, Decoder, Noise, TypedAdjacency,
-    layers::{BatchNorm, ClusterGcn, Embedding, Gat, Gcn, Init, Layer, Rgcn, Sage},
+    Activation, Decoder, Noise, RelationDecoder, TripleScore, TypedAdjacency,
+    layers::{BatchNorm, ClusterGcn, Embedding, Gat, Gcn, Init, Layer, LightGcn, Rgcn, Sage},
     ops,
 };
 use graphfeed_graph::{NodeId, NodeType};
@@ -211,5 +211,28 @@ fn decoders() {
         check("the loss within one type", &[[4, 5]], |x| {
             decoder.loss([x[0].clone(), x[0].clone()], targets).unwrap().reshape([1, 1])
         });
+        check("the ranking loss", &[[4, 5], [6, 5]], |x| {
+            decoder.ranking_loss([x[0].clone(), x[1].clone()], targets).unwrap().reshape([1, 1])
+        });
     }
+    let triples = [([0, 1].map(LocalId), 1), ([0, 1].map(LocalId), 2), ([3, 2].map(LocalId), 1)];
+    for score in [TripleScore::DistMult, TripleScore::ComplEx] {
+        check("the loss of triples", &[[4, 6], [6, 6], [3, 6]], |x| {
+            let mut decoder = RelationDecoder::new(score, 3, 6, &mut Init::new(0, &device()));
+            decoder.rows = param(&x[2]);
+            decoder.loss([x[0].clone(), x[1].clone()], targets, &triples).unwrap().reshape([1, 1])
+        });
+    }
+}
+
+#[test]
+fn two_hops_of_lightgcn() {
+    let blocks = [random_block(1, 9, 6), random_block(3, 6, 3)];
+    check("lightgcn", &[[9, 4]], |xs| {
+        let hop = |xs, index: usize| {
+            let layer = LightGcn::new(4, &[[NodeType(0); 2]], [index, 2]);
+            layer.forward_typed(xs, &blocks[index].clone().into())
+        };
+        LightGcn::scaled((0..2).fold(xs, hop).swap_remove(0), 0.5)
+    });
 }

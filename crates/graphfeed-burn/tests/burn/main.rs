@@ -10,5 +10,6 @@ mod loading;
 mod masks;
 mod messages;
 mod norms;
+mod rows;
 mod sparse;
 mod support;

@@ -5,6 +5,7 @@ use std::{fs, path::Path};
 use graphfeed_graph::Normalize;
 
 use super::{Config, TaskKind};
+use crate::defaults;
 
 /// The config's name in a run's folder.
 pub const RUN_CONFIG: &str = "config.toml";
@@ -14,8 +15,17 @@ pub const RUN_DESCRIPTION: &str = "run.json";
 pub const RUN_METRICS: &str = "metrics.csv";
 
 impl Config {
-    /// Takes from `run` each key that decides the split, the scaling or the score, unless it is set.
+    /// Takes from `run` each key that decides the split, the scaling or the score, or that may have
+    /// been chosen from the data, unless it is set.
     pub fn continuing(mut self, run: &Self) -> Self {
+        // Version 1 chose nothing, and its stopping stays as it was.
+        let (is_open, is_version_1) =
+            (self.is_open(), run.dataset.first_release && !run.train.row_updates);
+        self.written.kind_is_chosen = is_open && !is_version_1;
+        let chosen = if is_open { defaults::CHOSEN_KEYS } else { &[] };
+        for key in chosen.iter().chain(&["model.degrees", "train.row_updates"]) {
+            run.value_of(key).map(|value| self.offer(&format!("{key}={value}")));
+        }
         let (dataset, then) = (&mut self.dataset, &run.dataset);
         dataset.split = dataset.split.or(then.split);
         dataset.split_seed = dataset.split_seed.or(then.split_seed);
@@ -54,6 +64,8 @@ pub(super) fn migrate(config: &mut Config, file: &Path) {
     config.train.metric.get_or_insert(named.unwrap_or(usual).into());
     config.dataset.split_seed.get_or_insert(config.seed);
     config.model.edge_weights = false;
+    config.model.degrees = Some(false);
+    config.train.row_updates = false;
     config.dataset.as_stored = true;
     config.dataset.first_release = true;
     config.links.unseen_apart.get_or_insert(!is_link);

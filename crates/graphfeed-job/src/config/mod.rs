@@ -11,12 +11,13 @@ mod rules;
 mod spelling;
 mod tables;
 mod train;
+mod written;
 
 pub use device::{DeviceKind, Devices};
 pub use earlier::{RUN_CONFIG, RUN_DESCRIPTION, RUN_METRICS};
 pub use graphfeed_datasets::DatasetConfig;
 pub use graphfeed_sample::WalkOptions;
-pub use links::LinksConfig;
+pub use links::{LinkLoss, LinksConfig, TripleScoreKind};
 pub use loader::LoaderConfig;
 pub(crate) use model::MOST_LAYERS;
 pub use model::{ModelConfig, ModelKind, NormKind, NormalizationKind, Pooling};

@@ -54,6 +54,8 @@ pub enum ModelKind {
     Gin,
     /// A perceptron that reads no edges, to show what the graph adds.
     Mlp,
+    /// For links: sums of learned rows over each node's neighbourhood, with no other weights.
+    Lightgcn,
 }
 
 impl ModelKind {
@@ -68,6 +70,7 @@ impl ModelKind {
             Self::Gatv2 => "gatv2",
             Self::Gin => "gin",
             Self::Mlp => "mlp",
+            Self::Lightgcn => "lightgcn",
         }
     }
 
@@ -95,7 +98,7 @@ impl ModelKind {
         match self {
             Self::ClusterGcn => NormKind::Diagonal,
             Self::Gcn => NormKind::Symmetric,
-            Self::Sage | Self::Rgcn | Self::Mlp => NormKind::Mean,
+            Self::Sage | Self::Rgcn | Self::Mlp | Self::Lightgcn => NormKind::Mean,
             Self::Gat | Self::Gatv2 => NormKind::None,
             Self::Gin => NormKind::Sum,
         }
@@ -149,9 +152,15 @@ pub struct ModelConfig {
     pub heads: usize,
     /// Computes the first layer's aggregation once, over each node's whole neighbourhood.
     pub precompute: bool,
-    /// For links and typed graphs: the width of the rows learned for nodes without features. With
-    /// 0, they get fixed random ones.
+    /// The width of the rows learned for nodes without features. With 0, none are learned.
     pub embedding: usize,
+    /// The node types that learn rows beside their features or degrees; unset, those with degrees.
+    pub learned_types: Option<Vec<String>>,
+    /// Whether nodes without features get their degrees as input; unset, wherever they would otherwise
+    /// get random values, which is on a plain graph's nodes or with an `embedding` of 0.
+    pub degrees: Option<bool>,
+    /// For `lightgcn`: a link's score is the correlation of its ends' rows over this.
+    pub temperature: f64,
     /// For whole graphs: how the nodes' outputs make their graph's.
     pub pooling: Pooling,
 }
@@ -170,18 +179,33 @@ impl Default for ModelConfig {
             heads: 4,
             precompute: false,
             embedding: 64,
+            learned_types: None,
+            degrees: None,
+            temperature: 0.2,
             pooling: Pooling::default(),
         }
     }
 }
 
 impl ModelConfig {
+    /// The width that features are brought to where they are added to learned rows, and `lightgcn`'s.
+    pub fn row_width(&self) -> usize {
+        if self.embedding > 0 { self.embedding } else { self.hidden }
+    }
+
     pub(super) fn check(&self, kind: ModelKind) -> Result<()> {
         let Self { hidden, heads, dropout, input_dropout, .. } = *self;
         within("model.layers", self.layers, 1..=MOST_LAYERS)?;
         within("model.hidden", hidden, 1..=16384)?;
         within("model.embedding", self.embedding, 0..=16384)?;
         within("model.heads", heads, 1..=1024)?;
+        within("model.temperature", self.temperature, 1e-3..=1e3)?;
+        ensure!(
+            kind != ModelKind::Lightgcn
+                || !self.residual
+                    && self.normalization.is_none_or(|by| by == NormalizationKind::None),
+            "`lightgcn` has no layers of weights, so it takes no `model.residual` or `model.normalization`"
+        );
         for (key, rate) in [("dropout", dropout), ("input_dropout", input_dropout)] {
             ensure!(
                 (0.0..1.0).contains(&rate),

@@ -54,7 +54,10 @@ impl Config {
         let mut config = self.clone();
         for setting in settings.iter().map(AsRef::as_ref) {
             let in_setting = |problem| Error::Invalid(format!("--set {setting}: {problem}"));
-            config = set(config.to_table()?, setting).map_err(in_setting)?;
+            let changed = set(config.to_table()?, setting).map_err(in_setting)?;
+            let (key, value) = setting.split_once('=').unwrap_or_default();
+            config.written.add(key, &value.trim().parse().unwrap_or(Value::Boolean(true)));
+            config = Self { written: config.written, ..changed };
         }
         config.sampler.kind = config.sampler.kind.or(tasks::of(&config).default_sampler());
         config.anchor(Path::new(""))?;
@@ -71,7 +74,7 @@ impl Config {
             "{}: a config must be under 1 MiB",
             path.display()
         );
-        let table = text.parse().map_err(|error: toml::de::Error| {
+        let table: Table = text.parse().map_err(|error: toml::de::Error| {
             let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
             let index = before.iter().filter(|&&byte| byte == b'\n').count();
             let line = text.lines().nth(index).unwrap_or("").chars().take(100);
@@ -79,7 +82,9 @@ impl Config {
             let problem = format!("{}, in `{}`", error.message(), line.trim());
             FileError::at_line(path, index as u64 + 1, problem)
         })?;
-        let mut config = spelling::parse(table).map_err(|cause| FileError::content(path, cause))?;
+        let mut config =
+            spelling::parse(table.clone()).map_err(|cause| FileError::content(path, cause))?;
+        table.iter().for_each(|(name, keys)| config.written.add(name, keys));
         config.anchor(path.parent().unwrap_or(path))?;
         earlier::migrate(&mut config, path);
         Ok(config)

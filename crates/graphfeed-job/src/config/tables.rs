@@ -2,11 +2,16 @@ use graphfeed_datasets::DatasetConfig;
 use graphfeed_sample::WalkOptions;
 use serde::{Deserialize, Serialize};
 
-use super::{LinksConfig, LoaderConfig, ModelConfig, PartitionConfig, SamplerTable, TrainConfig};
+use super::{
+    LinksConfig, LoaderConfig, ModelConfig, PartitionConfig, SamplerTable, TrainConfig,
+    written::Written,
+};
 
 /// Everything that decides a run.
 ///
 /// Some defaults depend on other keys. Those fields are options, and a method gives the value in use.
+/// Without a `model.kind`, [training](crate::Job::for_training) chooses others from the data. It keeps each
+/// that a file or [`with`](Self::with) gave, or that differs from its fixed default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -29,4 +34,6 @@ pub struct Config {
     pub model: ModelConfig,
     /// The training loop.
     pub train: TrainConfig,
+    #[serde(skip)]
+    pub(crate) written: Written,
 }

@@ -88,6 +88,8 @@ pub struct TrainConfig {
     pub task: TaskKind,
     /// The score that chooses the best epoch; unset, the one that suits the data.
     pub metric: Option<String>,
+    /// Where a node can have several classes, the probability above which one is answered.
+    pub threshold: f64,
     /// How much each class counts in the loss.
     pub class_weights: ClassWeights,
     /// The most passes over the training data.
@@ -98,6 +100,8 @@ pub struct TrainConfig {
     pub schedule: Schedule,
     /// Adam's L2 penalty.
     pub weight_decay: f64,
+    /// Whether a step changes only the learned rows that its batch read.
+    pub row_updates: bool,
     /// The batches, on each rank, whose gradients are averaged for one step.
     pub accumulate: usize,
     /// The epochs between two validations. The last epoch is always validated.
@@ -121,11 +125,13 @@ impl Default for TrainConfig {
         Self {
             task: TaskKind::Node,
             metric: None,
+            threshold: 0.5,
             class_weights: ClassWeights::None,
             epochs: 50,
             learning_rate: 0.003,
             schedule: Schedule::Constant,
             weight_decay: 0.0,
+            row_updates: true,
             accumulate: 1,
             eval_every: 1,
             patience: None,
@@ -150,6 +156,11 @@ impl TrainConfig {
         }
     }
 
+    /// The logit of [`threshold`](Self::threshold).
+    pub fn least_logit(&self) -> f32 {
+        (self.threshold / (1.0 - self.threshold)).ln() as f32
+    }
+
     /// What training computes in on this machine.
     pub fn actual_precision(&self) -> PrecisionKind {
         self.precision_obstacle().map_or(self.precision, |_| PrecisionKind::F32)
@@ -157,6 +168,7 @@ impl TrainConfig {
 
     pub(super) fn check(&self) -> Result<()> {
         within("train.epochs", self.epochs, 1..=MOST_EPOCHS)?;
+        within("train.threshold", self.threshold, 0.001..=0.999)?;
         within("train.accumulate", self.accumulate, 1..=1 << 30)?;
         within("train.eval_every", self.eval_every, 1..=MOST_EPOCHS)?;
         within("train.patience", self.patience, 1..=MOST_EPOCHS)?;

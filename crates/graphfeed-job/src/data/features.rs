@@ -3,10 +3,12 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use graphfeed_datasets::{DatasetConfig, FileReport};
-use graphfeed_graph::{Dataset, INPUT_FEATURE, NodeId, NodeType, Normalize, Normalizer, Table};
+use graphfeed_graph::{
+    Dataset, Graph, INPUT_FEATURE, NodeId, NodeType, Normalize, Normalizer, Table,
+};
 use serde::{Deserialize, Serialize};
 
-use super::EdgeScales;
+use super::{EdgeScales, degrees::Degrees};
 use crate::{Result, TargetScale, ensure};
 
 /// How a job's features were made. A run keeps it, so that new data gets the same treatment.
@@ -15,6 +17,9 @@ use crate::{Result, TargetScale, ensure};
 pub struct Preprocessing {
     /// Whether nodes without features were given random ones.
     pub random_features: bool,
+    /// The node types that have their degrees in place of features.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub degree_types: Vec<String>,
     /// The headings of the features' columns, if they had any.
     pub feature_names: Vec<String>,
     /// One for each node type.
@@ -81,12 +86,13 @@ impl Preprocessing {
         training_nodes: impl FnOnce() -> Result<Vec<(NodeType, Vec<NodeId>)>>,
     ) -> Result<Vec<Normalizer>> {
         let tables = match how {
-            Normalize::Auto => number_tables,
+            Normalize::Auto | Normalize::Scale => number_tables,
             // The flags that stand for a collection's codes stay flags, as a table's do.
             Normalize::Standardize if dataset.collection().is_some() => &[NodeType(0)],
             _ => &[],
         };
-        let needs_nodes = how == Normalize::Standardize || !tables.is_empty();
+        let needs_nodes =
+            matches!(how, Normalize::Standardize | Normalize::Scale) || !tables.is_empty();
         let training = needs_nodes.then(training_nodes).transpose()?;
         let fit = |of: NodeType| {
             let (set, is_table) = (dataset.graph().node_set(of), tables.contains(&of));
@@ -105,6 +111,14 @@ impl Preprocessing {
             }?)
         };
         (0..dataset.graph().node_sets().len()).map(NodeType).map(fit).collect()
+    }
+
+    /// `dataset`, where the [types without features](Self::degree_types) have their degrees in `seen`.
+    pub fn with_degrees(&self, dataset: Dataset, seen: &Graph) -> Result<Dataset> {
+        self.degree_types.iter().try_fold(dataset, |dataset, name| {
+            let of = seen.node_type(name)?;
+            Ok(dataset.with_features_of(of, Arc::new(Degrees::new(seen, of)))?)
+        })
     }
 
     pub(crate) fn normalize(&self, mut dataset: Dataset) -> Result<Dataset> {

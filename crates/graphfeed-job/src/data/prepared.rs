@@ -30,7 +30,7 @@ impl Prepared {
             return Ok(split);
         }
         let split = self.split_links()?;
-        link_split::announce(&split.split);
+        link_split::announce(&split);
         Ok(self.links.get_or_init(|| split))
     }
 }

@@ -1,6 +1,6 @@
 //! What a model must know of a graph, and what other data must share with it.
 
-use graphfeed_graph::{Graph, INPUT_FEATURE, NodeSet, NodeType, random};
+use graphfeed_graph::{Graph, INPUT_FEATURE, Name, NodeSet, NodeType, random};
 use serde::{Deserialize, Serialize};
 
 use crate::{Result, ensure};
@@ -17,6 +17,20 @@ pub struct Schema {
     /// See [`EdgeInputs::weight_units`](graphfeed_loader::EdgeInputs::weight_units).
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     weight_units: Vec<Option<f32>>,
+    /// The indices of the relations that the model scores, if those are several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    scored_relations: Vec<usize>,
+}
+
+/// A hash of a node's id, which is the same for a number and for the text that spells it.
+pub fn id_key(id: Name) -> u64 {
+    match id {
+        Name::Integer(number) => random::value_at(0, number as u64),
+        Name::Text(text) => match text.parse::<i64>() {
+            Ok(number) if number.to_string() == text => id_key(Name::Integer(number)),
+            _ => random::key(0, text, &[]),
+        },
+    }
 }
 
 /// What the first layer reads of one node type.
@@ -25,24 +39,46 @@ pub struct Schema {
 pub enum NodeInput {
     /// This many columns.
     Features(usize),
-    /// A row for each node, which serves only nodes with this hash of their ids.
+    /// A row for each node.
     Learned {
         /// How many there are.
         nodes: usize,
-        /// The hash.
+        /// A hash of their ids.
         ids: String,
+        /// The columns of features that stand beside the rows.
+        #[serde(default)]
+        features: usize,
     },
+}
+
+impl NodeInput {
+    /// The columns of features that are read.
+    pub fn features(&self) -> usize {
+        let (Self::Features(features) | Self::Learned { features, .. }) = *self;
+        features
+    }
+
+    /// How many rows are learned, if any are.
+    pub fn rows(&self) -> Option<usize> {
+        if let Self::Learned { nodes, .. } = *self { Some(nodes) } else { None }
+    }
 }
 
 impl Schema {
     /// A node type without features will get learned rows.
     pub fn of(graph: &Graph) -> Self {
+        Self::with_rows(graph, |_| false)
+    }
+
+    /// So will each type that `learns_rows`.
+    pub(crate) fn with_rows(graph: &Graph, learns_rows: impl Fn(&NodeSet) -> bool) -> Self {
         let input = |set: &NodeSet| match set.features().find(INPUT_FEATURE) {
-            Some(features) => NodeInput::Features(features.width()),
-            None => {
+            Some(features) if !learns_rows(set) => NodeInput::Features(features.width()),
+            features => {
                 let names = set.names().into_iter().flat_map(|names| names.iter());
                 let ids = names.fold(0, |key, name| random::key(key, &name.to_string(), &[]));
-                NodeInput::Learned { nodes: set.count(), ids: format!("{ids:016x}") }
+                let features = features.map_or(0, |features| features.width());
+                NodeInput::Learned { nodes: set.count(), ids: format!("{ids:016x}"), features }
             }
         };
         let relations = graph.relations().iter();
@@ -57,6 +93,7 @@ impl Schema {
                 .collect(),
             edge_features: Vec::new(),
             weight_units: Vec::new(),
+            scored_relations: Vec::new(),
         }
     }
 
@@ -73,6 +110,15 @@ impl Schema {
 
     pub(crate) fn with_weight_units(self, units: &[Option<f32>]) -> Self {
         Self { weight_units: units.into(), ..self }
+    }
+
+    pub(crate) fn scoring(self, relations: Vec<usize>) -> Self {
+        Self { scored_relations: if relations.len() > 1 { relations } else { Vec::new() }, ..self }
+    }
+
+    /// The indices of the relations that the model scores; empty unless those are several.
+    pub fn scored_relations(&self) -> &[usize] {
+        &self.scored_relations
     }
 
     /// For each relation, the weight that counts as one edge; empty unless a job has set them.
@@ -97,6 +143,7 @@ impl Schema {
             relations: vec![(String::new(), [0, 0])],
             edge_features: Vec::new(),
             weight_units: Vec::new(),
+            scored_relations: Vec::new(),
         }
     }
 
@@ -117,7 +164,7 @@ impl Schema {
         Ok(self.relations.iter().map(|(_, ends)| ends.map(NodeType)).collect())
     }
 
-    /// Fails unless weights that were trained for `self` mean the same for `data`.
+    /// Fails unless weights that were trained for `self` mean the same for `data`, whose nodes may be others.
     pub fn check_serves(&self, data: &Self) -> Result<()> {
         let outline = |schema: &Self| {
             let name = |of: usize| &schema.node_types[of].0;
@@ -140,16 +187,11 @@ impl Schema {
             );
         }
         for ((name, then), (_, now)) in self.node_types.iter().zip(&data.node_types) {
-            let width = |input: &_| if let NodeInput::Features(width) = input { *width } else { 0 };
-            let (found, expected) = (width(now), width(then));
+            let (found, expected) = (now.features(), then.features());
             let of = if self.is_plain() { String::new() } else { format!(" for `{name}`") };
             ensure!(
                 found == expected,
                 "the data has {found} features{of}, but the run had {expected}"
-            );
-            ensure!(
-                then == now,
-                "the run learned a row for each node{of}, so it serves only data with the same nodes"
             );
         }
         Ok(())

@@ -48,6 +48,8 @@ pub struct ClassPrior {
     validates_both: bool,
     /// Whether the classes are the separate tasks of a collection, each with a flag.
     are_assays: bool,
+    /// The logit above which a multi-label class is answered.
+    cut: f32,
 }
 
 impl ClassPrior {
@@ -78,7 +80,17 @@ impl ClassPrior {
         let are_assays =
             labels.is_multi() && dataset.collection().is_some() && (0..counts.len()).any(is_mixed);
         let nodes = train.len() as u64;
-        Some(Self { labels, nodes, counts, order, pair, validates_both, are_assays })
+        Some(Self { labels, nodes, counts, order, pair, validates_both, are_assays, cut: 0.0 })
+    }
+
+    /// The same, where a multi-label class is answered if its logit is above `cut`.
+    pub fn cut_at(self, cut: f32) -> Self {
+        Self { cut, ..self }
+    }
+
+    /// The share of all pairs of a training node and a class in which the node has the class.
+    pub fn density(&self) -> f64 {
+        self.counts.iter().sum::<u64>() as f64 / (self.nodes as f64 * self.counts.len() as f64)
     }
 
     /// The scores that apply, the default first: ROC-AUC for two classes, or for several flags
@@ -123,11 +135,11 @@ impl ClassPrior {
             (right / (all + answers as f64 * self.nodes as f64), answers)
         });
         let best = f1.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|_| self.labels.is_multi());
-        let mut logits = vec![-1.0; self.counts.len()];
+        let mut logits = vec![self.cut - 1.0; self.counts.len()];
         self.order
             .iter()
             .take(best.map_or(1, |best| best.1))
-            .for_each(|&class| logits[class] = 1.0);
+            .for_each(|&class| logits[class] = self.cut + 1.0);
         logits
     }
 
@@ -184,7 +196,7 @@ impl ClassTally<'_> {
             for (class, (outcomes, &logit)) in self.outcomes.iter_mut().zip(logits).enumerate() {
                 let (is_actual, is_predicted) = match flag_of(labels, node, class) {
                     UNKNOWN_FLAG => continue,
-                    flag => (flag == 1, is_flagged(logit)),
+                    flag => (flag == 1, is_flagged(logit - self.prior.cut)),
                 };
                 outcomes.right += u64::from(is_actual && is_predicted);
                 outcomes.predicted += u64::from(is_predicted);

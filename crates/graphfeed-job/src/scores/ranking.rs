@@ -26,6 +26,11 @@ impl Ranking {
         }
     }
 
+    /// Adds a link that this many negatives beat, and this many tie with. It counts for MRR and Hits@K alone.
+    pub fn add_place(&mut self, above: usize, tied: usize) {
+        self.places.push((above, tied));
+    }
+
     /// Adds the score of a link or other positive case, or of a negative, that is in no group.
     pub fn add_one(&mut self, score: f64, is_positive: bool) {
         if is_positive { &mut self.links } else { &mut self.negatives }.push(score);

@@ -7,7 +7,7 @@ use graphfeed_sample::{Links, Sampler};
 use super::TaskData;
 use crate::{
     Config, Result,
-    config::{ClassWeights, SamplerKind},
+    config::{ClassWeights, ModelKind, SamplerKind},
     data::Prepared,
     ensure,
 };
@@ -16,7 +16,10 @@ pub(super) struct LinkPrediction;
 
 impl TaskData for LinkPrediction {
     fn outputs(&self, config: &Config, _: &Dataset) -> usize {
-        config.model.hidden
+        match config.model_kind() {
+            ModelKind::Lightgcn => config.model.row_width(),
+            _ => config.model.hidden,
+        }
     }
 
     fn default_layers(&self) -> usize {

@@ -43,7 +43,11 @@ pub(crate) trait TaskData {
     }
 
     /// Fails if another table does not suit the task.
-    fn check(&self, Config { links, .. }: &Config) -> Result<()> {
+    fn check(&self, Config { links, model, .. }: &Config) -> Result<()> {
+        ensure!(
+            model.kind != Some(ModelKind::Lightgcn),
+            "`lightgcn` predicts links: set `train.task = \"link\"`"
+        );
         ensure!(
             links.val.is_empty() && links.test.is_empty(),
             "`links.val` and `links.test` need `train.task = \"link\"`; nodes are held out with `dataset.val` and `dataset.test`"

@@ -44,6 +44,23 @@ impl Mirrors {
         }))
     }
 
+    /// For several `targets`, whose pairs are those of `merged`. The others are as for [`new`](Self::new).
+    pub fn across(
+        graph: &Graph,
+        targets: &[usize],
+        merged: &Relation,
+        names: Option<&[String]>,
+    ) -> Result<Self> {
+        let mut chosen = targets.to_vec();
+        for name in names.unwrap_or_default() {
+            chosen.push(graph.relation_index(name)?);
+        }
+        Ok(Self::of(graph, targets[0], |index, other| {
+            chosen.iter().any(|&at| at == index || are_reverses(other, &graph.relations()[at]))
+                || names.is_none() && repeats(other, merged)
+        }))
+    }
+
     fn of(graph: &Graph, target: usize, is_mirror: impl Fn(usize, &Relation) -> bool) -> Self {
         let (links, mut found) = (&graph.relations()[target], Vec::new());
         for (index, other) in graph.relations().iter().enumerate() {
@@ -107,7 +124,7 @@ pub(super) fn has_edge(incoming: &Csr, [from, to]: [NodeId; 2]) -> bool {
     incoming.neighbors(to).binary_search(&from).is_ok()
 }
 
-fn are_reverses(a: &Relation, b: &Relation) -> bool {
+pub(super) fn are_reverses(a: &Relation, b: &Relation) -> bool {
     let (a, b) = (a.name(), b.name());
     a.strip_prefix(REVERSE_PREFIX) == Some(b) || b.strip_prefix(REVERSE_PREFIX) == Some(a)
 }

@@ -5,6 +5,7 @@ pub(crate) mod mirrors;
 mod negatives;
 mod seen;
 mod split;
+mod triples;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use negatives::{Negatives, Scope};
 use rand::RngExt;
 pub use seen::SeenNodes;
 pub use split::{GivenLinks, LinkSplit};
+pub use triples::{Triple, TripleSplit};
 
 use crate::{LocalId, Result, SeedSet, error::ensure};
 

@@ -67,10 +67,7 @@ impl LinkSplit {
         mirrors: Option<&[String]>,
         given: [Option<GivenLinks>; 2],
     ) -> Result<Self> {
-        ensure!(
-            shares.iter().all(|&share| share >= 0.0) && shares.iter().sum::<f64>() <= 1.0 + 1e-6,
-            "the split {shares:?} must be three shares, none negative, that sum to at most 1"
-        );
+        check_shares(shares)?;
         let all = Links::empty(graph, relation, mirrors)?;
         let (name, is_timed) = (all.known.name(), all.known.times().is_some());
         for (side, links) in
@@ -105,6 +102,14 @@ impl LinkSplit {
     }
 }
 
+pub(super) fn check_shares(shares: [f64; 3]) -> Result<()> {
+    ensure!(
+        shares.iter().all(|&share| share >= 0.0) && shares.iter().sum::<f64>() <= 1.0 + 1e-6,
+        "the split {shares:?} must be three shares, none negative, that sum to at most 1"
+    );
+    Ok(())
+}
+
 /// Each edge that is a link, with its position. An undirected link is listed once.
 fn listed(links: &Links) -> impl Iterator<Item = ([NodeId; 2], usize)> {
     let (csr, [from, to]) = (links.known.incoming(), links.ends());
@@ -127,14 +132,51 @@ fn ends_of(shares: [f64; 3], count: usize) -> [usize; 3] {
 
 /// `all`, with these pairs among the edges that it knows.
 fn knowing(all: &Links, pairs: impl Iterator<Item = [NodeId; 2]>) -> Result<Links> {
-    let (sets, [from, to]) = (all.graph.node_sets(), all.ends());
-    let builder = sets
-        .iter()
-        .try_fold(GraphBuilder::new(), |so_far, set| so_far.nodes(set.name(), set.count()))?;
-    let pairs = listed(all).map(|(pair, _)| pair).chain(pairs).map(|[u, v]| (u.0, v.0));
-    let edges = Edges::from_pairs(pairs).undirected(all.undirected);
-    let graph = builder.edges(sets[from.0].name(), all.known.name(), sets[to.0].name(), edges)?;
-    Ok(Links { known: graph.build().relations()[0].clone(), ..all.clone() })
+    let pairs = listed(all).map(|(pair, _)| pair).chain(pairs);
+    Ok(Links {
+        known: relation_like(&all.known, &all.graph, pairs, all.undirected)?,
+        ..all.clone()
+    })
+}
+
+/// These pairs, with the name and the node types of `like`.
+pub(super) fn relation_like(
+    like: &Relation,
+    graph: &Graph,
+    pairs: impl Iterator<Item = [NodeId; 2]>,
+    undirected: bool,
+) -> Result<Relation> {
+    let mut sets = graph.node_sets().iter();
+    let builder =
+        sets.try_fold(GraphBuilder::new(), |so_far, set| so_far.nodes(set.name(), set.count()))?;
+    let edges = Edges::from_pairs(pairs.map(|[u, v]| (u.0, v.0))).undirected(undirected);
+    let [from, to] = [like.source(), like.destination()].map(|of| graph.node_set(of).name());
+    Ok(builder.edges(from, like.name(), to, edges)?.build().relations()[0].clone())
+}
+
+/// A bijection of the pairs, which puts them in a random order without ties. Within one type, a pair is unordered.
+pub(super) fn pair_hash(edges: &Relation, seed: u64) -> impl Fn([NodeId; 2]) -> u64 + Copy + use<> {
+    let (is_within, key) =
+        (edges.source() == edges.destination(), random::key(seed, "link split", &[]));
+    move |[u, v]| {
+        let [u, v] = if is_within { [u.min(v), u.max(v)] } else { [u, v] };
+        random::value_at(key, u64::from(u.0) << 32 | u64::from(v.0))
+    }
+}
+
+/// Deals hashes into the sides 0 to 2, in their shares. The side 3 has what those leave.
+pub(super) struct Deal([Option<u64>; 3]);
+
+impl Deal {
+    pub fn new(mut hashes: Vec<u64>, shares: [f64; 3]) -> Self {
+        hashes.par_sort_unstable();
+        hashes.dedup();
+        Self(ends_of(shares, hashes.len()).map(|end| hashes.get(end).copied()))
+    }
+
+    pub fn side(&self, hash: u64) -> usize {
+        self.0.iter().filter(|first| first.is_some_and(|first| hash >= first)).count()
+    }
 }
 
 fn by_pair(
@@ -149,12 +191,7 @@ fn by_pair(
         true => knowing(all, given.iter().flatten().flatten().copied())?,
         false => all.clone(),
     };
-    let ([from, to], key) = (all.ends(), random::key(seed, "link split", &[]));
-    // A bijection, so the pairs' hashes put them in a random order without ties.
-    let hash = |[u, v]: [NodeId; 2]| {
-        let [u, v] = if from == to { [u.min(v), u.max(v)] } else { [u, v] };
-        random::value_at(key, u64::from(u.0) << 32 | u64::from(v.0))
-    };
+    let ([from, to], hash) = (all.ends(), pair_hash(&all.known, seed));
     let mut pairs: Vec<_> = listed(all).map(|(pair, _)| pair).collect();
     pairs.dedup();
     // A pair that is given twice is tested on, and not validated with.
@@ -162,16 +199,10 @@ fn by_pair(
         (1..).zip(&given).flat_map(|(side, pairs)| pairs.iter().flatten().zip(repeat(side)));
     let given_sides: HashMap<u64, usize> = sides.map(|(&pair, side)| (hash(pair), side)).collect();
     let hashes = pairs.par_iter().map(|&pair| hash(pair));
-    let mut hashes: Vec<_> = hashes.filter(|hash| !given_sides.contains_key(hash)).collect();
-    hashes.par_sort_unstable();
-    hashes.dedup();
-    let firsts = ends_of(shares, hashes.len()).map(|end| hashes.get(end).copied());
-    drop(hashes);
+    let deal = Deal::new(hashes.filter(|hash| !given_sides.contains_key(hash)).collect(), shares);
     let side = |pair| {
         let hash = hash(pair);
-        let drawn =
-            || firsts.iter().filter(|first| first.is_some_and(|first| hash >= first)).count();
-        given_sides.get(&hash).copied().unwrap_or_else(drawn)
+        given_sides.get(&hash).copied().unwrap_or_else(|| deal.side(hash))
     };
 
     let is_link = |pair: [NodeId; 2]| {
@@ -183,7 +214,7 @@ fn by_pair(
         }
     };
     let without_held_out = |index: usize, edges: &Relation| match all.mirrors.ways(index).next() {
-        Some(backward) if firsts[0].is_some() || has_given => edges.retained(|u, v| {
+        Some(backward) if deal.side(u64::MAX) > 0 || has_given => edges.retained(|u, v| {
             let pair = oriented([u, v], backward);
             side(pair) == 0 || !is_link(pair)
         }),

@@ -12,5 +12,6 @@ mod queries;
 mod restarts;
 mod saint;
 mod support;
+mod triples;
 mod walks;
 mod weights;

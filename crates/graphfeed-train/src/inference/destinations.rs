@@ -1,23 +1,36 @@
 //! Each source's best new links, out of all destinations.
 
-use std::{ops::Range, sync::Arc};
+use std::{borrow::Cow, ops::Range, sync::Arc};
 
 use burn::{Tensor, tensor::Device};
-use graphfeed_burn::{Activation, Decoder, GraphModel, ops, tensor_from};
+use graphfeed_burn::{Decoder, GraphModel, RelationDecoder};
 use graphfeed_graph::{NodeId, NodeType, Storage};
 use graphfeed_job::scores::pick_best;
 use graphfeed_loader::InputSource;
-use graphfeed_sample::{Links, Matrix, Sampler};
+use graphfeed_sample::{Links, Sampler};
 use rayon::prelude::*;
 
 use super::{
+    catalogue::{Catalogue, stacked},
     links::{Embedded, dataset_of},
     outputs::{Outputs, TimedInference},
 };
 use crate::{Ranks, Result, device::values_of};
 
-/// The scores of about this many pairs (64 MiB) are held at once while the best are picked.
-const BLOCK_SCORES: usize = 16 << 20;
+/// A model's outputs for some sources and for all destinations.
+pub(crate) struct LinkRows {
+    /// `None` if the sources are of the destinations' type.
+    sources: Option<Embedded>,
+    destinations: Embedded,
+    pub catalogue: Catalogue,
+}
+
+impl LinkRows {
+    /// Those of the sources (`end` 0) or the destinations (`end` 1).
+    pub fn of(&self, end: usize) -> &Embedded {
+        self.sources.as_ref().filter(|_| end == 0).unwrap_or(&self.destinations)
+    }
+}
 
 /// A relation as a model sees it: all of its graph, or what is earlier than a time.
 pub(crate) struct Destinations {
@@ -29,6 +42,8 @@ pub(crate) struct Destinations {
     pub sampler: Arc<dyn Sampler>,
     pub seed: u64,
     pub ranks: Ranks,
+    /// If it is one of several that the model scores: what does so, and its place among them.
+    pub decoder: Option<(RelationDecoder, u32)>,
 }
 
 impl Destinations {
@@ -84,58 +99,98 @@ impl Destinations {
             .chain((from == to).then_some(source))
     }
 
-    /// Calls `visit` with the place of each of `sources`, in turn, and its `count` best new
-    /// destinations among those that are `allowed`.
-    pub fn best(
+    /// Which of a model's columns are read of a source and of a destination.
+    pub fn columns(&self, width: usize) -> Result<[Range<usize>; 2]> {
+        let reads =
+            if self.decoder.is_some() { Decoder::Dot } else { Decoder::for_links(&self.links) };
+        Ok(reads.columns([width; 2])?)
+    }
+
+    /// Computes `sources` and all destinations. There must be some of each.
+    pub fn rows(
         &self,
         (model, device): (&impl GraphModel, &Device),
-        sources: &[NodeId],
-        count: usize,
-        allowed: impl Fn(NodeId) -> bool,
-        mut visit: impl FnMut(usize, Vec<(f32, NodeId)>),
-    ) -> Result<()> {
+        sources: Storage<NodeId>,
+    ) -> Result<LinkRows> {
         let [from, to] = self.links.ends();
-        let destinations = self.all_of(to);
-        if sources.is_empty() || destinations.is_empty() {
-            return Ok(());
-        }
         let embed = |of: NodeType, nodes: Storage<NodeId>| {
             let counts = [nodes.len(), self.links.graph().node_set(of).count()];
-            Embedded::new(&self.plan(model, of, nodes)?, counts, model, device)
+            let plan = self.plan(model, of, nodes)?;
+            Embedded::new(counts, |visit| plan.run(model, device, visit))
         };
-        let right = embed(to, destinations.clone())?;
-        let left = (from != to).then(|| embed(from, sources.to_vec().into())).transpose()?;
-        let left = left.as_ref().unwrap_or(&right);
-        let [read, sent] =
-            Decoder::for_links(&self.links).columns([left.width(), right.width()])?;
-        let all = tensor_of(&right, &destinations, sent, device).transpose();
-        let barred = destinations.iter().filter(|&&node| !self.exists(1, node) || !allowed(node));
-        let (barred, block): (Vec<_>, _) =
-            (barred.collect(), BLOCK_SCORES.div_ceil(destinations.len()));
+        let destinations = embed(to, self.all_of(to))?;
+        let sources = (from != to).then(|| embed(from, sources)).transpose()?;
+        let [_, sent] = self.columns(destinations.width())?;
+        Ok(LinkRows {
+            catalogue: Catalogue::new(&destinations, sent, device),
+            sources,
+            destinations,
+        })
+    }
+
+    /// From sources' outputs, the rows whose products with the destinations' columns are the scores.
+    pub fn queries(&self, sources: &[&[f32]], device: &Device) -> Result<Tensor<2>> {
+        let [read, _] = self.columns(sources[0].len())?;
+        let rows = stacked(sources.iter().copied(), read, device);
+        match &self.decoder {
+            Some((decoder, place)) => {
+                Ok(decoder.queries(0, rows, sources.iter().map(|_| *place))?)
+            }
+            None => Ok(rows),
+        }
+    }
+
+    /// The score of the link between two nodes with these outputs.
+    pub fn score(&self, [source, destination]: [&[f32]; 2]) -> Result<f32> {
+        let [read, sent] = self.columns(source.len())?;
+        let query = match &self.decoder {
+            Some((decoder, _)) => {
+                Cow::from(values_of(self.queries(&[source], &decoder.rows.device())?)?)
+            }
+            None => Cow::from(&source[read]),
+        };
+        Ok(ndarray::aview1(&query).dot(&ndarray::aview1(&destination[sent])))
+    }
+
+    /// For each of these sources' outputs, the `count` best destinations that exist. `strike` gets a
+    /// source's place and its scores, and makes those NaN that it must not be given.
+    pub fn lists(
+        &self,
+        catalogue: &Catalogue,
+        sources: &[&[f32]],
+        count: usize,
+        strike: impl Fn(usize, &mut [f32]) + Sync,
+    ) -> Result<Vec<Vec<(f32, NodeId)>>> {
+        let mut scores = catalogue.scores(self.queries(sources, &catalogue.device())?)?;
+        let all = (0..catalogue.nodes() as u32).map(NodeId).filter(|_| self.time.is_some());
+        let unborn = Vec::from_iter(all.filter(|&node| !self.exists(1, node)));
+        let pick = |(place, scores): (usize, &mut [f32])| {
+            unborn.iter().for_each(|node| scores[node.index()] = f32::NAN);
+            strike(place, scores);
+            pick_best(scores, count)
+        };
+        Ok(scores.par_chunks_mut(catalogue.nodes()).enumerate().map(pick).collect())
+    }
+
+    /// Calls `visit` with the place of each of `sources`, in turn, and its `count` best new
+    /// destinations. `barred` gives any others that a source must not be given.
+    pub fn best<I: Iterator<Item = NodeId>>(
+        &self,
+        rows: &LinkRows,
+        (sources, count): (&[NodeId], usize),
+        barred: impl Fn(NodeId) -> I + Sync,
+        mut visit: impl FnMut(usize, Vec<(f32, NodeId)>) -> Result<()>,
+    ) -> Result<()> {
+        let block = rows.catalogue.block();
         for (first, sources) in (0..).step_by(block).zip(sources.chunks(block)) {
-            let rows = tensor_of(left, sources, read.clone(), device);
-            let mut products = values_of(ops::dense(rows, all.clone(), None, Activation::NONE))?;
-            let pick = |(scores, &source): (&mut [f32], &NodeId)| {
-                let left_out = barred.iter().map(|&&node| node).chain(self.taken(source));
+            let strike = |place: usize, scores: &mut [f32]| {
+                let left_out = barred(sources[place]).chain(self.taken(sources[place]));
                 left_out.for_each(|node| scores[node.index()] = f32::NAN);
-                pick_best(scores, count)
             };
-            let lists: Vec<_> =
-                products.par_chunks_mut(destinations.len()).zip(sources).map(pick).collect();
-            (first..).zip(lists).for_each(|(place, list)| visit(place, list));
+            let outputs = Vec::from_iter(sources.iter().map(|&source| rows.of(0).row(source)));
+            let lists = self.lists(&rows.catalogue, &outputs, count, strike)?;
+            (first..).zip(lists).try_for_each(|(place, list)| visit(place, list))?;
         }
         Ok(())
     }
-}
-
-fn tensor_of(
-    rows: &Embedded,
-    nodes: &[NodeId],
-    columns: Range<usize>,
-    device: &Device,
-) -> Tensor<2> {
-    let mut matrix = Matrix::stale(nodes.len(), columns.len());
-    let out = matrix.values_mut().chunks_exact_mut(columns.len());
-    out.zip(nodes).for_each(|(out, &node)| out.copy_from_slice(&rows.row(node)[columns.clone()]));
-    tensor_from(matrix, device)
 }

@@ -10,7 +10,7 @@ use graphfeed_sample::{DrawnLinks, Links, Sampler};
 use rayon::prelude::*;
 
 use super::{exact::marked, outputs::Outputs};
-use crate::{Error, Ranks, Result, device::values_of};
+use crate::{Error, Ranks, Result, device::values_of, ranks::Visit};
 
 /// Links are drawn in pieces of about this many pairs, with their negatives.
 const PIECE_PAIRS: usize = 1 << 16;
@@ -45,15 +45,10 @@ pub(crate) struct Embedded {
 }
 
 impl Embedded {
-    /// `plan` computes `count` of the `nodes` of its type.
-    pub fn new(
-        plan: &Outputs,
-        [count, nodes]: [usize; 2],
-        model: &impl GraphModel,
-        device: &Device,
-    ) -> Result<Self> {
+    /// `run` computes `count` of the `nodes` of its type.
+    pub fn new([count, nodes]: [usize; 2], run: impl FnOnce(Visit) -> Result<()>) -> Result<Self> {
         let (mut made, mut next) = (Self { rows: vec![0; nodes], values: Vec::new(), width: 0 }, 0);
-        plan.run(model, device, |nodes, output| {
+        run(&mut |nodes, output| {
             if made.values.is_empty() {
                 made.width = output.width();
                 made.values = memory::try_zeroed(count * made.width)?;
@@ -70,6 +65,11 @@ impl Embedded {
 
     pub fn row(&self, node: NodeId) -> &[f32] {
         &self.values[self.rows[node.index()] as usize * self.width..][..self.width]
+    }
+
+    /// The number of nodes of its type.
+    pub fn nodes(&self) -> usize {
+        self.rows.len()
     }
 
     pub fn width(&self) -> usize {
@@ -170,8 +170,8 @@ impl Scorer {
         if self.plans.is_empty() {
             self.plans = self.plan(model)?;
         }
-        let tables =
-            self.plans.iter().map(|(plan, counts)| Embedded::new(plan, *counts, model, device));
+        let tables = (self.plans.iter())
+            .map(|(plan, counts)| Embedded::new(*counts, |visit| plan.run(model, device, visit)));
         let tables = tables.collect::<Result<Vec<_>>>()?;
         let ends = [&tables[0], &tables[tables.len() - 1]];
         let columns = Decoder::for_links(&self.links).columns(ends.map(|end| end.width))?;

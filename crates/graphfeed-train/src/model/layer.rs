@@ -5,7 +5,7 @@ use graphfeed_burn::{
     Activation, TypedAdjacency,
     layers::{
         BatchNorm, ClusterGcn, Dense, Gat, Gatv2, Gcn, Gin, GinRelation, Init, Layer, LayerNorm,
-        Rgat, Rgcn, RowNorm, Sage, Scoring,
+        LightGcn, Rgat, Rgcn, RowNorm, Sage, Scoring,
     },
 };
 
@@ -28,6 +28,7 @@ pub(super) enum AnyLayer {
     Gin(Gin),
     /// One for each node type.
     Mlp(Vec<Dense>),
+    Light(LightGcn),
 }
 
 /// What standardises the hidden layers.
@@ -62,6 +63,11 @@ impl AnyLayer {
             ModelKind::Mlp => {
                 Self::Mlp(inputs.iter().map(|&from| Dense::new(from, to, init)).collect())
             }
+            ModelKind::Lightgcn => Self::Light(LightGcn::new(
+                shape.inputs[0],
+                &shape.ends,
+                [index, shape.outputs.len()],
+            )),
             ModelKind::Gin => {
                 let relations = shape.ends.iter().enumerate();
                 let relations = Vec::from_iter(relations.map(|(index, &ends)| GinRelation {
@@ -112,7 +118,7 @@ impl AnyLayer {
             Self::Sage(layer) => layer,
             Self::Gat(layer) => layer,
             Self::Gatv2(layer) => layer,
-            Self::Typed(_) | Self::TypedAttention(_) | Self::Gin(_) | Self::Mlp(_) => return None,
+            _ => return None,
         })
     }
 
@@ -121,6 +127,7 @@ impl AnyLayer {
             Self::Typed(layer) => layer.fits(adjacency),
             Self::TypedAttention(layer) => layer.linear.fits(adjacency),
             Self::Gin(layer) => layer.fits(adjacency),
+            Self::Light(layer) => layer.fits(adjacency),
             Self::Mlp(layers) => layers.len() == adjacency.node_types(),
             _ => adjacency.plain().is_some(),
         }
@@ -137,6 +144,7 @@ impl AnyLayer {
             Self::Typed(layer) => layer.forward_typed(xs, adjacency, activation),
             Self::TypedAttention(layer) => layer.forward_typed(xs, adjacency, activation),
             Self::Gin(layer) => layer.forward_typed(xs, adjacency, activation),
+            Self::Light(layer) => layer.forward_typed(xs, adjacency),
             Self::Mlp(layers) => adjacency.map_types(&xs, layers[0].bias.dims()[0], |of, own| {
                 layers[of.0].forward(own, activation.for_tensor(of.0))
             }),

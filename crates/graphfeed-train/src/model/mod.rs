@@ -4,17 +4,27 @@ mod finish;
 mod layer;
 mod shape;
 
-use burn::{Tensor, module::Module, tensor::Device};
+use burn::{
+    Tensor,
+    module::Module,
+    tensor::{DType, Device},
+};
 use graphfeed_burn::{
-    Activation, Adjacency, EdgeInputs, GraphModel, Noise, TypedAdjacency,
-    layers::{Dense, Embedding, Init, LinearPart},
+    Activation, Adjacency, EdgeInputs, GraphModel, Noise, RelationDecoder, TripleScore,
+    TypedAdjacency,
+    layers::{Dense, Embedding, Init, LightGcn, LinearPart},
     ops,
 };
 use graphfeed_graph::{Graph, INPUT_FEATURE, NodeId, NodeType};
+use graphfeed_job::NodeInput;
 use graphfeed_sample::Norm;
 
 use self::{finish::Finish, layer::AnyLayer, shape::Shape};
-use crate::{Config, Error, Job, Result, Schema, config::ModelKind, ensure};
+use crate::{
+    Config, Error, Job, Result, Schema,
+    config::{ModelKind, TripleScoreKind},
+    ensure,
+};
 
 /// The network that a config's `[model]` table describes: graph layers, with ReLU and dropout between.
 ///
@@ -22,13 +32,20 @@ use crate::{Config, Error, Job, Result, Schema, config::ModelKind, ensure};
 /// layers, and differ only in their norm.
 #[derive(Module, Debug)]
 pub struct Gnn {
-    /// For each node type without features.
+    /// For each node type that learns rows.
     embeddings: Vec<Option<Embedding>>,
+    /// For each node type whose features are brought to the width of such rows.
+    projections: Vec<Option<Dense>>,
     layers: Vec<AnyLayer>,
     /// For each layer, one for each node type, or none.
     finishes: Vec<Vec<Finish>>,
     /// For `gin`, what brings each node type's input to the hidden width.
     encoders: Vec<Dense>,
+    /// If several relations are predicted.
+    decoder: Option<RelationDecoder>,
+    /// If the outputs are scaled as LightGCN's are.
+    #[module(skip)]
+    temperature: Option<f32>,
     dropout: f64,
     input_dropout: f64,
     precompute: bool,
@@ -74,9 +91,16 @@ impl Gnn {
     fn shaped(config: &Config, schema: &Schema, mut shape: Shape, device: &Device) -> Self {
         let (options, kind, depth) = (&config.model, config.model_kind(), shape.outputs.len());
         let init = &mut Init::new(config.seed, device);
-        let embedding =
-            |rows: &Option<usize>| rows.map(|rows| Embedding::new(rows, options.embedding, init));
-        let embeddings = shape.learned.iter().map(embedding).collect();
+        let (is_light, width) = (kind == ModelKind::Lightgcn, options.row_width());
+        let of_type = |(_, input): &(String, NodeInput)| {
+            let is_projected = input.features() > 0 && (is_light || input.rows().is_some());
+            let embedding = input.rows().map(|rows| match is_projected {
+                true => Embedding::zeros(rows, width, init),
+                false => Embedding::new(rows, width, init),
+            });
+            (embedding, is_projected.then(|| Dense::new(input.features(), width, init)))
+        };
+        let (embeddings, projections) = schema.node_types().iter().map(of_type).unzip();
         let mut encoders = Vec::new();
         if kind == ModelKind::Gin {
             encoders
@@ -95,9 +119,18 @@ impl Gnn {
             };
             shape.inputs_of(index).into_iter().filter_map(finish).collect()
         };
+        let finishes = layers.iter().enumerate().map(finishes).collect();
+        let (relations, outputs) = (schema.scored_relations().len(), shape.outputs[depth - 1]);
+        let score = match config.links.score {
+            TripleScoreKind::Distmult => TripleScore::DistMult,
+            _ => TripleScore::ComplEx,
+        };
         Self {
             embeddings,
-            finishes: layers.iter().enumerate().map(finishes).collect(),
+            projections,
+            finishes,
+            decoder: (relations > 0).then(|| RelationDecoder::new(score, relations, outputs, init)),
+            temperature: is_light.then_some(options.temperature as f32),
             layers,
             encoders,
             dropout: options.dropout,
@@ -112,6 +145,24 @@ impl Gnn {
                     .then(|| INPUT_FEATURE.into()),
             },
         }
+    }
+
+    /// What scores its outputs, if it predicts several relations.
+    pub fn decoder(&self) -> Option<&RelationDecoder> {
+        self.decoder.as_ref()
+    }
+
+    /// The model for other nodes. `rows` says of a type that learned rows which one each node has, if any.
+    pub(crate) fn for_nodes(
+        mut self,
+        mut rows: impl FnMut(NodeType) -> Vec<Option<NodeId>>,
+    ) -> Result<Self> {
+        for (of, embedding) in self.embeddings.iter_mut().enumerate() {
+            if let Some(embedding) = embedding {
+                *embedding = embedding.rearranged(&rows(NodeType(of)))?;
+            }
+        }
+        Ok(self)
     }
 
     fn announce_edge_inputs(&self, graph: &Graph) {
@@ -182,7 +233,11 @@ impl GraphModel for Gnn {
         let xs = if index == 0 { self.encoded(xs, noise) } else { xs };
         let activation = self.activation(index, noise);
         if finishes.is_empty() {
-            return Ok(layer.forward(xs, adjacency, activation));
+            let outputs = layer.forward(xs, adjacency, activation);
+            return Ok(match self.temperature.filter(|_| index + 1 == self.depth()) {
+                Some(by) => outputs.into_iter().map(|x| LightGcn::scaled(x, by)).collect(),
+                None => outputs,
+            });
         }
         let outputs = layer.forward(xs.clone(), adjacency, Activation::NONE);
         Ok(adjacency.map_types(&xs, outputs[0].dims()[1], |of, own| {
@@ -196,9 +251,15 @@ impl GraphModel for Gnn {
         nodes: &[NodeId],
         features: Tensor<2>,
     ) -> graphfeed_burn::Result<Tensor<2>> {
-        match self.embeddings.get(of.0) {
-            Some(Some(embedding)) => embedding.forward(nodes),
-            _ => graphfeed_burn::unchanged(self, features),
+        let rows = self.embeddings.get(of.0).and_then(Option::as_ref);
+        let projection = self.projections.get(of.0).and_then(Option::as_ref);
+        let projected =
+            |by: &Dense| by.forward(features.clone(), Activation::NONE).cast(DType::F32);
+        match (rows, projection.filter(|_| !nodes.is_empty()).map(projected)) {
+            (Some(rows), Some(projected)) => Ok(projected + rows.forward(nodes)?),
+            (Some(rows), None) => rows.forward(nodes),
+            (None, Some(projected)) => Ok(projected),
+            (None, None) => graphfeed_burn::unchanged(self, features),
         }
     }
 
@@ -211,7 +272,8 @@ impl GraphModel for Gnn {
     }
 
     fn starts_by_aggregating(&self, index: usize) -> bool {
-        self.starts_by_aggregating && !(index == 0 && self.drops_input())
+        let changes_input = || self.drops_input() || self.projections.iter().any(Option::is_some);
+        self.starts_by_aggregating && !(index == 0 && changes_input())
     }
 
     fn linear_part(&self, index: usize) -> Option<LinearPart> {

@@ -1,9 +1,12 @@
 //! A model's widths, and the limits on its size.
 
 use graphfeed_graph::NodeType;
-use graphfeed_job::NodeInput;
 
-use crate::{Config, Result, Schema, config::ModelKind, ensure};
+use crate::{
+    Config, Result, Schema,
+    config::{ModelKind, TripleScoreKind},
+    ensure,
+};
 
 /// With gradients and Adam's moments, these take 16 GiB.
 const MOST_PARAMETERS: usize = 1 << 30;
@@ -18,8 +21,6 @@ const MOST_SEPARATE_RELATIONS: usize = 256;
 pub(super) struct Shape {
     /// For each node type, the columns of its input.
     pub inputs: Vec<usize>,
-    /// For each node type, how many rows are learned for it, if it has no features.
-    pub learned: Vec<Option<usize>>,
     /// Each relation's source and destination type.
     pub ends: Vec<[NodeType; 2]>,
     /// For each layer, the columns of its output.
@@ -49,12 +50,14 @@ impl Shape {
         );
         let (mut inputs, mut learned) = (Vec::new(), Vec::new());
         for (name, input) in schema.node_types() {
-            let (width, rows) = match *input {
-                NodeInput::Features(width) => (width, None),
-                NodeInput::Learned { nodes, .. } => (options.embedding, Some(nodes)),
+            let rows = input.rows();
+            let width = if rows.is_some() || kind == ModelKind::Lightgcn {
+                options.row_width()
+            } else {
+                input.features()
             };
             ensure!(
-                rows.is_none() || width > 0,
+                rows.is_none() || options.embedding > 0,
                 "`{name}` has no features: set `dataset.features` or `model.embedding`"
             );
             inputs.push(width);
@@ -63,15 +66,23 @@ impl Shape {
         let mut widths = vec![options.hidden; depth + 1];
         (widths[0], widths[depth]) = (inputs.iter().copied().max().unwrap_or(0), outputs);
         let per_matrix: usize = widths.array_windows().map(|[from, to]| from * to).sum();
-        edges.map_or(Ok(()), |edges| check_relations(ends.len(), per_matrix, edges))?;
+        let weighted =
+            if matches!(kind, ModelKind::Mlp | ModelKind::Lightgcn) { 0 } else { ends.len() };
+        edges.map_or(Ok(()), |edges| check_relations(weighted, per_matrix, edges))?;
+        ensure!(
+            schema.scored_relations().is_empty()
+                || config.links.score != TripleScoreKind::Complex
+                || outputs.is_multiple_of(2),
+            "ComplEx takes pairs of columns, but the model gives {outputs}: make `model.hidden` even"
+        );
         let embedded = learned.iter().flatten().map(|rows| rows.saturating_mul(options.embedding));
         let weights = embedded
-            .fold(per_matrix.saturating_mul(inputs.len() + ends.len()), usize::saturating_add);
+            .fold(per_matrix.saturating_mul(inputs.len() + weighted), usize::saturating_add);
         ensure!(
             weights <= MOST_PARAMETERS,
             "the model would have about {weights} parameters, over the limit of {MOST_PARAMETERS}: lower `model.hidden` or `model.embedding`"
         );
-        Ok(Self { inputs, learned, ends, outputs: widths.split_off(1) })
+        Ok(Self { inputs, ends, outputs: widths.split_off(1) })
     }
 
     /// For each node type, the columns that a layer reads.

@@ -1,32 +1,36 @@
 //! A saved link model's scores for given pairs, or its best new links for each node.
 
-use std::{io::Write, path::Path};
+use std::{
+    io::{self, Write},
+    path::Path,
+};
 
-use graphfeed_burn::Decoder;
+use burn::tensor::Device;
 use graphfeed_datasets::{EdgeTable, npy, read_pairs, sheet::Sheet};
 use graphfeed_graph::{
-    Name, NodeId, NodeSet,
+    Error as FileError, Name, NodeId, NodeSet,
     files::{Existing, write_atomically},
-    memory,
 };
-use graphfeed_sample::{Links, NO_NODE};
 
-use super::nodes::{OutputFormat, is_csv, write_outputs};
+use super::{
+    LinkModel,
+    nodes::{OutputFormat, is_csv, write_computed, write_outputs},
+};
 use crate::{
-    Error, Job, Ranks, Result, SavedRun, ensure,
-    inference::{
-        Destinations,
-        links::{Scorer, dataset_of},
-    },
+    Gnn, Job, Result, SavedRun, ensure,
+    inference::{Destinations, links::Scorer},
 };
 
 /// What [`predict_links`] writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LinkOutput<'a> {
-    /// A score for each pair in this table or array.
+    /// A score for each pair in this table or array. If the run predicts several relations, the
+    /// table names each pair's, as that of the edges does.
     Pairs(&'a Path),
     /// For each source, this many destinations that it is not yet linked to, the best first.
     Top(usize),
+    /// The same in the named relation, which is needed if the run predicts several.
+    TopIn(&'a str, usize),
     /// The last layer's values for each node of the named type; by default, the sources'.
     Embeddings(Option<&'a str>),
 }
@@ -41,128 +45,178 @@ pub fn predict_links(
     path: &Path,
     existing: Existing,
 ) -> Result<usize> {
-    ensure!(run.predicts_links(), "the run predicts classes, not links");
-    let (is_csv, device) = (is_csv(path)?, job.config().train.device.open()?);
-    let (graph, links) = (job.dataset().graph(), job.unsplit_links()?);
-    let time = query_time(&links, time)?;
-    run.check_timed(time.is_some())?;
-    let sampler = job.sampler_for(&dataset_of(&links, links.ends()[0])?, time.is_some())?;
-    let (model, seed) = (run.model(&device)?, job.config().seed);
-    let predictor =
-        Destinations { links, time, input: run.input()?, sampler, seed, ranks: Ranks::default() };
-    ensure!(
-        Some(Decoder::for_links(&predictor.links) == Decoder::Directed) == run.description.directed,
-        "the data's links must be directed if the run's were, and else undirected"
-    );
-    let sets = predictor.links.ends().map(|of| graph.node_set(of));
+    is_csv(path)?;
+    let device = job.config().train.device.open()?;
+    let model = run.model_for(job, &device)?;
+    let relations = LinkModel::new(run, job, &model, time)?;
+    let (first, model, file) = (&relations.0[0], (&model, &device), (path, existing));
+    let (graph, sets) = (job.dataset().graph(), ends_of(first));
     match output {
         LinkOutput::Embeddings(name) => {
-            let of = name.map_or(Ok(predictor.links.ends()[0]), |name| graph.node_type(name))?;
+            let of = name.map_or(Ok(first.links.ends()[0]), |name| graph.node_type(name))?;
             let set = graph.node_set(of);
             ensure!(
-                predictor.links.ends().contains(&of),
+                first.links.ends().contains(&of),
                 "the run's links join `{}` and `{}`, so it has no embeddings of `{}`",
                 sets[0].name(),
                 sets[1].name(),
                 set.name()
             );
             let format = OutputFormat::embeddings(set, run.description.outputs);
-            let plan = predictor.plan(&model, of, predictor.all_of(of))?;
-            write_outputs(&plan.into(), (&model, &device), &format, path, existing)?;
+            let plan = first.plan(model.0, of, first.all_of(of))?;
+            write_outputs(&plan.into(), model, &format, path, existing)?;
             Ok(set.count())
         }
-        LinkOutput::Pairs(file) => {
-            let pairs = read_pairs(&EdgeTable::from(file.to_path_buf()), sets)?;
-            let mut links = predictor.links.with_pairs(pairs.clone())?;
-            if let Some(time) = time {
-                links = links.at_times(vec![time; pairs.len()])?;
-            }
-            let mut scores = Vec::with_capacity(pairs.len());
-            Scorer::new(links, predictor.sampler.clone(), seed).run(
-                &model,
-                &device,
-                |_, some| {
-                    scores.extend_from_slice(some);
-                    Ok(())
-                },
-            )?;
-            write_atomically(path, existing, |out| {
-                if !is_csv {
-                    return npy::write(out, &[scores.len()], &scores);
-                }
-                let known = |pair| Name::Integer(predictor.is_edge(pair).into());
-                let rows =
-                    pairs.iter().zip(&scores).map(|(&pair, &score)| (pair, known(pair), score));
-                write_csv(out, sets, "known", rows)
-            })?;
-            Ok(pairs.len())
+        LinkOutput::Pairs(pairs) if first.decoder.is_none() => {
+            write_scores(&scored_pairs(first, model, pairs)?, sets, file)
         }
-        LinkOutput::Top(count) => {
-            ensure!(count > 0, "the number of links to list must be 1 or more");
-            let count = count.min(sets[1].count()).max(1);
-            let names = sets[1].names().map(|names| names.as_integers());
-            ensure!(is_csv || names != Some(None), "the nodes' ids are text, so write a .csv file");
-            let sources = predictor.all_of(predictor.links.ends()[0]);
-            let mut nodes = memory::try_zeroed::<NodeId>(sources.len().saturating_mul(count))?;
-            let mut scores = memory::try_zeroed::<f32>(nodes.len())?;
-            nodes.fill(NO_NODE);
-            let keep = |source: usize, list: Vec<_>| {
-                (source * count..).zip(list).for_each(|(at, best)| (scores[at], nodes[at]) = best);
-            };
-            predictor.best((&model, &device), &sources, count, |_| true, keep)?;
-            write_atomically(path, existing, |out| {
-                if !is_csv {
-                    let id = |&node: &NodeId| match names.flatten() {
-                        _ if node == NO_NODE => -1,
-                        Some(names) => names[node.index()],
-                        None => node.0.into(),
-                    };
-                    let ids: Vec<i64> = nodes.iter().map(id).collect();
-                    return npy::write(out, &[sets[0].count(), count], &ids);
-                }
-                let listed = (0..).zip(nodes.iter().zip(&scores)).filter(|row| *row.1.0 != NO_NODE);
-                let rows = listed.map(|(at, (&node, &score)): (usize, _)| {
-                    let rank = Name::Integer((at % count) as i64 + 1);
-                    ([NodeId((at / count) as u32), node], rank, score)
-                });
-                write_csv(out, sets, "rank", rows)
-            })?;
-            Ok(sets[0].count())
+        LinkOutput::Pairs(triples) => {
+            let indices = run.description.schema.scored_relations();
+            write_scores(&scored_triples((job, indices), &relations, model, triples)?, sets, file)
+        }
+        LinkOutput::Top(count) => write_top(relations.relation(None)?, model, count, file),
+        LinkOutput::TopIn(name, count) => {
+            write_top(relations.relation(Some(name))?, model, count, file)
         }
     }
 }
 
-/// `asked`, or else just after everything in the graph; `None` if the links have no times.
-fn query_time(links: &Links, asked: Option<f64>) -> Result<Option<f64>> {
-    let (graph, name) = (links.graph(), links.relation().name());
-    if links.relation().times().is_none() {
-        ensure!(asked.is_none(), "a query time was given, but relation `{name}` has no times");
-        return Ok(None);
-    }
-    ensure!(asked.is_none_or(f64::is_finite), "the query time must be a finite number");
-    // A time in another unit than the data's usually lands here.
-    let first = links.relation().times().into_iter().flatten().copied().fold(f64::MAX, f64::min);
-    if let Some(asked) = asked.filter(|&asked| asked <= first) {
-        return Err(Error::Invalid(format!(
-            "the query time is {asked}, but `{name}` starts at {first}, so the model would see none of it: \
-             give a later time in the data's unit, where dates are seconds since 1970"
-        )));
-    }
-    let of_edges = graph.relations().iter().filter_map(|relation| relation.times());
-    let times = of_edges.chain(graph.node_sets().iter().filter_map(NodeSet::times)).flatten();
-    Ok(Some(asked.unwrap_or_else(|| times.copied().fold(f64::MIN, f64::max).next_up())))
+fn ends_of(relation: &Destinations) -> [&NodeSet; 2] {
+    relation.links.ends().map(|of| relation.links.graph().node_set(of))
 }
 
-fn write_csv<'a>(
-    out: impl Write,
-    [from, to]: [&NodeSet; 2],
-    third: &str,
-    mut rows: impl Iterator<Item = ([NodeId; 2], Name<'a>, f32)>,
-) -> std::io::Result<()> {
-    let mut sheet =
-        Sheet::new(out, ["source", "target", third, "score", "probability"].map(Name::Text))?;
-    rows.try_for_each(|([u, v], third, score)| {
-        sheet.row([from.name_of(u), to.name_of(v), third], [score, (1.0 + (-score).exp()).recip()])
+struct Scored<'a> {
+    relation: &'a Destinations,
+    pair: [NodeId; 2],
+    score: f32,
+}
+
+fn scored_pairs<'a>(
+    relation: &'a Destinations,
+    (model, device): (&Gnn, &Device),
+    file: &Path,
+) -> Result<Vec<Scored<'a>>> {
+    let pairs = read_pairs(&EdgeTable::from(file.to_path_buf()), ends_of(relation))?;
+    let mut links = relation.links.with_pairs(pairs.clone())?;
+    if let Some(time) = relation.time {
+        links = links.at_times(vec![time; pairs.len()])?;
+    }
+    let mut scores = Vec::with_capacity(pairs.len());
+    Scorer::new(links, relation.sampler.clone(), relation.seed).run(model, device, |_, some| {
+        scores.extend_from_slice(some);
+        Ok(())
     })?;
-    sheet.finish()
+    Ok(pairs
+        .into_iter()
+        .zip(scores)
+        .map(|(pair, score)| Scored { relation, pair, score })
+        .collect())
+}
+
+fn scored_triples<'a>(
+    (job, indices): (&Job, &[usize]),
+    LinkModel(relations): &'a LinkModel,
+    model: (&Gnn, &Device),
+    file: &Path,
+) -> Result<Vec<Scored<'a>>> {
+    let (links, first) = (job.read_links(file, indices)?, &relations[0]);
+    ensure!(
+        links.unknown == 0,
+        "{}: {} of its links name a node or a relation that the data lacks",
+        file.display(),
+        links.unknown
+    );
+    let rows = first.rows(model, first.all_of(first.links.ends()[0]))?;
+    let scored = |(pair, place): ([NodeId; 2], u32)| {
+        let relation = &relations[place as usize];
+        let score = relation.score([0, 1].map(|end| rows.of(end).row(pair[end])))?;
+        Ok(Scored { relation, pair, score })
+    };
+    links.pairs.into_iter().zip(links.relations).map(scored).collect()
+}
+
+fn write_scores(
+    all: &[Scored],
+    sets: [&NodeSet; 2],
+    (path, existing): (&Path, Existing),
+) -> Result<usize> {
+    let (is_csv, are_several) =
+        (is_csv(path)?, all.iter().any(|one| one.relation.decoder.is_some()));
+    write_atomically(path, existing, |out| {
+        if !is_csv {
+            return npy::write(out, &[all.len()], &Vec::from_iter(all.iter().map(|one| one.score)));
+        }
+        let mut sheet =
+            LinkSheet::new(out, sets, &["relation", "known"][usize::from(!are_several)..])?;
+        for &Scored { relation, pair, score } in all {
+            let cells = [
+                Name::Text(relation.links.relation().name()),
+                Name::Integer(relation.is_edge(pair).into()),
+            ];
+            sheet.row(pair, &cells[usize::from(!are_several)..], score)?;
+        }
+        sheet.sheet.finish()
+    })?;
+    Ok(all.len())
+}
+
+/// The lists are written as they are made.
+fn write_top(
+    relation: &Destinations,
+    model: (&Gnn, &Device),
+    count: usize,
+    (path, existing): (&Path, Existing),
+) -> Result<usize> {
+    ensure!(count > 0, "the number of links to list must be 1 or more");
+    let (sets, is_csv) = (ends_of(relation), is_csv(path)?);
+    let count = count.min(sets[1].count()).max(1);
+    let names = sets[1].names().map(|names| names.as_integers());
+    ensure!(is_csv || names != Some(None), "the nodes' ids are text, so write a .csv file");
+    let sources = relation.all_of(relation.links.ends()[0]);
+    let rows = relation.rows(model, sources.clone())?;
+    let each_list = |write: &mut dyn FnMut(NodeId, Vec<(f32, NodeId)>) -> io::Result<()>| {
+        let write =
+            |place: usize, list| Ok(write(sources[place], list).map_err(FileError::io(path))?);
+        relation.best(&rows, (&sources, count), |_| std::iter::empty(), write)
+    };
+    write_computed(path, existing, |out| {
+        if !is_csv {
+            npy::write_header::<i64>(out, &[sources.len(), count]).map_err(FileError::io(path))?;
+            let id =
+                |node: NodeId| names.flatten().map_or(node.0.into(), |names| names[node.index()]);
+            return each_list(&mut |_, list| {
+                let ids = list.into_iter().map(|best| id(best.1)).chain(std::iter::repeat(-1));
+                npy::write_values(out, &Vec::from_iter(ids.take(count)))
+            });
+        }
+        let mut sheet = LinkSheet::new(out, sets, &["rank"]).map_err(FileError::io(path))?;
+        each_list(&mut |source, list| {
+            (1..).zip(list).try_for_each(|(rank, (score, node))| {
+                sheet.row([source, node], &[Name::Integer(rank)], score)
+            })
+        })?;
+        Ok(sheet.sheet.finish().map_err(FileError::io(path))?)
+    })?;
+    Ok(sources.len())
+}
+
+/// A row has a link's ends, some other cells, and its score.
+struct LinkSheet<'a, W: Write> {
+    sheet: Sheet<W>,
+    sets: [&'a NodeSet; 2],
+}
+
+impl<'a, W: Write> LinkSheet<'a, W> {
+    fn new(out: W, sets: [&'a NodeSet; 2], others: &[&str]) -> io::Result<Self> {
+        let header = [&["source", "target"], others, &["score", "probability"]].concat();
+        Ok(Self { sheet: Sheet::new(out, header.into_iter().map(Name::Text))?, sets })
+    }
+
+    fn row(&mut self, pair: [NodeId; 2], others: &[Name], score: f32) -> io::Result<()> {
+        let ends = [0, 1].map(|end| self.sets[end].name_of(pair[end]));
+        self.sheet.row(
+            ends.into_iter().chain(others.iter().copied()),
+            [score, (1.0 + (-score).exp()).recip()],
+        )
+    }
 }

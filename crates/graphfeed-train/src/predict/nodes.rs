@@ -1,7 +1,8 @@
 //! Exact outputs of a saved run for every node or graph, streamed into a file.
 
 use std::{
-    io::{self, Write},
+    fs::File,
+    io::{self, BufWriter, Write},
     path::Path,
 };
 
@@ -9,7 +10,7 @@ use burn::tensor::Device;
 use graphfeed_burn::GraphModel;
 use graphfeed_datasets::{npy, sheet::Sheet};
 use graphfeed_graph::{
-    Dataset, Name, NodeId, NodeSet, Storage,
+    Dataset, Error as FileError, Name, NodeId, NodeSet, Storage,
     files::{Existing, output_format, write_atomically},
 };
 use graphfeed_job::{
@@ -48,37 +49,29 @@ pub fn predict(
     path: &Path,
     existing: Existing,
 ) -> Result<usize> {
-    ensure!(!run.predicts_links(), "the run predicts links, not classes");
-    let scale = run.description.preprocessing.targets.as_ref();
-    ensure!(
-        scale.is_none() || output != Output::Probabilities,
-        "the run predicts numbers, which have no probabilities"
-    );
     let (dataset, device) = (job.dataset(), job.config().train.device.open()?);
-    let (model, nodes) = (run.model(&device)?, dataset.example_count());
-    let readout = Readout::of(job);
-    let (layers, readout, width) = match output {
-        Output::Embeddings => {
-            (model.depth() - 1, readout.for_embeddings(), run.config().model.hidden)
-        }
-        _ => (model.depth(), readout, readout.width(run.description.outputs)),
+    let (model, format) = (run.model_for(job, &device)?, OutputFormat::new(run, job, output)?);
+    let all = (0..dataset.example_count() as u32).map(NodeId).collect();
+    let plan = example_outputs((run, job), &model, output, (&job.evaluation_set()?, all))?;
+    write_outputs(&plan, (&model, &device), &format, path, existing)?;
+    Ok(dataset.example_count())
+}
+
+/// Plans the rows that `output` is made from, for some examples of `dataset`.
+pub(crate) fn example_outputs(
+    (run, job): (&SavedRun, &Job),
+    model: &Gnn,
+    output: Output,
+    (dataset, examples): (&Dataset, Storage<NodeId>),
+) -> Result<ExampleOutputs> {
+    let (layers, readout) = match output {
+        Output::Embeddings => (model.depth() - 1, Readout::of(job).for_embeddings()),
+        _ => (model.depth(), Readout::of(job)),
     };
     ensure!(layers > 0, "a model of one layer has no hidden layer to take embeddings from");
-    let all: Storage<_> = (0..nodes as u32).map(NodeId).collect();
-    let of_nodes = |dataset: &Dataset, nodes| {
-        Outputs::new(&run.input()?, dataset, &model, layers, nodes, timed_sampler(job)?.as_ref())
-    };
-    let plan = ExampleOutputs::new(&job.evaluation_set()?, all, readout, of_nodes)?;
-    let format = OutputFormat {
-        output,
-        width,
-        multi_label: run.description.multi_label,
-        class_names: run.description.class_names.as_deref(),
-        scale: scale.filter(|_| output == Output::Classes),
-        nodes: dataset.examples(),
-    };
-    write_outputs(&plan, (&model, &device), &format, path, existing)?;
-    Ok(nodes)
+    ExampleOutputs::new(dataset, examples, readout, |dataset, nodes| {
+        Outputs::new(&run.input()?, dataset, model, layers, nodes, timed_sampler(job)?.as_ref())
+    })
 }
 
 pub(super) fn is_csv(path: &Path) -> Result<bool> {
@@ -92,21 +85,31 @@ pub(super) fn write_outputs(
     path: &Path,
     existing: Existing,
 ) -> Result<()> {
-    let (is_csv, mut failure) = (is_csv(path)?, None);
-    let written = write_atomically(path, existing, |out| {
-        let mut file = if is_csv { format.start_csv(out)? } else { format.start_npy(out)? };
-        let mut written = Ok(());
-        let outcome = plan.run(model, device, |nodes, values| {
-            written = match &mut file {
+    let (is_csv, failed) = (is_csv(path)?, |cause| Error::from(FileError::io(path)(cause)));
+    write_computed(path, existing, |out| {
+        let mut file =
+            if is_csv { format.start_csv(out) } else { format.start_npy(out) }.map_err(failed)?;
+        plan.run(model, device, |nodes, values| {
+            match &mut file {
                 Started::Csv(sheet) => format.csv(nodes, values, sheet),
                 Started::Npy(out) => format.npy(values, out),
-            };
-            ensure!(written.is_ok(), "the file could not be written");
-            Ok(())
-        });
-        written?;
-        outcome.map_err(|error| io::Error::other(failure.insert(error).to_string()))?;
-        if let Started::Csv(sheet) = file { sheet.finish() } else { Ok(()) }
+            }
+            .map_err(failed)
+        })?;
+        if let Started::Csv(sheet) = file { sheet.finish().map_err(failed) } else { Ok(()) }
+    })
+}
+
+/// Writes a file whole or not at all, where what fills it may fail for reasons of its own.
+pub(super) fn write_computed(
+    path: &Path,
+    existing: Existing,
+    fill: impl FnOnce(&mut BufWriter<&File>) -> Result<()>,
+) -> Result<()> {
+    let mut failure = None;
+    let written = write_atomically(path, existing, |out| match fill(out) {
+        Err(Error::Graph(FileError::Io { path: own, cause })) if own == path => Err(cause),
+        outcome => outcome.map_err(|error| io::Error::other(failure.insert(error).to_string())),
     });
     failure.map_or(written.map_err(Error::from), Err)
 }
@@ -118,10 +121,11 @@ enum Started<W: Write> {
 }
 
 /// Turns the model's rows into those of the file.
-pub(super) struct OutputFormat<'a> {
+pub(crate) struct OutputFormat<'a> {
     output: Output,
     width: usize,
     multi_label: bool,
+    least_logit: f32,
     class_names: Option<&'a [String]>,
     /// Set if the rows are to be a regression's numbers.
     scale: Option<&'a TargetScale>,
@@ -129,9 +133,47 @@ pub(super) struct OutputFormat<'a> {
 }
 
 impl<'a> OutputFormat<'a> {
+    pub fn new(run: &'a SavedRun, job: &'a Job, output: Output) -> Result<Self> {
+        ensure!(!run.predicts_links(), "the run predicts links, not classes");
+        let scale = run.description.preprocessing.targets.as_ref();
+        ensure!(
+            scale.is_none() || output != Output::Probabilities,
+            "the run predicts numbers, which have no probabilities"
+        );
+        Ok(Self {
+            output,
+            width: match output {
+                Output::Embeddings => run.config().model.hidden,
+                _ => Readout::of(job).width(run.description.outputs),
+            },
+            multi_label: run.description.multi_label,
+            least_logit: job.config().train.least_logit(),
+            class_names: run.description.class_names.as_deref(),
+            scale: scale.filter(|_| output == Output::Classes),
+            nodes: job.dataset().examples(),
+        })
+    }
+
     pub fn embeddings(nodes: &'a NodeSet, width: usize) -> Self {
-        let (multi_label, class_names, scale) = Default::default();
-        Self { output: Output::Embeddings, width, multi_label, class_names, scale, nodes }
+        let (multi_label, least_logit, class_names, scale) = Default::default();
+        Self {
+            output: Output::Embeddings,
+            width,
+            multi_label,
+            least_logit,
+            class_names,
+            scale,
+            nodes,
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Whether a multi-label class with this logit is answered.
+    pub fn answers(&self, logit: f32) -> bool {
+        is_flagged(logit - self.least_logit)
     }
 
     fn is_one_class(&self) -> bool {
@@ -142,13 +184,13 @@ impl<'a> OutputFormat<'a> {
         self.scale.is_some() && self.width == 1
     }
 
-    fn values(&self, row: &[f32]) -> Vec<f32> {
+    pub fn values(&self, row: &[f32]) -> Vec<f32> {
         if let Some(scale) = self.scale {
             return scale.own_values(row).map(|value| value as f32).collect();
         }
         match (self.output, self.multi_label) {
             (Output::Embeddings, _) => row.to_vec(),
-            (Output::Classes, _) => row.iter().map(|&logit| is_flagged(logit).into()).collect(),
+            (Output::Classes, _) => row.iter().map(|&logit| self.answers(logit).into()).collect(),
             (Output::Probabilities, true) => {
                 row.iter().map(|x| (1.0 + (-x).exp()).recip()).collect()
             }
@@ -181,7 +223,7 @@ impl<'a> OutputFormat<'a> {
         })
     }
 
-    fn class_name(&self, class: usize) -> String {
+    pub fn class_name(&self, class: usize) -> String {
         self.class_names.and_then(|names| names.get(class).cloned()).unwrap_or(class.to_string())
     }
 
@@ -201,7 +243,7 @@ impl<'a> OutputFormat<'a> {
             match self.is_one_class() {
                 true => sheet.row([id, Name::Text(&self.class_name(best_class(row)))], []),
                 false if self.output == Output::Classes && self.multi_label => {
-                    let flags = row.iter().map(|&logit| Name::Integer(is_flagged(logit).into()));
+                    let flags = row.iter().map(|&logit| Name::Integer(self.answers(logit).into()));
                     sheet.row([id].into_iter().chain(flags), [])
                 }
                 false => sheet.row([id], self.values(row)),

@@ -34,6 +34,9 @@ pub(crate) struct Description {
     /// Whether the loader gave the model other features than the data has.
     #[serde(default)]
     pub has_other_input: bool,
+    /// The checksum of the learned rows' ids, if the run keeps those. Version 1 does not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) row_ids: Option<String>,
     /// What the config held, so that an edit shows. Version 1 has none.
     pub(super) settings: Option<Settings>,
     /// The checksum of the best weights, and while they are replaced that of the last. Version 1 has none.
@@ -53,6 +56,7 @@ impl Description {
             data: Digest::of(job)?,
             settings: Some(Settings::of(config, DataKeys::All)?),
             weights: Some(Vec::new()),
+            row_ids: None,
             preprocessing: job.preprocessing().clone(),
             has_other_input: !input.is_dataset_input(),
             timed: job.is_timed()?,

@@ -11,7 +11,7 @@ use graphfeed_loader::InputSource;
 use super::{
     RunFolder, SavedRun,
     description::Description,
-    files::{CONFIG, DESCRIPTION, LOCK, SPLIT},
+    files::{CONFIG, DESCRIPTION, LOCK, ROW_IDS, SPLIT},
     settings::{DataKeys, Settings},
 };
 use crate::{Config, Error, Job, Result, ensure};
@@ -136,8 +136,9 @@ fn check_unused(path: &Path) -> Result<()> {
     }
     // A run that was killed before it described itself leaves only these.
     let was_locked = names.iter().any(|name| name == LOCK);
-    let is_ours =
-        |name: &str| [LOCK, CONFIG, SPLIT].contains(&name) || name.starts_with(PARTIAL_PREFIX);
+    let is_ours = |name: &str| {
+        [LOCK, CONFIG, SPLIT, ROW_IDS].contains(&name) || name.starts_with(PARTIAL_PREFIX)
+    };
     ensure!(
         names.iter().all(|name| was_locked && is_ours(&name.to_string_lossy())),
         "{} is not empty: set `train.out` to a new or empty folder",

@@ -46,7 +46,10 @@ impl Digest {
             let hashes = sides.flat_map(|side| {
                 [random::digest(side.pairs()), random::digest(side.times().unwrap_or_default())]
             });
-            parts.push(("split of the links", hashes.collect()));
+            let triples = links.triples.iter().flatten();
+            let relations = triples
+                .map(|side| random::digest(&Vec::from_iter(side.iter().map(|link| link.relation))));
+            parts.push(("split of the links", hashes.chain(relations).collect()));
         } else {
             parts.push(("labels", labels(dataset).into_iter().collect()));
             parts.push(("split of the nodes", splits(dataset).into()));

@@ -15,13 +15,14 @@ pub(super) const FORMAT_VERSION: u32 = 2;
 pub(super) const CHECKPOINT: &str = "checkpoint.zip";
 pub(crate) const WEIGHTS: &str = "best.bpk";
 pub(super) const SPLIT: &str = "split.csv";
+pub(super) const ROW_IDS: &str = "row_ids.npy";
 pub(super) const CURVES: &str = "curves.svg";
 pub(super) const RESULT: &str = "result.json";
 pub(super) const LOCK: &str = ".lock";
 
 /// The files that make up a run. Its folder may hold others, such as predictions.
 pub const RUN_FILES: &[&str] =
-    &[CONFIG, DESCRIPTION, CHECKPOINT, WEIGHTS, METRICS, CURVES, SPLIT, RESULT, LOCK];
+    &[CONFIG, DESCRIPTION, CHECKPOINT, WEIGHTS, METRICS, CURVES, SPLIT, ROW_IDS, RESULT, LOCK];
 
 /// Reads the version first, since a later format may have any other keys.
 pub(super) fn parse_versioned<T: DeserializeOwned>(json: &[u8]) -> io::Result<T> {

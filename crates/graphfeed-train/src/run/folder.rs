@@ -4,6 +4,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use graphfeed_datasets::npy;
 use graphfeed_graph::{
     Error as FileError,
     files::{Existing, clear_partials, write_atomically},
@@ -13,9 +14,10 @@ use super::{
     Checkpoint, History, Records, Standing,
     description::Description,
     files::{
-        CHECKPOINT, CONFIG, CURVES, DESCRIPTION, LOCK, METRICS, RESULT, SPLIT, WEIGHTS, checksum,
+        CHECKPOINT, CONFIG, CURVES, DESCRIPTION, LOCK, METRICS, RESULT, ROW_IDS, SPLIT, WEIGHTS,
+        checksum,
     },
-    plot, split,
+    plot, row_ids, split,
 };
 use crate::{Config, Error, Job, Report, Result};
 
@@ -68,9 +70,14 @@ impl RunFolder {
         self.write(CONFIG, |out| out.write_all(text.as_bytes()))?;
         let links = job.training_links()?.map(|_| job.held_out_links()).transpose()?;
         self.write(SPLIT, |out| match links {
-            Some(links) => split::write_links(&links.whole, out),
+            Some(links) => split::write_links(links, out),
             None => split::write_nodes(job.dataset(), out),
         })?;
+        let ids = row_ids::of(job);
+        if !ids.is_empty() {
+            self.write(ROW_IDS, |out| npy::write(out, &[ids.len()], &ids))?;
+            self.description.row_ids = Some(checksum(bytemuck::cast_slice(&ids)));
+        }
         // The description is last, as it marks a run.
         if history.epochs() > 0 { self.publish(history, best) } else { self.describe(Vec::new()) }
     }

@@ -9,6 +9,7 @@ mod folder;
 mod history;
 mod plot;
 mod report;
+pub mod row_ids;
 mod saved;
 mod settings;
 mod split;

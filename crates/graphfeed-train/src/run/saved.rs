@@ -4,14 +4,15 @@ use std::{
 };
 
 use burn::{module::Module, tensor::Device};
-use graphfeed_datasets::DatasetConfig;
-use graphfeed_graph::{Dataset, Error as FileError};
+use graphfeed_datasets::{DatasetConfig, npy};
+use graphfeed_graph::{Dataset, Error as FileError, NodeType};
 use graphfeed_loader::InputSource;
 
 use super::{
     checkpoint::Checkpoint,
     description::Description,
-    files::{CHECKPOINT, CONFIG, DESCRIPTION, METRICS, WEIGHTS, checksum},
+    files::{CHECKPOINT, CONFIG, DESCRIPTION, METRICS, ROW_IDS, WEIGHTS, checksum},
+    row_ids,
     settings::DataKeys,
     weights::with_weights,
 };
@@ -73,20 +74,37 @@ impl SavedRun {
     }
 
     /// Loads the data that `config` names, with its features rescaled as the run's were.
+    ///
+    /// If the run learned rows, the data must have the same nodes, so that [`model`](Self::model) fits it.
     pub fn job(&self, config: Config) -> Result<Job> {
-        ensure!(
-            config.dataset != config.dataset.for_memory(),
-            "the run was trained on data in memory: name data for it, or call `SavedRun::job_from_dataset`"
-        );
-        self.job_on(config, None)
+        self.with_same_nodes(self.job_with_any_nodes(config, None)?)
     }
 
     /// As [`job`](Self::job) with the run's own config, on data that the program holds.
     pub fn job_from_dataset(&self, dataset: Dataset) -> Result<Job> {
-        self.job_on(self.config.clone(), Some(dataset))
+        self.with_same_nodes(self.job_with_any_nodes(self.config.clone(), Some(dataset))?)
     }
 
-    fn job_on(&self, config: Config, dataset: Option<Dataset>) -> Result<Job> {
+    fn has_same_nodes(&self, job: &Job) -> bool {
+        let (then, now) = (self.description.schema.node_types(), job.schema());
+        then.iter().zip(now.node_types()).all(|(then, now)| then.1 == now.1)
+    }
+
+    fn with_same_nodes(&self, job: Job) -> Result<Job> {
+        ensure!(
+            self.has_same_nodes(&job),
+            "the run learned a row for each node, and the data has other nodes: call `SavedRun::job_with_any_nodes` and `model_for`"
+        );
+        Ok(job)
+    }
+
+    /// As [`job`](Self::job), on `dataset` if there is one. It may have other nodes than the run
+    /// learned rows for, so take its model from [`model_for`](Self::model_for).
+    pub fn job_with_any_nodes(&self, config: Config, dataset: Option<Dataset>) -> Result<Job> {
+        ensure!(
+            dataset.is_some() || config.dataset != config.dataset.for_memory(),
+            "the run was trained on data in memory: name data for it, or call `SavedRun::job_from_dataset`"
+        );
         let earlier = &self.description.preprocessing;
         ensure!(
             !earlier.random_features || config.seed == self.config.seed,
@@ -129,6 +147,36 @@ impl SavedRun {
     pub fn model(&self, device: &Device) -> Result<Gnn> {
         let Description { schema, outputs, .. } = &self.description;
         self.load_into(Gnn::for_schema(&self.config, schema, *outputs, device)?)
+    }
+
+    /// That model for the nodes of `job`. A node keeps the row that was learned for its id. A new one
+    /// has none, and so is judged by its features and its neighbours.
+    pub fn model_for(&self, job: &Job, device: &Device) -> Result<Gnn> {
+        let model = self.model(device)?;
+        if self.has_same_nodes(job) {
+            return Ok(model);
+        }
+        ensure!(
+            self.description.row_ids.is_some(),
+            "the run learned a row for each node without keeping their ids, so it serves only data with the same nodes: `train --resume` on its own data adds them"
+        );
+        let path = self.path.join(ROW_IDS);
+        let ids = npy::read_integers(&path)?;
+        if self.description.row_ids != Some(checksum(bytemuck::cast_slice(&ids))) {
+            return Err(FileError::content(path, "it is damaged, or another run's").into());
+        }
+        let mut ids = ids.into_iter();
+        model.for_nodes(|of: NodeType| {
+            let (name, input) = &self.description.schema.node_types()[of.0];
+            let known = row_ids::rows_by_key(ids.by_ref().take(input.rows().unwrap_or(0)));
+            let keys = row_ids::keys_of(row_ids::nodes_named(job, name));
+            let rows = Vec::from_iter(keys.map(|key| known.get(&key).copied()));
+            let (new, all) = (rows.iter().filter(|row| row.is_none()).count(), rows.len());
+            if new > 0 {
+                tracing::warn!("{new} of the {all} `{name}` ids are new to the run, so only their features and neighbours describe them");
+            }
+            rows
+        })
     }
 
     /// Loads the best weights into a model of the shape that was trained, such as one of your own.

@@ -13,7 +13,9 @@ use super::{
     task::{Split, Task, named},
 };
 use crate::{
-    Job, Ranks, Result, ensure,
+    Job, Ranks, Result,
+    config::LinkLoss,
+    ensure,
     inference::{
         Destinations,
         links::{Scorer, forward},
@@ -40,6 +42,7 @@ pub struct LinkTask {
     input: InputSource,
     ranks: Ranks,
     hits: Vec<usize>,
+    loss: LinkLoss,
     metric: &'static str,
     details: Vec<(String, f64)>,
     assessment: Assessment,
@@ -50,6 +53,10 @@ impl LinkTask {
     pub fn for_job(job: &Job) -> Result<Self> {
         let (config, links) = (job.config(), job.held_out_links()?);
         ensure!(config.links.negatives > 0, "training needs `links.negatives` of 1 or more");
+        ensure!(
+            links.triples.is_none(),
+            "several relations are predicted, so they need a `TripleTask`"
+        );
         let (hits, seed) = (&config.links.hits, config.dataset.split_seed());
         let task = Self::new(&links.split, job.sampler()?, hits, seed);
         let mut task = Self { whole: links.whole.clone(), unknown: links.unknown, ..task };
@@ -75,6 +82,7 @@ impl LinkTask {
             input: InputSource::default(),
             ranks: Ranks::default(),
             hits: hits.to_vec(),
+            loss: LinkLoss::Binary,
             metric: "roc_auc",
             details: Vec::new(),
             assessment: Assessment::default(),
@@ -96,6 +104,11 @@ impl LinkTask {
             self.sampled_metrics().chain(self.at_each_k("recall")).chain(self.at_each_k("ndcg"));
         let offered: Vec<_> = all.collect();
         self.metric = choose_metric(job.config().train.metric.as_deref(), &offered)?;
+        self.loss = job.config().links.loss;
+        ensure!(
+            self.loss == LinkLoss::Binary || self.train.times().is_none(),
+            "the links have times, so `links.loss` must be \"binary\": ranking would set each against negatives of later times"
+        );
         Ok(())
     }
 
@@ -153,8 +166,12 @@ impl LinkTask {
         let time = links.times().map(|times| times.iter().copied().fold(f64::MAX, f64::min));
         let (sampler, seed, ranks) = (self.sampler.clone(), self.seed, self.ranks.clone());
         let input = self.input.clone();
-        let destinations = Destinations { links: links.clone(), time, input, sampler, seed, ranks };
-        let lists = Lists::new(destinations, headline_nodes(&links));
+        let destinations =
+            Destinations { links: links.clone(), time, input, sampler, seed, ranks, decoder: None };
+        // With times, the validation links are edges by then.
+        let known =
+            (split == Split::Test && time.is_none()).then(|| &self.whole[Split::Val as usize]);
+        let lists = Lists::new(destinations, headline_nodes(&links), known);
         self.details.extend(lists.of_model(model, &self.hits)?.scores());
         if split == Split::Test {
             let trivial = lists.of_popularity(&popularity(&self.train)[1], &self.hits).scores();
@@ -172,13 +189,21 @@ impl<M: GraphModel> Task<M> for LinkTask {
 
     fn loss(&self, model: &M, batch: &GraphBatch) -> Result<Tensor<1>> {
         let (outputs, targets) = forward(model, batch)?;
-        Ok(Decoder::for_links(&self.train).loss(outputs, targets)?)
+        let decoder = Decoder::for_links(&self.train);
+        Ok(match self.loss {
+            LinkLoss::Ranking => decoder.ranking_loss(outputs, targets),
+            _ => decoder.loss(outputs, targets),
+        }?)
     }
 
     fn score(&mut self, model: &M, split: Split, device: &Device) -> Result<Option<f64>> {
         self.assessment = Assessment::default();
-        self.rank_pairs((model, device), split)?;
-        if split == Split::Test || self.sampled_metrics().all(|name| name != self.metric) {
+        self.details.clear();
+        let is_sampled = self.sampled_metrics().any(|name| name == self.metric);
+        if split == Split::Test || is_sampled {
+            self.rank_pairs((model, device), split)?;
+        }
+        if split == Split::Test || !is_sampled {
             self.rank_all((model, device), split)?;
         }
         Ok(named(&self.details, self.metric))

@@ -7,8 +7,10 @@ mod link_pairs;
 mod node;
 mod regression;
 mod task;
+mod triples;
 
 pub use link::LinkTask;
 pub use node::{GraphTask, NodeTask};
 pub use regression::RegressionTask;
 pub use task::{Split, Task};
+pub use triples::TripleTask;

@@ -36,6 +36,7 @@ impl NodeTask {
 
     fn follow(&mut self, job: &Job) -> Result<()> {
         self.examples.readout = Readout::of(job);
+        self.prior = self.prior.clone().cut_at(job.config().train.least_logit());
         self.metric = choose_metric(job.config().train.metric.as_deref(), &self.prior.metrics())?;
         Ok(())
     }

@@ -2,32 +2,73 @@
 //!
 //! The step is one pass. burn's makes twelve, which outlast a small batch's gradients.
 
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
 use burn::{
     Tensor,
+    module::Module,
     optim::{
-        Adam, AdamConfig, AdamState, AdaptiveMomentumState, ModuleOptimizer, Optimizer,
-        RecordState, StateSink, StateSource, decay::WeightDecayConfig,
+        Adam, AdamConfig, AdamState, AdaptiveMomentumState, GradientsParams, ModuleOptimizer,
+        Optimizer, RecordState, StateSink, StateSource, decay::WeightDecayConfig,
     },
     tensor::Device,
 };
-use graphfeed_burn::{adam_step, has_adam_step, shared_data};
+use graphfeed_burn::{RowGradient, adam_step, adam_step_of_rows, has_adam_step, shared_data};
 use graphfeed_kernels::adam::{self, BETAS, EPSILON};
 
-pub(crate) fn adam(weight_decay: f64) -> ModuleOptimizer {
-    FusedAdam::new(weight_decay as f32).into()
+pub(crate) struct ModuleAdam {
+    pub optimizer: ModuleOptimizer,
+    rows: SteppedRows,
+}
+
+impl ModuleAdam {
+    pub fn new(weight_decay: f64) -> Self {
+        let adam = FusedAdam::new(weight_decay as f32);
+        Self { rows: adam.rows.clone(), optimizer: adam.into() }
+    }
+
+    /// Tables change in place if nothing else holds `model`.
+    pub fn step<M: Module>(
+        &mut self,
+        rate: f64,
+        model: M,
+        (whole, by_rows): (GradientsParams, Vec<RowGradient>),
+    ) -> M {
+        let model = self.optimizer.step(rate, model, whole);
+        by_rows.into_iter().fold(model, |model, RowGradient { table, rows, values }| {
+            let mut gradient = GradientsParams::new();
+            gradient.register(table, values);
+            *self.rows.lock() = Some(rows);
+            let model = self.optimizer.step(rate, model, gradient);
+            *self.rows.lock() = None;
+            model
+        })
+    }
+}
+
+/// The rows that the next gradient is for, if not all. burn hands an optimiser nothing but tensors.
+#[derive(Clone, Default)]
+struct SteppedRows(Arc<Mutex<Option<Vec<u32>>>>);
+
+impl SteppedRows {
+    fn lock(&self) -> MutexGuard<'_, Option<Vec<u32>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 #[derive(Clone)]
 struct FusedAdam {
     stock: Adam,
     penalty: f32,
+    rows: SteppedRows,
 }
 
 impl FusedAdam {
     fn new(penalty: f32) -> Self {
         let config = AdamConfig::new().with_beta_1(BETAS[0]).with_beta_2(BETAS[1]);
         let decay = (penalty > 0.0).then_some(WeightDecayConfig { penalty });
-        Self { stock: config.with_epsilon(EPSILON).with_weight_decay(decay).build(), penalty }
+        let stock = config.with_epsilon(EPSILON).with_weight_decay(decay).build();
+        Self { stock, penalty, rows: SteppedRows::default() }
     }
 }
 
@@ -69,7 +110,15 @@ impl Optimizer for FusedAdam {
         let time = momentum.as_ref().map_or(0, |momentum| momentum.time) + 1;
         let step = adam::Step { rate: rate as f32, penalty: self.penalty, time };
         let moments = momentum.map(|momentum| [momentum.moment_1, momentum.moment_2]);
-        let [tensor, mean, square] = adam_step(step, tensor, gradient, moments);
+        let [tensor, mean, square] = match self.rows.lock().take() {
+            Some(rows) => {
+                let (shape, matrix) = (tensor.dims(), |x: Tensor<D>| x.flatten::<2>(0, D - 2));
+                let (gradient, moments) = (matrix(gradient), moments.map(|both| both.map(matrix)));
+                adam_step_of_rows(step, matrix(tensor), (&rows, gradient), moments)
+                    .map(|x| x.reshape(shape))
+            }
+            None => adam_step(step, tensor, gradient, moments),
+        };
         (tensor, Some(OnCpu(AdamState::new(AdaptiveMomentumState::new(time, mean, square)))))
     }
 

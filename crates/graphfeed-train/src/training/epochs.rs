@@ -60,7 +60,7 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
             config: &job.config().train,
             history: History::new(task.lower_is_better()),
             task,
-            best: learner.model.valid(),
+            best: learner.model().valid(),
             learner,
             out,
             folder,
@@ -169,7 +169,7 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
 
     /// Adds the epoch that the model has just ended to the history.
     fn record(&mut self, loss: Option<f64>, validates: bool) -> Result<Epoch> {
-        let model = self.learner.model.valid();
+        let model = self.learner.model().valid();
         let val = if validates { self.score(&model, Split::Val)? } else { None };
         let val_loss = val.and(self.task.assessment().loss).filter(|loss| loss.is_finite());
         let val_loss = self.ranks.once(|| Ok(Vec::from_iter(val_loss)))?.pop();
@@ -211,7 +211,9 @@ impl<'a, M: Module, T: Task<M>> Run<'a, M, T> {
 
     fn with_records<R>(&self, write: impl FnOnce(Records) -> R) -> R {
         let (learner, best) = (&self.learner, &self.best);
-        write([&|| weights_of(&learner.model), &|| learner.optimizer_bytes(), &|| weights_of(best)])
+        write([&|| weights_of(learner.model()), &|| learner.optimizer_bytes(), &|| {
+            weights_of(best)
+        }])
     }
 
     fn save(&mut self, loader: LoaderState) -> Result<()> {

@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use burn::{
     Tensor,
     module::{Module, ModuleMapper, Param, ParamId},
-    optim::{GradientsParams, ModuleOptimizer},
+    optim::GradientsParams,
     tensor::{Bytes, Device},
 };
+use graphfeed_burn::gradients_by_rows;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{
-    adam::adam,
+    adam::ModuleAdam,
     feed::{DeviceBatch, Uploaded},
     gradients::GradientSum,
 };
@@ -30,10 +31,14 @@ use crate::{
 /// epoch needs them, or there are this many: CubeCL walks over them all for each small array.
 const MOST_UNREAD_LOSSES: usize = 128;
 
+const BETWEEN_STEPS: &str = "a step gives the model back";
+
 pub(crate) struct Learner<M> {
-    pub model: M,
+    /// `None` only during a step, which must own it to change a table in place.
+    model: Option<M>,
     pub device: Device,
-    optimizer: ModuleOptimizer,
+    adam: ModuleAdam,
+    row_updates: bool,
     /// That of the next step.
     pub learning_rate: f64,
     ranks: Ranks,
@@ -56,14 +61,19 @@ impl<M: Module> Learner<M> {
             device,
             pool: pool
                 .map_err(|cause| Error::Invalid(format!("no threads to train on: {cause}")))?,
-            model: model.map(&mut Renumber::default()),
-            optimizer: adam(config.weight_decay),
+            model: Some(model.map(&mut Renumber::default())),
+            adam: ModuleAdam::new(config.weight_decay),
+            row_updates: config.row_updates,
             learning_rate: config.learning_rate,
             gradients: (config.accumulate > 1 || !ranks.is_alone()).then(GradientSum::default),
             ranks,
             losses: LossSum::default(),
             unread: Vec::new(),
         })
+    }
+
+    pub fn model(&self) -> &M {
+        self.model.as_ref().expect(BETWEEN_STEPS)
     }
 
     /// One optimiser step on these batches and the other ranks', each weighted by its targets.
@@ -80,21 +90,31 @@ impl<M: Module> Learner<M> {
             let _span =
                 tracing::debug_span!("consume", epoch = position.epoch, step = position.step)
                     .entered();
-            let model = &mut self.model;
-            let (loss, gradients) = within(&self.pool, move || -> Result<_> {
+            // Gradients that are summed over batches or ranks must all have one shape.
+            let by_rows = self.row_updates && self.gradients.is_none();
+            let model = self.model.as_mut().expect(BETWEEN_STEPS);
+            let (loss, gradients, rows) = within(&self.pool, move || -> Result<_> {
+                if by_rows {
+                    return gradients_by_rows(model, || task.loss(model, &batch));
+                }
                 let loss = task.loss(model, &batch)?;
                 let gradients = GradientsParams::from_grads(loss.backward(), model);
-                Ok((loss, gradients))
+                Ok((loss, gradients, Vec::new()))
             })?;
-            ensure!(!gradients.is_empty(), "the loss depends on none of the model's parameters");
+            ensure!(
+                !gradients.is_empty() || !rows.is_empty(),
+                "the loss depends on none of the model's parameters"
+            );
             self.unread.push((loss.inner(), targets));
             match &mut self.gradients {
-                Some(sum) => sum.add(&self.model, gradients, targets),
-                None => mean = Some(gradients),
+                Some(sum) => sum.add(self.model.as_ref().expect(BETWEEN_STEPS), gradients, targets),
+                None => mean = Some((gradients, rows)),
             }
         }
         if let Some(sum) = &mut self.gradients {
-            mean = sum.take_mean(&self.model, &self.ranks, &self.device.clone().inner())?;
+            let (model, device) =
+                (self.model.as_ref().expect(BETWEEN_STEPS), self.device.clone().inner());
+            mean = sum.take_mean(model, &self.ranks, &device)?.map(|whole| (whole, Vec::new()));
         }
         // The all-reduce has waited for the device already, and a CPU is never waited for.
         let is_free = !self.ranks.is_alone() || self.pool.is_some();
@@ -102,9 +122,9 @@ impl<M: Module> Learner<M> {
             self.read_losses(&self.ranks.clone())?;
         }
         if let Some(gradients) = mean {
-            let (optimizer, rate, model) =
-                (&mut self.optimizer, self.learning_rate, self.model.clone());
-            self.model = within(&self.pool, move || optimizer.step(rate, model, gradients));
+            let (adam, rate, model) = (&mut self.adam, self.learning_rate, self.model.take());
+            self.model =
+                within(&self.pool, move || model.map(|model| adam.step(rate, model, gradients)));
         }
         Ok(())
     }
@@ -137,13 +157,13 @@ impl<M: Module> Learner<M> {
     }
 
     pub fn optimizer_bytes(&self) -> Result<Bytes> {
-        self.optimizer.into_bytes().map_err(unreadable)
+        self.adam.optimizer.into_bytes().map_err(unreadable)
     }
 
     pub fn restore(&mut self, weights: Vec<u8>, optimizer: Vec<u8>, losses: LossSum) -> Result<()> {
-        let optimizer = self.optimizer.clone().from_bytes(Bytes::from_bytes_vec(optimizer));
-        self.optimizer = optimizer.map_err(unreadable)?;
-        (self.model, self.losses) = (with_weights(self.model.clone(), weights)?, losses);
+        let optimizer = self.adam.optimizer.clone().from_bytes(Bytes::from_bytes_vec(optimizer));
+        self.adam.optimizer = optimizer.map_err(unreadable)?;
+        (self.model, self.losses) = (Some(with_weights(self.model().clone(), weights)?), losses);
         Ok(())
     }
 }

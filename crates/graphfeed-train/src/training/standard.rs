@@ -7,13 +7,16 @@ use graphfeed_loader::Loader;
 
 use crate::{
     Gnn, Job, LinkTask, NodeTask, Profile, RegressionTask, Report, Result, Task, Trainer,
-    config::TaskKind, profile_training,
+    TripleTask, config::TaskKind, profile_training,
 };
 
 fn assemble(job: &Job) -> Result<(Box<dyn Task<Gnn>>, Gnn, Loader)> {
     let task: Box<dyn Task<Gnn>> = match job.config().train.task {
         TaskKind::Node | TaskKind::Graph => Box::new(NodeTask::for_job(job)?),
         TaskKind::Regression | TaskKind::GraphRegression => Box::new(RegressionTask::for_job(job)?),
+        TaskKind::Link if job.held_out_links()?.triples.is_some() => {
+            Box::new(TripleTask::for_job(job)?)
+        }
         TaskKind::Link => Box::new(LinkTask::for_job(job)?),
         task => unreachable!("each kind of task is made here, but not {task:?}"),
     };

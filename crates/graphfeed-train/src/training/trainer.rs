@@ -87,16 +87,16 @@ impl Trainer {
         &self.ranks
     }
 
-    /// As [`Job::new`], but its loaders give this rank's shard, and the ranks share one partition.
+    /// As [`Job::for_training`], but its loaders give this rank's shard, and the ranks share one partition.
     ///
-    /// A resumed run keeps its split, scaling and metric, where `config` leaves them unset.
+    /// A resumed run keeps its split, scaling, metric and chosen keys, where `config` leaves them unset.
     pub fn job(&self, config: Config) -> Result<Job> {
-        Ok(Job::prepare(self.continued(config), None, None)?.shared_with(self.ranks.clone()))
+        Ok(Job::for_training(self.continued(config), None)?.shared_with(self.ranks.clone()))
     }
 
     /// As [`job`](Self::job), on data that the program holds; see [`Job::from_dataset`].
     pub fn job_from_dataset(&self, config: Config, dataset: Dataset) -> Result<Job> {
-        Ok(Job::prepare(self.continued(config), Some(dataset), None)?
+        Ok(Job::for_training(self.continued(config), Some(dataset))?
             .shared_with(self.ranks.clone()))
     }
 

@@ -27,7 +27,7 @@ pub(super) static IS_LATER_RANK: AtomicBool = AtomicBool::new(false);
 pub(super) const COMMON_KEYS: &str = "\
 Common keys, for --set or the config (docs/config.md has them all):
   train.epochs=50   train.learning_rate=0.003   train.out=DIR   train.task=node|link
-  model.kind=cluster_gcn|sage|gcn|gat|gatv2|gin|rgcn|mlp   model.layers=3   model.hidden=256
+  model.kind=cluster_gcn|sage|gcn|gat|gatv2|gin|rgcn|mlp|lightgcn   model.layers=3   model.hidden=256
   sampler.kind=cluster|neighbor|labor|saint   sampler.batch_size=1024
   'sampler.fanouts=[15,10,5]'   loader.workers=N   dataset.undirected=true   seed=0";
 

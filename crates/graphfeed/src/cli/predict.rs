@@ -36,6 +36,9 @@ pub(super) struct Predict {
     /// Links: lists each node's K best new links
     #[arg(long, value_name = "K", conflicts_with_all = ["embeddings", "probabilities", "pairs"])]
     top: Option<usize>,
+    /// Links: the relation of --top, if the run predicts several
+    #[arg(long, value_name = "NAME", requires = "top")]
+    relation: Option<String>,
     /// Links: the node type to take embeddings of [default: the sources']
     #[arg(long, value_name = "NAME", requires = "embeddings")]
     node_type: Option<String>,
@@ -82,7 +85,11 @@ impl Predict {
         };
         let links = match (run.predicts_links(), &self.pairs, self.top) {
             (true, Some(file), _) => Some(LinkOutput::Pairs(file)),
-            (true, _, Some(count)) => Some(LinkOutput::Top(count)),
+            (true, _, Some(count)) => Some(
+                self.relation
+                    .as_deref()
+                    .map_or(LinkOutput::Top(count), |name| LinkOutput::TopIn(name, count)),
+            ),
             (true, ..) if self.embeddings => {
                 Some(LinkOutput::Embeddings(self.node_type.as_deref()))
             }
@@ -108,7 +115,7 @@ impl Predict {
                 && config.train.task == trained.train.task,
             "the run's weights fix `[model]`, `train.task`, and the sampler's kind and norm, so `--set` cannot change them"
         );
-        let (job, started) = (run.job(config)?, Instant::now());
+        let (job, started) = (run.job_with_any_nodes(config, None)?, Instant::now());
         let written = match links {
             Some(links) => predict_links(&run, &job, (links, self.at), &self.out, existing)?,
             None => predict(&run, &job, output, &self.out, existing)?,

@@ -35,7 +35,11 @@ impl Profile {
             "`--seconds` is {seconds}, but must be above 0 and at most 10000000"
         );
         let existing = self.trace.as_ref().map(|path| self.overwrite.check(path)).transpose()?;
-        let (mut job, time) = (Job::new(self.source.config()?)?, Duration::from_secs_f64(seconds));
+        let (config, time) = (self.source.config()?, Duration::from_secs_f64(seconds));
+        let mut job = if self.train { Job::for_training(config, None) } else { Job::new(config) }?;
+        if self.train {
+            job.require_fair_data()?;
+        }
         if let Some(path) = &self.trace {
             self.overwrite.check(path)?;
             trace::start();

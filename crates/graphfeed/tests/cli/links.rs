@@ -44,7 +44,7 @@ fn the_top_links_are_the_best_scoring_new_pairs() {
     ] {
         let report = desk.json(&format!("train shop.toml --set train.out={run} {settings}"));
         assert!(
-            report["metric"] == "roc_auc"
+            report["metric"] == if settings.is_empty() { "recall_at_10" } else { "roc_auc" }
                 && report["mrr"].is_f64()
                 && report["hits_at_10"].is_f64()
         );
@@ -78,7 +78,8 @@ fn the_top_links_are_the_best_scoring_new_pairs() {
     desk.write("strange.csv", "user,item\nu1,i1\nu1,u2\n");
     desk.fails("predict --run a --out x.csv --pairs strange.csv", "line 3");
     desk.write("buys.csv", desk.text("buys.csv").replace("u3,", "v3,"));
-    desk.fails("predict --run a --out x.csv --top 2", "only data with the same nodes");
+    assert_eq!(desk.json("predict --run a --out x.csv --top 2")["nodes"], 12);
+    assert!(desk.text("x.csv").contains("\nv3,"));
 }
 
 #[test]

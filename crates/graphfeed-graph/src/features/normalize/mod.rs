@@ -27,6 +27,8 @@ pub enum Normalize {
     Row,
     /// Each column has mean 0 and variance 1 over the training nodes.
     Standardize,
+    /// Arrays are [scaled](Normalizer::for_array) much as a table's columns are.
+    Scale,
 }
 
 /// A [`Normalize`] with its statistics, to be saved with a model and applied to other graphs.
@@ -69,6 +71,7 @@ impl Normalize {
             Self::Auto | Self::None => Ok(Normalizer::None),
             Self::Row => Ok(Normalizer::Row),
             Self::Standardize => column_statistics(features, NodeId::rows(train)),
+            Self::Scale => Normalizer::for_array(features, train),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The scaling of a table's columns, each of which may have a unit of its own.
 
+use std::ops::RangeInclusive;
+
 use super::{Normalizer, for_each_row};
 use crate::{Error, Features, NodeId, Result};
 
@@ -14,6 +16,8 @@ const TAIL: usize = 50;
 const FENCE: f32 = 3.0;
 /// Fewer values do not show what is usual.
 const LEAST_USUAL: usize = 20;
+/// Such factors are not worth a copy of an array.
+const NEAR_SCALE: RangeInclusive<f32> = 0.4..=2.5;
 
 impl Normalizer {
     /// Standardises each column of numbers by the rows of `train`, and leaves those of 0 and 1 alone.
@@ -23,15 +27,7 @@ impl Normalizer {
     /// - A column that is the same for all training nodes becomes 0, as no weight is learnt for it.
     pub fn for_table(features: &dyn Features, train: &[NodeId]) -> Result<Self> {
         let (rows, width) = (NodeId::rows(train), features.width());
-        if rows.is_empty() {
-            return Err(Error::Invalid("a table cannot be scaled without training nodes".into()));
-        }
-        let count = (SAMPLE_VALUES / width).clamp(LEAST_USUAL, SAMPLE_ROWS);
-        let spaced = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(count)));
-        let mut sample = vec![0.0; spaced.len() * width];
-        features.gather(&spaced, &mut sample)?;
-        let values = |at: usize| Vec::from_iter(sample[at..].iter().step_by(width).copied());
-        let mut columns = Vec::from_iter((0..width).map(values).map(Column::shaped_like));
+        let (_, mut columns) = sampled(features, rows)?;
         for_each_row(features, rows, |row| {
             columns.iter_mut().zip(row).for_each(|(column, &value)| column.add(value));
         })?;
@@ -49,11 +45,58 @@ impl Normalizer {
         if columns.iter().all(|column| !column.has_numbers) {
             return Ok(Self::None);
         }
-        let scalings = Vec::from_iter(columns.iter().map(|column| column.scaling(rows.len())));
+        Ok(Self::of_columns(columns.iter().map(|column| column.scaling(rows.len())).collect()))
+    }
+
+    /// As [`for_table`](Self::for_table), from a sample of `train`, for columns that may be words.
+    ///
+    /// Those that the sample rarely fills share one factor, which brings their usual value to 1.
+    /// Features that are near their scale already stay as they are.
+    pub fn for_array(features: &dyn Features, train: &[NodeId]) -> Result<Self> {
+        let (sample, mut columns) = sampled(features, NodeId::rows(train))?;
+        let rows = sample.chunks_exact(columns.len());
+        for row in rows.clone() {
+            columns.iter_mut().zip(row).for_each(|(column, &value)| column.add(value));
+        }
+        let is_rare = |column: &Column| {
+            column.is_sparse
+                && column.filled < LEAST_USUAL
+                && (column.has_numbers || column.filled == 0)
+        };
+        let values = sample.iter().zip(columns.iter().cycle());
+        let rare = values.filter(|&(value, column)| value.is_normal() && is_rare(column));
+        let mut sizes = Vec::from_iter(rare.map(|(value, _)| value.abs()));
+        sizes.sort_unstable_by(f32::total_cmp);
+        let shared =
+            [f32::MIN, f32::MAX, 0.0, sizes.get(sizes.len() / 2).map_or(1.0, |x| x.recip())];
+        let scaling = |column| if is_rare(column) { shared } else { column.scaling(rows.len()) };
+        let scalings = Vec::from_iter(columns.iter().map(scaling));
+        let is_near = |&[.., center, scale]: &[f32; 4]| {
+            NEAR_SCALE.contains(&scale) && (center * scale).abs() < 1.0
+        };
+        Ok(if scalings.iter().all(is_near) { Self::None } else { Self::of_columns(scalings) })
+    }
+
+    fn of_columns(scalings: Vec<[f32; 4]>) -> Self {
         let [least, most, center, scale] =
             [0, 1, 2, 3].map(|part| scalings.iter().map(|scaling| scaling[part]).collect());
-        Ok(Self::Table { least, most, center, scale })
+        Self::Table { least, most, center, scale }
     }
+}
+
+/// Evenly spaced ones of `rows`, end to end, and the shape that they give each column.
+fn sampled(features: &dyn Features, rows: &[u32]) -> Result<(Vec<f32>, Vec<Column>)> {
+    if rows.is_empty() {
+        return Err(Error::Invalid("features cannot be scaled without training nodes".into()));
+    }
+    let width = features.width();
+    let count = (SAMPLE_VALUES / width).clamp(LEAST_USUAL, SAMPLE_ROWS);
+    let spaced = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(count)));
+    let mut sample = vec![0.0; spaced.len() * width];
+    features.gather(&spaced, &mut sample)?;
+    let values = |at: usize| Vec::from_iter(sample[at..].iter().step_by(width).copied());
+    let columns = (0..width).map(values).map(Column::shaped_like).collect();
+    Ok((sample, columns))
 }
 
 fn is_flag(value: f32) -> bool {

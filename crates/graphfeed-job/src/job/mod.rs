@@ -1,15 +1,20 @@
-use std::sync::{Arc, OnceLock};
+mod prepare;
 
-use graphfeed_datasets::{Loaded, npy};
-use graphfeed_graph::{Dataset, Error as FileError, Features, INPUT_FEATURE, files};
+use std::{
+    path::Path,
+    sync::{Arc, OnceLock},
+};
+
+use graphfeed_datasets::{HeldOutLinks, npy, read_held_out};
+use graphfeed_graph::{Dataset, Error as FileError, files};
 use graphfeed_loader::{InputKind, LoaderBuilder, Shard};
 use graphfeed_partition::Partition;
 use graphfeed_sample::{LinkSplit, Links, Sampler};
 
 use crate::{
-    Config, Error, HeldOut, Preprocessing, Result, Schema, TargetScale,
+    Config, Error, HeldOut, Preprocessing, Result, Schema,
     config::{ClassWeights, DeviceKind, Devices},
-    data::{EdgeScales, Prepared, belonging::difference, link_split, memory, reach},
+    data::{Prepared, belonging::difference, link_split, memory, reach},
     ensure,
     samplers::recipe::{Inputs, Recipe},
     scores::ClassPrior,
@@ -57,118 +62,6 @@ impl Job {
     /// `features.allow`.
     pub fn from_dataset(config: Config, dataset: Dataset) -> Result<Self> {
         Self::prepare(config, Some(dataset), None)?.checked()
-    }
-
-    /// A job on `dataset` or else on the config's data. With `earlier`, features are made and
-    /// rescaled as that job's were. It leaves [`require_fair_data`](Self::require_fair_data) to its caller.
-    pub fn prepare(
-        mut config: Config,
-        dataset: Option<Dataset>,
-        earlier: Option<&Preprocessing>,
-    ) -> Result<Self> {
-        config.check()?;
-        if dataset.is_some() {
-            config.dataset = config.dataset.for_memory();
-        }
-        let (task, recipe) = (tasks::of(&config), config.sampler.recipe());
-        let reading = Config { dataset: config.dataset_for_task(), ..config.clone() };
-        let mut loaded = match dataset {
-            Some(dataset) => Loaded::from_memory(dataset, &reading.dataset)?,
-            None => memory::load(&reading, earlier.map_or(&[], |earlier| &earlier.files))?,
-        };
-        if let Some(earlier) = earlier {
-            earlier.check_headings(&loaded.feature_names)?;
-            earlier.check_categories(&loaded.files)?;
-        }
-        if let Some(name) = earlier.and_then(|earlier| earlier.labelled_type.as_deref())
-            && loaded.dataset.labels().is_none()
-            && loaded.dataset.graph().node_type(name).is_ok_and(|of| of != loaded.dataset.target())
-        {
-            loaded.dataset = Dataset::about(loaded.dataset.graph().clone(), name)?;
-        }
-        tasks::check_data(&config, &loaded.dataset)?;
-        let view = recipe.batch_view(&loaded.dataset)?;
-        let sets = view.graph().node_sets();
-        let learns_rows = (!task.holds_out_nodes() || sets.len() > 1) && config.model.embedding > 0;
-        let can_train = task.outputs(&config, &view) > 0 && config.loader.features;
-        let random_features = sets.iter().any(|set| set.features().find(INPUT_FEATURE).is_none())
-            && !learns_rows
-            && earlier.map_or(can_train, |earlier| earlier.random_features);
-        let uses_labels = can_train && task.holds_out_nodes();
-        let unfairness = if earlier.is_some() { None } else { loaded.refusal(uses_labels)? };
-        if random_features {
-            loaded.fill_features(config.seed)?;
-        }
-        let open_direction = loaded.require_direction().err().map(|error| error.to_string());
-        let Loaded {
-            dataset,
-            source,
-            notes,
-            feature_names,
-            number_tables,
-            transform,
-            imported_with,
-            is_stored,
-            files,
-            ..
-        } = loaded;
-        let mut dataset = memory::within_budget(dataset, &config)?;
-        if config.sampler.reverse {
-            dataset = dataset.clone().with_graph(dataset.graph().with_reverses())?;
-        }
-        let keys = imported_with.as_ref().unwrap_or(&config.dataset).clone();
-        let mut data = Prepared::new(config, dataset, (keys, files.clone()));
-        let (config, dataset, graph) = (&data.config, &data.dataset, data.dataset.graph());
-        tracing::info!("{source}: {} nodes, {} edges", graph.nodes(), graph.edges());
-        for sparse in graph.node_features(INPUT_FEATURE).flatten().filter_map(|x| x.as_sparse()) {
-            let (entries, width) = (sparse.entries(), sparse.width());
-            tracing::info!("the features stay sparse: {entries} values in {width} columns");
-        }
-        notes.iter().for_each(|note| tracing::warn!("{note}"));
-        let training_nodes = || task.training_nodes(&data);
-        let imported = imported_with.as_ref().map(|keys| keys.normalize).unwrap_or_default();
-        let how = config.dataset.normalize.or(imported);
-        let normalizers = match earlier {
-            Some(earlier) => earlier.normalizers.clone(),
-            None => Preprocessing::fit(how, dataset, &number_tables, training_nodes)?,
-        };
-        let view = recipe.batch_view(dataset)?;
-        let edges = match earlier.map(|earlier| &earlier.edges) {
-            Some(edges) => edges.check(view.graph(), &files).map(|()| edges.clone()),
-            None => EdgeScales::fit((config, how), (view.graph(), &files), || {
-                task.training_graph(&data)
-            }),
-        }?;
-        let graph_nodes = dataset.collection().map(|_| {
-            let graphs = &dataset.splits().train;
-            dataset.nodes_of(graphs).len().max(1) as f32 / graphs.len().max(1) as f32
-        });
-        let labelled_type = (uses_labels && graph.node_sets().len() > 1)
-            .then(|| graph.node_set(dataset.target()).name().into());
-        let preprocessing = Preprocessing {
-            random_features,
-            feature_names,
-            normalizers,
-            targets: earlier
-                .map_or_else(|| TargetScale::fit(dataset, transform), |run| run.targets.clone()),
-            edges,
-            graph_nodes: earlier.map_or(graph_nodes, |run| run.graph_nodes),
-            labelled_type,
-            imported_with,
-            files,
-        };
-        data.dataset = preprocessing.normalize(data.dataset)?;
-        Ok(Self {
-            batch_view: recipe.batch_view(&data.dataset)?,
-            data,
-            source,
-            preprocessing,
-            open_direction,
-            unfairness: unfairness.map(|refusal| refusal.to_string()),
-            is_stored,
-            peers: None,
-            training: OnceLock::new(),
-        })
     }
 
     /// Fails if the edges are a plain one-way list, and `dataset.undirected` does not say what it means.
@@ -225,9 +118,25 @@ impl Job {
 
     /// The node types and relations that a model of this job reads.
     pub fn schema(&self) -> Schema {
-        let (graph, kind) = (self.batch_view.graph(), self.config().model_kind());
-        let schema = Schema::of(graph).with_weight_units(&self.preprocessing.edges.weight_units);
-        if kind.reads_edge_features() { schema.with_edge_features(graph) } else { schema }
+        let (graph, config, task) =
+            (self.batch_view.graph(), self.config(), tasks::of(self.config()));
+        // A row would be of no use to a node that training does not see.
+        let can_learn =
+            config.model.embedding > 0 && !config.sampler.inductive && !task.is_about_graphs();
+        let learned =
+            config.model.learned_types.as_ref().unwrap_or(&self.preprocessing.degree_types);
+        let scored =
+            (!task.holds_out_nodes()).then(|| link_split::relations_of(config, graph).ok());
+        let schema = Schema::with_rows(graph, |set| {
+            can_learn && learned.iter().any(|name| name == set.name())
+        })
+        .with_weight_units(&self.preprocessing.edges.weight_units)
+        .scoring(scored.flatten().unwrap_or_default());
+        if config.model_kind().reads_edge_features() {
+            schema.with_edge_features(graph)
+        } else {
+            schema
+        }
     }
 
     /// The number of classes or numbers that its model gives or, for links, the width of its embeddings.
@@ -264,11 +173,19 @@ impl Job {
         tasks::of(self.config()).training_links(&self.data)
     }
 
-    /// The relation that the config predicts, on the whole graph and so far without pairs.
+    /// The relation that the config predicts, or the first of several, on the whole graph and so far without pairs.
     pub fn unsplit_links(&self) -> Result<Links> {
         let (config, graph) = (self.config(), self.dataset().graph());
-        let relation = link_split::relation_of(config, graph)?;
+        let relation = link_split::relations_of(config, graph)?[0];
         Ok(Links::empty(graph, relation, config.links.mirrors.as_deref())?)
+    }
+
+    /// Reads links of these relations from a file that is laid out as the data's edges are.
+    /// Panics unless they are one or more of the graph's.
+    pub fn read_links(&self, file: &Path, relations: &[usize]) -> Result<HeldOutLinks> {
+        let (graph, (keys, files)) = (self.dataset().graph(), &self.data.origin);
+        let relations = Vec::from_iter(relations.iter().map(|&index| &graph.relations()[index]));
+        Ok(read_held_out(("pairs", &file.to_path_buf().into()), (keys, files), graph, &relations)?)
     }
 
     /// Whether the seeds have query times.
@@ -368,7 +285,11 @@ impl Job {
     /// What training may see: the graph without held-out links, or the training nodes' subgraph if
     /// `sampler.inductive`, or else everything.
     pub fn training_set(&self) -> Result<Dataset> {
-        tasks::of(self.config()).training_set(&self.data)
+        let seen = tasks::of(self.config()).training_set(&self.data)?;
+        if !self.config().sampler.inductive {
+            return Ok(seen);
+        }
+        self.preprocessing.with_degrees(seen.clone(), seen.graph())
     }
 
     /// What evaluation and prediction run on: the whole data set, with PinSAGE's neighbours as its
