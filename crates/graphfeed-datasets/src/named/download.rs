@@ -8,7 +8,11 @@ use std::{
 
 use graphfeed_graph::files::{Existing, write_atomically};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use ureq::{Agent, Proxy, http::Uri, tls::TlsConfig};
+use ureq::{
+    Agent, Proxy,
+    http::Uri,
+    tls::{RootCerts, TlsConfig},
+};
 use zip::{ZipArchive, read::root_dir_common_filter};
 
 use crate::{Error, Result};
@@ -17,16 +21,26 @@ use crate::{Error, Result};
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(30));
 /// The most that a file may hold, packed or unpacked. The largest data set has a tenth of it.
 const MAX_BYTES: u64 = 16 << 30;
+const TRUST: &str = "to trust a proxy's or a mirror's own authority, add it to the system's \
+    certificates, or name its PEM file in SSL_CERT_FILE";
+
+#[allow(deprecated, reason = "it lacks post-quantum secrecy, which public files do not need")]
+pub(super) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
 
 /// Saves what is at `address`, all or nothing, with a progress bar on a terminal.
 pub(super) fn fetch(address: &str, path: &Path) -> Result<()> {
-    let failed = |cause: ureq::Error| Error::Invalid(cause.to_string());
+    let failed = |cause: ureq::Error| match cause.to_string() {
+        cause if cause.contains("certificate") => Error::Invalid(format!("{cause}; {TRUST}")),
+        cause => Error::Invalid(cause),
+    };
     let uri: Uri = address.parse().map_err(|_| Error::Invalid("that is no web address".into()))?;
     let is_local = matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    #[allow(deprecated, reason = "it lacks post-quantum secrecy, which public files do not need")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    // The system's roots, since a company's proxy signs with its own.
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
     let agent = Agent::config_builder()
-        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
+        .tls_config(tls.unversioned_rustls_crypto_provider(provider()).build())
         .proxy(Proxy::try_from_env().filter(|_| !is_local))
         .timeout_resolve(PATIENCE)
         .timeout_connect(PATIENCE)

@@ -1,8 +1,8 @@
 //! Downloads from a server on loopback. No test names a publisher's address.
 
 use std::{
-    io::{BufRead, BufReader, Cursor, Write},
-    net::TcpListener,
+    io::{BufRead, BufReader, Cursor, Read, Write},
+    net::{SocketAddr, TcpListener, TcpStream},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -55,19 +55,27 @@ fn whole() -> Vec<u8> {
 
 /// Gives each response in turn. Returns its address, and the number of requests so far.
 fn serve(responses: Vec<Vec<u8>>) -> (String, Arc<AtomicUsize>) {
+    let (address, requests) = serve_through(|stream| stream, responses);
+    (format!("http://{address}/data/"), requests)
+}
+
+fn serve_through<S: Read + Write>(
+    wrap: impl Fn(TcpStream) -> S + Send + 'static,
+    responses: Vec<Vec<u8>>,
+) -> (SocketAddr, Arc<AtomicUsize>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (address, requests) = (listener.local_addr().unwrap(), Arc::<AtomicUsize>::default());
     let counted = requests.clone();
     thread::spawn(move || {
         let mut responses = responses.into_iter();
-        for mut stream in listener.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+        for mut stream in listener.incoming().flatten().map(wrap) {
+            let lines = BufReader::new(&mut stream).lines().map_while(Result::ok);
             lines.take_while(|line| !line.is_empty()).for_each(drop);
             counted.fetch_add(1, Ordering::SeqCst);
             _ = stream.write_all(&responses.next().unwrap_or_default());
         }
     });
-    (format!("http://{address}/data/"), requests)
+    (address, requests)
 }
 
 fn open_toy(cache: &Path, mirror: &str) -> Result<usize, String> {
@@ -121,4 +129,57 @@ fn offline_the_error_says_which_file_to_put_where() {
     fs::write(downloads.join("toy.zip"), archive("0\n1\n0\n")).unwrap();
     assert_eq!(open_toy(cache.path(), &mirror), Ok(2));
     assert_eq!(requests.load(Ordering::SeqCst), 1);
+}
+
+/// Other systems keep their roots in a store that `SSL_CERT_FILE` does not replace.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_server_is_trusted_if_ssl_cert_file_holds_its_authority() {
+    use std::{env, process::Command};
+
+    use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+    use rustls::{ServerConfig, ServerConnection, StreamOwned};
+
+    let cache = tempfile::tempdir().unwrap();
+    // The roots depend on the environment, so each download is this test in a process of its own.
+    if let Ok(mirror) = env::var("GRAPHFEED_TEST_MIRROR") {
+        return println!("{:?}", open_toy(cache.path(), &mirror));
+    }
+    let [own, other] = ["own", "other"].map(|name| {
+        let mut authority = CertificateParams::default();
+        authority.distinguished_name.push(DnType::CommonName, name);
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap()
+    });
+    for (name, text) in [("own", own.pem()), ("other", other.pem()), ("empty", String::new())] {
+        fs::write(cache.path().join(name), text).unwrap();
+    }
+
+    for (host, roots, outcome) in [
+        ("127.0.0.1", Some("own"), "Ok(2)"),
+        ("127.0.0.1", Some("other"), "UnknownIssuer; to trust"),
+        ("127.0.0.1", None, "SSL_CERT_FILE"),
+        ("127.0.0.1", Some("empty"), "No CA certificates"),
+        ("elsewhere.invalid", Some("own"), "not valid for name"),
+    ] {
+        let key = KeyPair::generate().unwrap();
+        let certificate = CertificateParams::new([host.into()]).unwrap().signed_by(&key, &own);
+        let config = ServerConfig::builder_with_provider(download::provider())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate.unwrap().into()], key.into());
+        let config = Arc::new(config.unwrap());
+        let wrap =
+            move |stream| StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream);
+        let (address, _) = serve_through(wrap, vec![whole()]);
+
+        let mut test = Command::new(env::current_exe().unwrap());
+        test.args(["--nocapture", "--exact", thread::current().name().unwrap()]);
+        test.env("GRAPHFEED_TEST_MIRROR", format!("https://{address}/data"));
+        test.env_remove("SSL_CERT_DIR").env_remove("SSL_CERT_FILE");
+        test.envs(roots.map(|name| ("SSL_CERT_FILE", cache.path().join(name))));
+        let printed = String::from_utf8(test.output().unwrap().stdout).unwrap();
+        assert!(printed.contains(outcome), "{host}, {roots:?}: {printed}");
+    }
 }
