@@ -10,8 +10,8 @@ use std::slice::Chunks;
 
 #[cfg(feature = "mpi")]
 use super::mpi::connect;
-use super::{Launch, world::World};
-use crate::{Result, config::LoaderConfig};
+use super::{Launch, launcher::Doubt, world::World};
+use crate::{Error, Result, config::LoaderConfig};
 
 /// A rank computes this many rows between two exchanges, which bounds the memory that they take.
 const ROWS_PER_ROUND: usize = 1 << 16;
@@ -23,7 +23,7 @@ pub(crate) type Visit<'a> = &'a mut dyn FnMut(&[NodeId], View) -> Result<()>;
 
 #[cfg(not(feature = "mpi"))]
 fn connect(shard: Shard) -> Result<Arc<dyn World>> {
-    Err(crate::Error::Invalid(format!(
+    Err(Error::Invalid(format!(
         "this is one of {} ranks, but graphfeed was built without MPI, so each would fit a model to its own shard: build with `--features mpi`, or set `loader.world_size = 1` to have each process train alone on all the data",
         shard.world_size()
     )))
@@ -46,7 +46,18 @@ impl Default for Ranks {
 impl Ranks {
     /// Meets the other ranks, if the config or else the launcher says that there are any.
     pub(crate) fn join(config: &LoaderConfig) -> Result<Self> {
-        let launched = Launch::from_env()?.shard;
+        let Launch { shard: launched, doubt, .. } = Launch::from_env()?;
+        match doubt.filter(|_| config.world_size.is_none()) {
+            Some(Doubt::InShell(tasks)) => tracing::warn!(
+                "a shell or a batch script started this process, so it trains alone, and not as one of Slurm's {tasks} tasks; start ranks with `srun` or `mpirun`"
+            ),
+            Some(Doubt::BareRank(name)) => {
+                return Err(Error::Invalid(format!(
+                    "{name} makes this one of several ranks, but the launcher does not say of how many: set `loader.rank` and `loader.world_size`, or `loader.world_size = 1` to have each process train alone"
+                )));
+            }
+            None => {}
+        }
         let size = config.world_size.unwrap_or(launched.world_size());
         let rank = config.rank.unwrap_or(if size > 1 { launched.rank() } else { 0 });
         let shard = Shard::new(rank, size)?;

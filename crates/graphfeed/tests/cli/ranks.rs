@@ -1,4 +1,4 @@
-//! Shards, launchers and, with the `mpi` feature, training under a real `mpirun` on this host.
+//! Shards, launchers and, with the `mpi` feature, training under a real `mpirun` and a real Slurm.
 
 use burn::{
     Tensor,
@@ -74,6 +74,49 @@ fn only_train_listens_to_a_launcher() {
     desk.fails(&format!("{sample} --out none --set loader.rank=2"), "must be from 0 to 0");
 }
 
+#[test]
+fn a_rank_of_an_unknown_number_is_refused() {
+    let desk = Desk::new();
+    for rank in ["PMI_ID", "PMIX_RANK"] {
+        let output = desk.command(NEIGHBORS).env(rank, "1").output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("does not say of how many"));
+    }
+}
+
+/// Each process stands where Slurm would put it, and has what it inherits from `srun -n 4 --pty`.
+#[cfg(target_os = "linux")]
+#[test]
+fn only_a_shell_on_a_terminal_or_a_batch_script_makes_a_task_train_alone() {
+    let desk = Desk::new();
+    let train =
+        format!("'{}' train job.toml --set train.epochs=1", env!("CARGO_BIN_EXE_graphfeed"));
+    let task = "export SLURM_PTY_PORT=1 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 SLURM_TASK_PID=$$";
+    // There are no other ranks, so one that looks for them fails.
+    let script = format!("{task}\n$1 {train}\necho status $?");
+    desk.write("task", &script);
+    desk.write("slurm_script", &script);
+    for (start, is_alone) in [
+        ("script -qc 'sh task' /dev/null", true),
+        ("script -qc 'sh task \"setsid -w\"' /dev/null", true),
+        ("setsid -w sh ./slurm_script", true),
+        ("setsid -w sh task", false),
+        ("script -qc 'sh task exec' /dev/null", false),
+        ("script -qc 'sh task \"env PMI_RANK=1 PMI_SIZE=4\"' /dev/null", false),
+    ] {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &format!("{start} 2>&1")]).current_dir(desk.path(""));
+        shell.env("GRAPHFEED_CACHE", desk.path("cache"));
+        shell.envs([("OMPI_MCA_btl", "self"), ("OMPI_MCA_ess_singleton_isolated", "1")]);
+        let log = String::from_utf8(shell.output().unwrap().stdout).unwrap();
+        let outcomes = [
+            log.contains("so it trains alone") && log.contains("status 0"),
+            log.contains("one of 4 ranks") || log.contains("of 4, but MPI knows it as"),
+        ];
+        assert_eq!(outcomes, [is_alone, !is_alone], "{start}: {log}");
+    }
+}
+
 #[cfg(not(feature = "mpi"))]
 #[test]
 fn a_build_without_mpi_refuses_to_be_one_of_several_ranks() {
@@ -95,7 +138,7 @@ fn a_build_without_mpi_refuses_to_be_one_of_several_ranks() {
 mod mpirun {
     use std::{
         fs,
-        process::{Child, Command, Output, Stdio},
+        process::{Child, Command, ExitStatus, Output, Stdio},
         thread,
         time::Duration,
     };
@@ -105,15 +148,30 @@ mod mpirun {
     use super::*;
     use crate::support::shipped_job;
 
-    /// Open MPI, kept to the loopback interface, with a deadline so that a hang fails.
+    /// Containers often have no user but root.
+    const AS_ROOT: [(&str, &str); 2] =
+        [("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")];
+
+    /// `.ci/mpich` runs these tests with MPICH in place of Open MPI.
+    fn is_mpich() -> bool {
+        Command::new("mpirun").arg("--version").output().unwrap().stdout.starts_with(b"HYDRA")
+    }
+
+    /// MPICH mixes in the status of the ranks that it kills itself.
+    #[track_caller]
+    fn assert_failed_with(status: ExitStatus, code: i32) {
+        assert!(status.code() == Some(code) || is_mpich() && !status.success(), "{status}");
+    }
+
+    /// The launcher, kept to this host, with a deadline so that a hang fails.
     fn mpirun(desk: &Desk, ranks: usize, line: &str) -> Command {
         let mut command = Command::new("mpirun");
-        let options = "--timeout 240 --oversubscribe --bind-to none --host localhost \
+        let open_mpi = "--oversubscribe --bind-to none --host localhost \
             --mca plm isolated --mca pml ob1 --mca btl self,tcp --mca mpi_yield_when_idle 1 \
             --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo";
+        let options = if is_mpich() { "-launcher fork -iface lo" } else { open_mpi };
         command.args(options.split_whitespace()).args(["-n", &ranks.to_string()]);
-        // Containers often have no user but root.
-        command.envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
+        command.envs(AS_ROOT).envs([("MPIEXEC_TIMEOUT", "240"), ("UCX_NET_DEVICES", "lo")]);
         command.arg(env!("CARGO_BIN_EXE_graphfeed")).args(line.split_whitespace());
         command.current_dir(desk.path("")).env("GRAPHFEED_CACHE", desk.path("cache"));
         command
@@ -133,7 +191,8 @@ mod mpirun {
     fn fails(desk: &Desk, ranks: usize, line: &str, cause: &str) {
         let output = mpirun(desk, ranks, line).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(1) && message.contains(cause), "{line}: {message}");
+        assert!(message.contains(cause), "{line}: {message}");
+        assert_failed_with(output.status, 1);
     }
 
     #[test]
@@ -179,7 +238,7 @@ mod mpirun {
         // The second rank has a folder and a cache of its own, as on another host.
         fs::create_dir(desk.path("other")).unwrap();
         let mut command =
-            mpirun(&desk, 1, "train job.toml : -n 1 --wdir other env GRAPHFEED_CACHE=.");
+            mpirun(&desk, 1, "train job.toml : -n 1 -wdir other env GRAPHFEED_CACHE=.");
         let output =
             command.args([env!("CARGO_BIN_EXE_graphfeed"), "train", "../job.toml"]).output();
         assert!(output.as_ref().unwrap().status.success(), "{output:?}");
@@ -189,7 +248,9 @@ mod mpirun {
     }
 
     fn signal_last_rank(launcher: &Child, signal: &str) {
-        let script = format!("kill -{signal} $(pgrep -n -P {})", launcher.id());
+        // MPICH puts a proxy in between.
+        let parents = format!("{0},$(pgrep -n -P {0})", launcher.id());
+        let script = format!("kill -{signal} $(pgrep -n -x graphfeed -P {parents})");
         assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
     }
 
@@ -207,7 +268,7 @@ mod mpirun {
                 thread::sleep(Duration::from_millis(5));
             }
             signal_last_rank(&launcher, signal);
-            assert_eq!(launcher.wait().unwrap().code(), Some(code));
+            assert_failed_with(launcher.wait().unwrap(), code);
 
             desk.fails(&format!("{run} --resume"), "the number of ranks was 2, and is now 1");
             // With no epoch left to run, this reports how many had ended.
@@ -231,5 +292,60 @@ mod mpirun {
         let second = format!(": -n 1 {} train job.toml", env!("CARGO_BIN_EXE_graphfeed"));
         fails(&desk, 1, &format!("train job.toml {second} --set train.epochs=9"), "different");
         fails(&desk, 1, &format!("train job.toml {second} --set seed=1"), "another loader's");
+    }
+
+    /// Runs a script of `hosts/` on two hosts that share only a wire.
+    fn on_two_hosts(script: &str, options: &[&str]) -> Desk {
+        let (desk, scripts) = (Desk::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/hosts"));
+        // Every process ends with the namespaces, and nothing outside can be reached from them.
+        let unshare = "240 unshare --net --mount --pid --fork --kill-child --mount-proc";
+        let mut command = Command::new("timeout");
+        command.arg("--signal=KILL").args(unshare.split_whitespace()).args(options);
+        command.args(["bash", &format!("{scripts}/{script}")]).current_dir(desk.path(""));
+        command.envs(AS_ROOT).env("GRAPHFEED", env!("CARGO_BIN_EXE_graphfeed"));
+        command.env(
+            "JOB",
+            format!(
+                "{NEIGHBORS} --set sampler.batch_size=50 --set model.dropout=0.5 \
+                --set train.checkpoint_seconds=0"
+            ),
+        );
+        let output =
+            command.env("MPI", if is_mpich() { "mpich" } else { "openmpi" }).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        desk
+    }
+
+    /// What `kill_and_resume` of `hosts/two.sh` leaves.
+    #[track_caller]
+    fn assert_resumed(desk: &Desk, cause: &str) {
+        let log = desk.text("killed.log");
+        assert!(log.contains(cause) && !log.contains("panicked"), "{log}");
+        assert!(desk.text("resumed.log").contains("resuming"), "{}", desk.text("resumed.log"));
+        assert_eq!(desk.losses("first/killed"), desk.losses("first/whole"));
+        assert_eq!(weights(desk, "first/killed"), weights(desk, "first/whole"));
+        assert!(desk.text("first/killed/result.json").contains("\"ranks\": 2"));
+        assert!(desk.path("second/pid").exists() && !desk.path("second/killed").exists());
+    }
+
+    #[test]
+    #[ignore = "needs network namespaces"]
+    fn a_rank_killed_on_another_host_ends_the_job_and_it_resumes_exactly() {
+        let desk = on_two_hosts("mpirun.sh", &["--map-root-user"]);
+        let causes = ["Killed (signal 9)", "on node second exited on signal 9"];
+        assert_resumed(&desk, causes[usize::from(!is_mpich())]);
+    }
+
+    #[test]
+    #[ignore = "needs root, network namespaces and Slurm"]
+    fn slurm_starts_ranks_from_an_interactive_shell_and_resumes_them() {
+        let desk = on_two_hosts("slurm.sh", &[]);
+        assert_resumed(&desk, "second: task 1: Killed");
+        for (run, ranks) in [("lone", 1), ("batch", 1), ("srun", 2), ("mpirun", 2)] {
+            let result = desk.text(&format!("first/{run}/result.json"));
+            assert!(result.contains(&format!("\"ranks\": {ranks}")), "{run}: {result}");
+            assert_eq!(desk.text(&format!("{run}.log")).contains("trains alone"), ranks == 1);
+        }
+        assert_eq!(weights(&desk, "first/srun"), weights(&desk, "first/mpirun"));
     }
 }
