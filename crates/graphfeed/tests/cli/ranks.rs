@@ -332,7 +332,7 @@ mod mpirun {
     #[ignore = "needs network namespaces"]
     fn a_rank_killed_on_another_host_ends_the_job_and_it_resumes_exactly() {
         let desk = on_two_hosts("mpirun.sh", &["--map-root-user"]);
-        let causes = ["Killed (signal 9)", "on node second exited on signal 9"];
+        let causes = ["RUNNING AT second\n=   EXIT CODE: 9", "on node second exited on signal 9"];
         assert_resumed(&desk, causes[usize::from(!is_mpich())]);
     }
 

@@ -19,6 +19,10 @@ for host in first:1 second:2; do
     mkdir -p "$name/tmp"
     cp job.toml "$name"
 done
+# A link takes a moment to come up, and MPICH passes over one that has not.
+for name in first second; do
+    until ip -n $name link show eth0 | grep -q 'state UP'; do sleep 0.1; done
+done
 
 # Stands in for ssh.
 cat >bin/on <<'END'
