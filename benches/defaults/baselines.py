@@ -4,11 +4,11 @@ import gzip
 from collections.abc import Iterator
 from typing import Any
 
-import graphfeed
 import numpy as np
 from scipy import sparse
 from sklearn import linear_model, metrics, multiclass, preprocessing
 
+import graphfeed
 from sets import DataSet
 
 PENALTIES = (0.01, 0.1, 1, 10, 100)
@@ -21,12 +21,14 @@ class Problem:
     """All node types as one undirected graph, with the labelled type first."""
 
     def __init__(self, data_set: DataSet) -> None:
-        data = graphfeed.load(task=data_set.task, **data_set.dataset)
+        data: Any = graphfeed.load(task=data_set.task, **data_set.dataset)
         self.y: Any = data.labels()
         self.sides = data.splits()
         self.is_regression = data_set.task == "regression"
         starts = dict(zip(data.node_types, np.cumsum([0, *data.node_types.values()]), strict=False))
-        lists = [data.edge_index(name) + [[starts[a]], [starts[b]]] for a, name, b in data.relations]
+        lists = [
+            data.edge_index(name) + [[starts[a]], [starts[b]]] for a, name, b in data.relations
+        ]
         edges = np.concatenate(lists, axis=1)
         shape = (data.num_nodes, data.num_nodes)
         joined = sparse.csr_array((np.ones(edges.shape[1]), tuple(edges)), shape=shape)
@@ -68,7 +70,11 @@ class Problem:
                 continue
             model = linear_model.LogisticRegression(C=1 / penalty, max_iter=500)
             if self.y.ndim == 2:
-                yield multiclass.OneVsRestClassifier(model).fit(x[train], self.y[train]).predict_proba(x)
+                yield (
+                    multiclass.OneVsRestClassifier(model)
+                    .fit(x[train], self.y[train])
+                    .predict_proba(x)
+                )
                 continue
             answers = np.zeros((len(self.y), self.y.max() + 1))
             model.fit(x[train], self.y[train])

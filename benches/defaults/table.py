@@ -56,7 +56,10 @@ def main() -> None:
         runs = [train(args.graphfeed, known[name], settings) for settings in seeds]
         cells = [name, "", "", ""]
         if runs:
-            score, slowest = mean(run[args.split] for run in runs), max(run["seconds"] for run in runs)
+            score, slowest = (
+                mean(run[args.split] for run in runs),
+                max(run["seconds"] for run in runs),
+            )
             cells[1:] = runs[0]["metric"], f"{score:.3f}", f"{slowest:.0f}"
         if not args.no_baselines:
             from baselines import baseline_scores  # Only they need other packages.

@@ -11,7 +11,7 @@ use graphfeed::{
 use crate::support::real_data;
 
 fn chosen(settings: &[&str], dataset: &Dataset) -> Job {
-    Job::for_training(Config::default().with(settings).unwrap(), Some(dataset.clone())).unwrap()
+    Job::for_training(Config::default().with(settings).unwrap(), Some(dataset.clone()), 1).unwrap()
 }
 
 /// A ring of 400 nodes without features, whose classes are runs of this length. Every fourth validates.
@@ -69,8 +69,17 @@ fn degrees_count_only_the_edges_that_training_may_see() {
 
     let times = Vec::from_iter((0..400).map(f64::from));
     let timed = ring(40).graph().with_node_times(NodeType(0), times).unwrap();
-    let job = chosen(&["sampler.fanouts=[2]"], &ring(40).with_graph(timed).unwrap());
-    assert!(rows(&**job.dataset().features().unwrap()).iter().all(|&value| value == 0.0));
+    let timed = ring(40).with_graph(timed).unwrap();
+    assert!(chosen(&["sampler.fanouts=[2]"], &timed).preprocessing().degree_types.is_empty());
+    let forced = Config::default().with(&["sampler.fanouts=[2]", "model.degrees=true"]).unwrap();
+    assert!(
+        Job::from_dataset(forced, timed).is_err_and(|error| error.to_string().contains("future"))
+    );
+
+    // Nodes without times see every edge, whatever its time.
+    let dated = ring(40).graph().map_relations(|_, edges| edges.retimed(|u, _, _| u.0.into()));
+    let job = chosen(&[], &ring(40).with_graph(dated).unwrap());
+    assert!(rows(&**job.dataset().features().unwrap()).iter().sum::<f32>() > 400.0);
 }
 
 #[test]
@@ -156,4 +165,39 @@ fn real_data_is_learned_without_tuning() {
         let score = run(config, &folder.path().join("run"), false).test.unwrap();
         assert!(score >= least, "{text}: {score}");
     }
+}
+
+#[test]
+fn a_resumed_run_keeps_what_it_began_with() {
+    let folder = tempfile::tempdir().unwrap();
+    let config = |settings: &[&str]| {
+        Config::default().with(&[&["dataset.generate.nodes=300"], settings].concat()).unwrap()
+    };
+    for (name, first, patience) in
+        [("named", ["model.kind=sage"], None), ("chosen", ["seed=0"], Some(80))]
+    {
+        let out = folder.path().join(name);
+        run(config(&[first[0], "model.hidden=8"]), &out, false);
+        let before = Config::at(&out).unwrap();
+        run(config(&[&format!("train.epochs={}", before.train.epochs + 1)]), &out, true);
+        let after = Config::at(&out).unwrap();
+        assert_eq!(
+            (after.model, after.partition, after.train.patience),
+            (before.model, before.partition, patience)
+        );
+    }
+}
+
+#[test]
+fn rare_flags_start_at_their_share_and_are_answered_below_one_half() {
+    let flags =
+        ndarray::Array2::from_shape_fn([400, 20], |(node, class)| u8::from(node / 20 == class));
+    let dataset = ring(40).with_labels(Labels::multi(flags.view()).unwrap()).unwrap();
+    let (folder, mut config) = (tempfile::tempdir().unwrap(), Config::default());
+    config.train.out = Some(folder.path().into());
+    let trainer = Trainer::new(&config).unwrap();
+    let job = trainer.job_from_dataset(config, dataset).unwrap();
+    assert_eq!([job.config().model.offset, job.config().train.threshold], [-2.9, 0.15]);
+    let report = train(&job, trainer).unwrap();
+    assert!(report.test.unwrap() > 0.7, "{:?}", report.test);
 }

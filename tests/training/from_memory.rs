@@ -30,7 +30,10 @@ fn data_in_memory_trains_resumes_and_predicts_as_the_same_data_from_a_config_doe
         let config = small(&[task, "seed=3", "dataset.normalize=standardize", "train.epochs=4"]);
         let (folder, dataset) = (tempdir().unwrap(), generated(&config, 3));
         let [read, held] = ["read", "held"].map(|name| folder.path().join(name));
-        train_into(config.clone(), &read).unwrap();
+        let mut named = config.clone();
+        named.train.out = Some(read.clone());
+        let trainer = Trainer::new(&named).unwrap();
+        train(&trainer.job(named).unwrap(), trainer).unwrap();
         train_on(dataset.clone(), &config.with(&["train.epochs=2"]).unwrap(), &held).unwrap();
 
         let other = train_on(generated(&config, 4), &config, &held);
@@ -38,7 +41,7 @@ fn data_in_memory_trains_resumes_and_predicts_as_the_same_data_from_a_config_doe
         assert_eq!(train_on(dataset.clone(), &config, &held).unwrap().epochs, 4);
 
         let runs = [&read, &held].map(|path| SavedRun::open(path).unwrap());
-        let jobs = [runs[0].job(config.clone()), runs[1].job_from_dataset(dataset)];
+        let jobs = [runs[0].job(runs[0].config().clone()), runs[1].job_from_dataset(dataset)];
         let mut written = runs.iter().zip(jobs).map(|(run, job)| {
             let path = folder.path().join("shares.npy");
             predict(run, &job.unwrap(), Output::Probabilities, &path, Existing::Replace).unwrap();

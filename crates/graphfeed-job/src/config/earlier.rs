@@ -25,6 +25,10 @@ impl Config {
         let chosen = if is_open { defaults::CHOSEN_KEYS } else { &[] };
         for key in chosen.iter().chain(&["model.degrees", "train.row_updates"]) {
             run.value_of(key).map(|value| self.offer(&format!("{key}={value}")));
+            self.written.add(key, &true.into());
+        }
+        if let Some(patience) = run.train.patience.filter(|_| self.written.kind_is_chosen) {
+            self.train.patience.get_or_insert(patience);
         }
         let (dataset, then) = (&mut self.dataset, &run.dataset);
         dataset.split = dataset.split.or(then.split);

@@ -159,6 +159,8 @@ pub struct ModelConfig {
     /// Whether nodes without features get their degrees as input; unset, wherever they would otherwise
     /// get random values, which is on a plain graph's nodes or with an `embedding` of 0.
     pub degrees: Option<bool>,
+    /// Is added to every output. Rare flags are learned far sooner if it is the logit of their share.
+    pub offset: f64,
     /// For `lightgcn`: a link's score is the correlation of its ends' rows over this.
     pub temperature: f64,
     /// For whole graphs: how the nodes' outputs make their graph's.
@@ -181,6 +183,7 @@ impl Default for ModelConfig {
             embedding: 64,
             learned_types: None,
             degrees: None,
+            offset: 0.0,
             temperature: 0.2,
             pooling: Pooling::default(),
         }
@@ -199,6 +202,7 @@ impl ModelConfig {
         within("model.hidden", hidden, 1..=16384)?;
         within("model.embedding", self.embedding, 0..=16384)?;
         within("model.heads", heads, 1..=1024)?;
+        within("model.offset", self.offset, -1e3..=1e3)?;
         within("model.temperature", self.temperature, 1e-3..=1e3)?;
         ensure!(
             kind != ModelKind::Lightgcn

@@ -20,14 +20,10 @@ impl Degrees {
     pub fn new(graph: &Graph, of: NodeType) -> Self {
         let arriving = graph.relations().iter().filter(|edges| edges.destination() == of);
         let arriving = Vec::from_iter(arriving.cloned());
-        let mut counted = match arriving.len() {
+        let counted = match arriving.len() {
             1..=MOST_APART => arriving.into_iter().map(|edges| vec![edges]).collect(),
             _ => vec![arriving],
         };
-        // A count over all times would tell of the future.
-        let is_timed = graph.node_sets().iter().any(|set| set.times().is_some())
-            || graph.relations().iter().any(|edges| edges.times().is_some());
-        counted.iter_mut().filter(|_| is_timed).for_each(Vec::clear);
         Self { nodes: graph.node_set(of).count(), counted }
     }
 }

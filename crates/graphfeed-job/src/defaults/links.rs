@@ -5,7 +5,6 @@ use graphfeed_sample::Links;
 use super::Chooser;
 use crate::{config::ModelKind, data::link_split::relations_of};
 
-const RECOMMENDER: &[&str] = &["model.kind=lightgcn", "train.learning_rate=0.02"];
 /// Each node's output is a product of its own learned row.
 const KNOWLEDGE_MODEL: &[&str] = &[
     "model.kind=mlp",
@@ -13,6 +12,7 @@ const KNOWLEDGE_MODEL: &[&str] = &[
     "model.hidden=128",
     "model.embedding=128",
     "model.input_dropout=0.2",
+    "links.loss=ranking",
     "train.learning_rate=0.01",
 ];
 /// The links that a loader puts into a batch, unless those are over a quarter of all.
@@ -22,7 +22,7 @@ const RECOMMENDED_LINKS: usize = 2048;
 const LEAST_RECOMMENDER_STEPS: usize = 16;
 
 impl Chooser<'_> {
-    /// Returns about how many steps an epoch has. A config that names no relation gets its error later.
+    /// Returns about how many batches an epoch has. A config that names no relation gets its error later.
     pub(super) fn for_links(&mut self) -> Option<usize> {
         let graph = self.dataset.graph();
         let relations = relations_of(self.config, graph).ok()?;
@@ -33,7 +33,16 @@ impl Chooser<'_> {
         let (is_one, is_named) =
             (relations.len() == 1, self.config.model.kind == Some(ModelKind::Lightgcn));
         if is_named || is_one && from != to && !is_timed {
-            self.rule("the links are to be recommended", RECOMMENDER);
+            self.rule("the links are to be recommended", &["model.kind=lightgcn"]);
+            match self.config.model_kind() {
+                ModelKind::Lightgcn => {
+                    self.rule("each row learns from few batches", &["train.learning_rate=0.02"])
+                }
+                kind => tracing::info!(
+                    "`lightgcn` does not suit the keys that are set, so the model is `{}`",
+                    kind.name()
+                ),
+            }
             if count >= LEAST_RECOMMENDER_STEPS * RECOMMENDED_LINKS {
                 self.rule("they are many", &[&format!("sampler.batch_size={RECOMMENDED_LINKS}")]);
             }

@@ -22,6 +22,7 @@ pub(crate) const CHOSEN_KEYS: &[&str] = &[
     "model.normalization",
     "model.embedding",
     "model.learned_types",
+    "model.offset",
     "sampler.reverse",
     "sampler.batch_size",
     "partition.parts",
@@ -33,6 +34,8 @@ pub(crate) const CHOSEN_KEYS: &[&str] = &[
     "train.weight_decay",
 ];
 
+/// A reverse has weights of its own, which more relations could not afford.
+const MOST_REVERSED: usize = 128;
 /// The graphs that a loader puts into a batch.
 const GRAPHS: usize = 32;
 /// Training may take this many steps, or `LEAST_EPOCHS` if those are more.
@@ -45,30 +48,36 @@ const LEAST_PATIENCE: usize = 10;
 struct Chooser<'a> {
     config: &'a mut Config,
     dataset: &'a Dataset,
+    /// The batches of one step, over all ranks.
+    batches: usize,
 }
 
 /// Sets the keys that `config` leaves open, if it names no model.
-pub(crate) fn choose(config: &mut Config, loaded: &Loaded) {
+pub(crate) fn choose(config: &mut Config, loaded: &Loaded, ranks: usize) {
     let (dataset, is_link) = (&loaded.dataset, config.train.task == TaskKind::Link);
     if !config.is_open() || !is_link && dataset.labels().is_none() {
         return;
     }
-    let mut chooser = Chooser { config, dataset };
-    let imported = loaded.imported_with.as_ref().map(|keys| keys.normalize).unwrap_or_default();
+    let mut chooser = Chooser { batches: ranks.max(1) * config.train.accumulate, config, dataset };
+    let imported = loaded.imported_with.clone().unwrap_or_default();
     let has_features = dataset.graph().node_features(INPUT_FEATURE).any(|x| x.is_some());
-    if has_features && imported == Normalize::Auto && dataset.collection().is_none() {
+    if has_features && imported.normalize == Normalize::Auto && dataset.collection().is_none() {
         chooser.rule("features may have any scale", &["dataset.normalize=scale"]);
     }
-    if !is_link && dataset.labels().is_some_and(Labels::is_multi) {
-        chooser.threshold();
+    if !is_link && dataset.collection().is_none() && dataset.labels().is_some_and(Labels::is_multi)
+    {
+        chooser.for_flags();
     }
     let steps = match dataset.collection() {
         _ if is_link => chooser.for_links(),
         Some(_) => Some(chooser.steps(dataset.splits().train.len(), GRAPHS)),
-        None => Some(chooser.for_nodes()),
+        None => Some(chooser.for_nodes(imported.undirected)),
     };
     if let Some(steps) = steps {
-        chooser.stopping(steps.max(1), is_link || !dataset.splits().val.is_empty());
+        chooser.stopping(
+            steps.div_ceil(chooser.batches).max(1),
+            is_link || !dataset.splits().val.is_empty(),
+        );
     }
 }
 
@@ -81,13 +90,15 @@ impl Chooser<'_> {
         }
     }
 
-    /// The steps of an epoch over this many things, of which a batch usually has `usual`.
+    /// The batches of an epoch over this many things, of which a batch usually has `usual`.
     fn steps(&self, count: usize, usual: usize) -> usize {
         count.div_ceil(self.config.sampler.recipe().batch_size().unwrap_or(usual))
     }
 
     fn hear_both_ways(&mut self) {
-        if self.dataset.graph().relations().iter().any(|edges| !edges.is_undirected()) {
+        let relations = self.dataset.graph().relations();
+        if relations.len() <= MOST_REVERSED && relations.iter().any(|edges| !edges.is_undirected())
+        {
             self.rule("some edges lead one way", &["sampler.reverse=true"]);
         }
     }
@@ -100,11 +111,12 @@ impl Chooser<'_> {
 
     /// F1 is highest at a threshold of half that F1. That is about the classes' density for a model
     /// that knows nothing, and 0.5 for one that knows all, so this takes their geometric mean.
-    fn threshold(&mut self) {
+    fn for_flags(&mut self) {
         if let Some(density) = ClassPrior::of(self.dataset).map(|prior| prior.density()) {
             let threshold = (density / (1.0 + density) / 2.0).sqrt();
             let reason = format!("{:.1}% of the training flags are set", 100.0 * density);
-            self.rule(&reason, &[&format!("train.threshold={threshold:.2}")]);
+            let offset = format!("model.offset={:.1}", (density / (1.0 - density)).ln());
+            self.rule(&reason, &[&offset, &format!("train.threshold={threshold:.2}")]);
         }
     }
 

@@ -17,8 +17,8 @@ use crate::{
 enum Precedent<'a> {
     /// The config, with fixed defaults.
     Config,
-    /// The data has a say in what the config leaves open.
-    Open,
+    /// The data has a say in what the config leaves open, for training on this many ranks.
+    Open(usize),
     /// Features are made as this run's were.
     Run(&'a Preprocessing),
 }
@@ -30,29 +30,33 @@ fn lacks_features(set: &NodeSet) -> bool {
 /// Whether nodes without features get random values, and which types get their degrees.
 ///
 /// `view` is the data as its batches have it. A collection's "random values" are its degrees too.
-fn stand_ins(config: &mut Config, [dataset, view]: [&Dataset; 2]) -> (bool, Vec<String>) {
+fn stand_ins(config: &mut Config, [dataset, view]: [&Dataset; 2]) -> Result<(bool, Vec<String>)> {
     let (task, sets) = (tasks::of(config), view.graph().node_sets());
     if !sets.iter().any(lacks_features)
         || task.outputs(config, view) == 0
         || !config.loader.features
     {
-        return (false, Vec::new());
+        return Ok((false, Vec::new()));
     }
     let has_rows = (!task.holds_out_nodes() || sets.len() > 1) && config.model.embedding > 0;
-    if dataset.collection().is_some() || !*config.model.degrees.get_or_insert(!has_rows) {
-        return (!has_rows, Vec::new());
+    let is_timed = task.may_have_times(dataset);
+    if dataset.collection().is_some()
+        || !*config.model.degrees.get_or_insert(!has_rows && !is_timed)
+    {
+        return Ok((!has_rows, Vec::new()));
     }
+    ensure!(!is_timed, "the data has times, so `model.degrees` would count edges of the future");
     let bare = dataset.graph().node_sets().iter().filter(|set| lacks_features(set));
-    (false, bare.map(|set| set.name().into()).collect())
+    Ok((false, bare.map(|set| set.name().into()).collect()))
 }
 
 impl Job {
-    /// A job on `dataset` or else on the config's data, to train a model on. If the config names no
+    /// A job on `dataset` or else on the config's data, to train a model on this many `ranks`. If the config names no
     /// `model.kind`, the data decides the keys that it leaves unset, and the log says how.
     ///
     /// It leaves [`require_fair_data`](Self::require_fair_data) to its caller.
-    pub fn for_training(config: Config, dataset: Option<Dataset>) -> Result<Self> {
-        Self::following(Precedent::Open, config, dataset)
+    pub fn for_training(config: Config, dataset: Option<Dataset>, ranks: usize) -> Result<Self> {
+        Self::following(Precedent::Open(ranks), config, dataset)
     }
 
     /// A job on `dataset` or else on the config's data. With `earlier`, features are made and
@@ -92,14 +96,14 @@ impl Job {
             loaded.dataset = Dataset::about(loaded.dataset.graph().clone(), name)?;
         }
         tasks::check_data(&config, &loaded.dataset)?;
-        if let Precedent::Open = precedent {
-            defaults::choose(&mut config, &loaded);
+        if let Precedent::Open(ranks) = precedent {
+            defaults::choose(&mut config, &loaded, ranks);
         }
         let view = recipe.batch_view(&loaded.dataset)?;
         let can_train = task.outputs(&config, &view) > 0 && config.loader.features;
         let (random_features, degree_types) = match earlier {
             Some(run) => (run.random_features, run.degree_types.clone()),
-            None => stand_ins(&mut config, [&loaded.dataset, &view]),
+            None => stand_ins(&mut config, [&loaded.dataset, &view])?,
         };
         for name in config.model.learned_types.iter().flatten().filter(|_| earlier.is_none()) {
             let found = loaded.dataset.graph().node_type(name);

@@ -76,6 +76,12 @@ impl TaskData for LinkPrediction {
         Ok(data.split_links()?.split.train.graph().clone())
     }
 
+    fn may_have_times(&self, dataset: &Dataset) -> bool {
+        let graph = dataset.graph();
+        graph.node_sets().iter().any(|set| set.times().is_some())
+            || graph.relations().iter().any(|edges| edges.times().is_some())
+    }
+
     fn is_timed(&self, data: &Prepared) -> Result<bool> {
         Ok(data.links()?.split.train.times().is_some())
     }

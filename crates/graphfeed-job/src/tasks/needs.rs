@@ -83,6 +83,11 @@ pub(crate) trait TaskData {
         Ok(self.training_set(data)?.graph().clone())
     }
 
+    /// Whether the seeds may have query times, as far as can be told before the data is split.
+    fn may_have_times(&self, dataset: &Dataset) -> bool {
+        has_times(dataset)
+    }
+
     /// Whether the seeds have query times.
     fn is_timed(&self, data: &Prepared) -> Result<bool> {
         Ok(has_times(&data.dataset))

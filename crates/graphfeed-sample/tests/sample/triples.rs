@@ -51,7 +51,7 @@ fn a_drawn_pair_leaves_every_relation_in_both_directions() {
             let rows = graph.relations()[index].incoming().iter();
             rows.map(|(_, row)| BTreeSet::from_iter(row).len()).sum::<usize>()
         };
-        assert_eq!(all.len(), relations.map(distinct).iter().sum());
+        assert_eq!(all.len(), relations.map(distinct).iter().sum::<usize>());
         assert!(
             BTreeSet::from_iter(&all).len() == all.len() && split.sides[2].len() > all.len() / 10
         );

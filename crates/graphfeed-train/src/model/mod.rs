@@ -46,6 +46,7 @@ pub struct Gnn {
     /// If the outputs are scaled as LightGCN's are.
     #[module(skip)]
     temperature: Option<f32>,
+    offset: f64,
     dropout: f64,
     input_dropout: f64,
     precompute: bool,
@@ -133,6 +134,7 @@ impl Gnn {
             temperature: is_light.then_some(options.temperature as f32),
             layers,
             encoders,
+            offset: options.offset,
             dropout: options.dropout,
             input_dropout: options.input_dropout,
             precompute: options.precompute,
@@ -196,6 +198,11 @@ impl Gnn {
         xs.into_iter().enumerate().map(encode).collect()
     }
 
+    fn final_output(&self, x: Tensor<2>) -> Tensor<2> {
+        let x = self.temperature.into_iter().fold(x, LightGcn::scaled);
+        if self.offset == 0.0 || x.dims()[0] == 0 { x } else { x + self.offset }
+    }
+
     fn activation(&self, index: usize, noise: Noise) -> Activation {
         match index + 1 == self.depth() {
             true => Activation::NONE,
@@ -232,17 +239,19 @@ impl GraphModel for Gnn {
         }
         let xs = if index == 0 { self.encoded(xs, noise) } else { xs };
         let activation = self.activation(index, noise);
+        let mut outputs;
         if finishes.is_empty() {
-            let outputs = layer.forward(xs, adjacency, activation);
-            return Ok(match self.temperature.filter(|_| index + 1 == self.depth()) {
-                Some(by) => outputs.into_iter().map(|x| LightGcn::scaled(x, by)).collect(),
-                None => outputs,
+            outputs = layer.forward(xs, adjacency, activation);
+        } else {
+            let bare = layer.forward(xs.clone(), adjacency, Activation::NONE);
+            outputs = adjacency.map_types(&xs, bare[0].dims()[1], |of, own| {
+                finishes[of.0].forward(bare[of.0].clone(), own, activation.for_tensor(of.0))
             });
         }
-        let outputs = layer.forward(xs.clone(), adjacency, Activation::NONE);
-        Ok(adjacency.map_types(&xs, outputs[0].dims()[1], |of, own| {
-            finishes[of.0].forward(outputs[of.0].clone(), own, activation.for_tensor(of.0))
-        }))
+        if index + 1 == self.depth() {
+            outputs = outputs.into_iter().map(|x| self.final_output(x)).collect();
+        }
+        Ok(outputs)
     }
 
     fn embed(

@@ -122,7 +122,7 @@ fn scored_triples<'a>(
     let (links, first) = (job.read_links(file, indices)?, &relations[0]);
     ensure!(
         links.unknown == 0,
-        "{}: {} of its links name a node or a relation that the data lacks",
+        "{}: {} of its links name a node or a relation that the data lacks: its columns must be in the order of the edges'",
         file.display(),
         links.unknown
     );

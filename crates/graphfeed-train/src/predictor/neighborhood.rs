@@ -7,6 +7,7 @@ use graphfeed_graph::{
     Dataset, Edges, Features, Graph, GraphBuilder, INPUT_FEATURE, NodeId, NodeType, REVERSE_PREFIX,
     Relation, Table, check_gather,
 };
+use graphfeed_sample::Norm;
 use indexmap::IndexSet;
 
 use super::new_node::{NewEdge, NewNode};
@@ -62,7 +63,7 @@ impl Neighborhood {
             added[index].push(Edge(pair, weight));
             reverse.inspect(|&reverse| added[reverse].push(Edge([pair[1], pair[0]], weight)));
         }
-        let (members, edges) = expand(graph, &added, of, model.depth());
+        let (members, edges) = expand(graph, &added, of, hops(job, &model));
         let small = graph_of(graph, &members, edges)?;
         let mut dataset = Dataset::about(small.clone(), graph.node_set(of).name())?;
         let scaled = scaled_features(job, of, &node.features)?;
@@ -114,9 +115,16 @@ fn relation_of(graph: &Graph, of: NodeType, edge: &NewEdge) -> Result<usize> {
     )))
 }
 
+/// How far the edges that count reach. Where degrees do, the last nodes need their in-edges too.
+fn hops(job: &Job, model: &Gnn) -> usize {
+    let layers = if job.config().model_kind().reads_edges() { model.depth() } else { 0 };
+    layers
+        + usize::from(
+            model.norm() == Norm::Symmetric || !job.preprocessing().degree_types.is_empty(),
+        )
+}
+
 /// The members of each type, and the edges of each relation between their places.
-///
-/// Nodes `hops` away have their in-edges too, since their degrees may count.
 fn expand(
     graph: &Graph,
     added: &[Vec<Edge<Member>>],
@@ -126,7 +134,7 @@ fn expand(
     let mut members = vec![IndexSet::new(); graph.node_sets().len()];
     members[of.0].insert(None);
     let (mut edges, mut done) = (vec![Vec::new(); added.len()], vec![0; members.len()]);
-    for _ in 0..=hops {
+    for _ in 0..hops {
         let known = Vec::from_iter(members.iter().map(IndexSet::len));
         for ((relation, added), edges) in graph.relations().iter().zip(added).zip(&mut edges) {
             let ([from, to], csr) = (ends(relation), relation.incoming());

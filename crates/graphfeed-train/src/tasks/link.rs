@@ -37,6 +37,8 @@ pub struct LinkTask {
     /// Each side with all its links, and how many more name a node that the graph lacks.
     whole: [Links; 2],
     unknown: [usize; 2],
+    /// The validation links that are edges of the data. `predict` lists none of them, so neither does the test.
+    known: Links,
     sampler: Arc<dyn Sampler>,
     seed: u64,
     input: InputSource,
@@ -59,7 +61,11 @@ impl LinkTask {
         );
         let (hits, seed) = (&config.links.hits, config.dataset.split_seed());
         let task = Self::new(&links.split, job.sampler()?, hits, seed);
-        let mut task = Self { whole: links.whole.clone(), unknown: links.unknown, ..task };
+        let (val, all) =
+            (&links.whole[0], job.dataset().graph().relations()[links.relations[0]].incoming());
+        let edges = val.pairs().iter().copied().filter(|&[u, v]| !all.find(v, u).is_empty());
+        let known = val.with_pairs(edges.collect())?;
+        let mut task = Self { whole: links.whole.clone(), unknown: links.unknown, known, ..task };
         task.follow(job).map(|()| task)
     }
 
@@ -77,6 +83,7 @@ impl LinkTask {
             scorers,
             whole: [split.val.clone(), split.test.clone()],
             unknown: [0; 2],
+            known: split.val.clone(),
             sampler,
             seed,
             input: InputSource::default(),
@@ -169,8 +176,7 @@ impl LinkTask {
         let destinations =
             Destinations { links: links.clone(), time, input, sampler, seed, ranks, decoder: None };
         // With times, the validation links are edges by then.
-        let known =
-            (split == Split::Test && time.is_none()).then(|| &self.whole[Split::Val as usize]);
+        let known = (split == Split::Test && time.is_none()).then_some(&self.known);
         let lists = Lists::new(destinations, headline_nodes(&links), known);
         self.details.extend(lists.of_model(model, &self.hits)?.scores());
         if split == Split::Test {

@@ -91,17 +91,18 @@ impl Trainer {
     ///
     /// A resumed run keeps its split, scaling, metric and chosen keys, where `config` leaves them unset.
     pub fn job(&self, config: Config) -> Result<Job> {
-        Ok(Job::for_training(self.continued(config), None)?.shared_with(self.ranks.clone()))
+        self.job_on(config, None)
     }
 
     /// As [`job`](Self::job), on data that the program holds; see [`Job::from_dataset`].
     pub fn job_from_dataset(&self, config: Config, dataset: Dataset) -> Result<Job> {
-        Ok(Job::for_training(self.continued(config), Some(dataset))?
-            .shared_with(self.ranks.clone()))
+        self.job_on(config, Some(dataset))
     }
 
-    fn continued(&self, config: Config) -> Config {
-        self.earlier.iter().fold(config, Config::continuing)
+    fn job_on(&self, config: Config, dataset: Option<Dataset>) -> Result<Job> {
+        let (config, ranks) =
+            (self.earlier.iter().fold(config, Config::continuing), self.ranks.clone());
+        Ok(Job::for_training(config, dataset, ranks.shard().world_size())?.shared_with(ranks))
     }
 
     /// A handle that makes [`fit`](Self::fit) save a checkpoint and return early.

@@ -36,7 +36,8 @@ impl Profile {
         );
         let existing = self.trace.as_ref().map(|path| self.overwrite.check(path)).transpose()?;
         let (config, time) = (self.source.config()?, Duration::from_secs_f64(seconds));
-        let mut job = if self.train { Job::for_training(config, None) } else { Job::new(config) }?;
+        let mut job =
+            if self.train { Job::for_training(config, None, 1) } else { Job::new(config) }?;
         if self.train {
             job.require_fair_data()?;
         }

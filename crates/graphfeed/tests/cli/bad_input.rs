@@ -148,7 +148,7 @@ fn predict_refuses_settings_that_the_weights_depend_on() {
     let desk = Desk::new();
     desk.ring("bare", [0.0; 6]);
     std::fs::remove_file(desk.path("bare/x.npy")).unwrap();
-    desk.json("train bare --set train.out=run --set train.epochs=1 --set model.hidden=8");
+    desk.json("train bare --set train.out=run --set train.epochs=1 --set model.degrees=false");
     for (setting, cause) in [
         ("seed=1", "`seed` is 1, but the run's random features were drawn with 0"),
         ("model.hidden=4", "`--set` cannot change them"),

@@ -81,8 +81,10 @@ fn multi_label_predictions_are_zeros_and_ones() {
         Vec::from_iter(cells.map(String::from))
     });
     assert_eq!(flags.len(), 600 * 4);
+    let least = graphfeed::train::Config::at(desk.path("run")).unwrap().train.threshold;
+    assert!(least < 0.5);
     for (flag, chance) in flags.iter().zip(&chances) {
-        assert_eq!(flag.as_str(), if chance.parse::<f32>().unwrap() > 0.5 { "1" } else { "0" });
+        assert_eq!(flag.as_str(), if chance.parse::<f64>().unwrap() > least { "1" } else { "0" });
     }
 }
 
@@ -92,8 +94,8 @@ fn another_graph_is_normalised_as_the_run_was() {
     desk.ring("ring", [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
     // With two layers, node 4 does not hear of node 5, but statistics taken afresh would.
     desk.ring("other", [1.0, 2.0, 3.0, 4.0, 5.0, 600.0]);
-    let settings =
-        "--set dataset.normalize=standardize --set dataset.split=[1,0,0] --set model.layers=2";
+    let settings = "--set dataset.normalize=standardize --set dataset.split=[1,0,0] \
+        --set model.layers=2 --set dataset.undirected=false";
     desk.json(&format!("train ring {settings} --set train.out=run --set train.epochs=2"));
     let [ring, other] = ["ring", "other"].map(|name| {
         desk.json(&format!("predict {name} --run run --out {name}.csv --probabilities"));

@@ -29,9 +29,9 @@ fn an_edited_config_is_refused_with_its_key() {
     let desk = Desk::new();
     desk.json(TRAIN);
     let config = desk.text("run/config.toml");
-    desk.write("run/config.toml", config.replace("learning_rate = 0.003", "learning_rate = 0.5"));
+    desk.write("run/config.toml", config.replace("learning_rate = 0.01", "learning_rate = 0.5"));
     for line in ["train run --resume", &format!("{TRAIN} --resume")] {
-        desk.fails(line, "`train.learning_rate` was 0.003, and is now 0.5");
+        desk.fails(line, "`train.learning_rate` was 0.01, and is now 0.5");
     }
     desk.write("run/config.toml", config.replace("[dataset]\n", "[dataset]\nundirected = true\n"));
     desk.fails("predict --run run --out y.csv", "`dataset.undirected` was unset, and is now true");

@@ -140,7 +140,7 @@ fn training_nodes_that_no_edge_reaches_are_refused() {
     let both_ways = "--set dataset.undirected=true";
     let timed = format!("{both_ways} --set dataset.edges.time=time --set dataset.times=times.csv");
     for (dataset, settings, advice) in [
-        (typed, "", "set `sampler.reverse = true`"),
+        (typed, "--set sampler.reverse=false", "set `sampler.reverse = true`"),
         (plain, "", "set `dataset.undirected = true`"),
         (plain, &format!("{both_ways} --set sampler.inductive=true"), "`sampler.inductive`"),
         (plain, &timed, "later than the node's own time"),
