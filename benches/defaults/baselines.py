@@ -27,7 +27,7 @@ class Problem:
         self.is_regression = data_set.task == "regression"
         starts = dict(zip(data.node_types, np.cumsum([0, *data.node_types.values()]), strict=False))
         lists = [
-            data.edge_index(name) + [[starts[a]], [starts[b]]] for a, name, b in data.relations
+            data.edge_index(name) + np.c_[[starts[a], starts[b]]] for a, name, b in data.relations
         ]
         edges = np.concatenate(lists, axis=1)
         shape = (data.num_nodes, data.num_nodes)

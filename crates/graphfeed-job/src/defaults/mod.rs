@@ -36,6 +36,8 @@ pub(crate) const CHOSEN_KEYS: &[&str] = &[
 
 /// A reverse has weights of its own, which more relations could not afford.
 const MOST_REVERSED: usize = 128;
+/// With this many training nodes or graphs, a model gains more from width than from restraint.
+const MANY_LABELS: usize = 20_000;
 /// The graphs that a loader puts into a batch.
 const GRAPHS: usize = 32;
 /// Training may take this many steps, or `LEAST_EPOCHS` if those are more.
@@ -70,7 +72,7 @@ pub(crate) fn choose(config: &mut Config, loaded: &Loaded, ranks: usize) {
     }
     let steps = match dataset.collection() {
         _ if is_link => chooser.for_links(),
-        Some(_) => Some(chooser.steps(dataset.splits().train.len(), GRAPHS)),
+        Some(_) => Some(chooser.for_graphs()),
         None => Some(chooser.for_nodes(imported.undirected)),
     };
     if let Some(steps) = steps {
@@ -93,6 +95,15 @@ impl Chooser<'_> {
     /// The batches of an epoch over this many things, of which a batch usually has `usual`.
     fn steps(&self, count: usize, usual: usize) -> usize {
         count.div_ceil(self.config.sampler.recipe().batch_size().unwrap_or(usual))
+    }
+
+    /// Returns how many batches an epoch has.
+    fn for_graphs(&mut self) -> usize {
+        let labels = self.dataset.splits().train.len();
+        if labels < MANY_LABELS {
+            self.rule(&format!("there are {labels} training graphs"), &["model.hidden=64"]);
+        }
+        self.steps(labels, GRAPHS)
     }
 
     fn hear_both_ways(&mut self) {

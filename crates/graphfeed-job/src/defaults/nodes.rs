@@ -2,7 +2,7 @@
 
 use graphfeed_graph::{INPUT_FEATURE, NodeSet};
 
-use super::{Chooser, agreement::assortativity};
+use super::{Chooser, MANY_LABELS, agreement::assortativity};
 use crate::{config::SamplerKind, has_times};
 
 /// Keeps a node's own row apart from its neighbours', through every layer.
@@ -28,8 +28,6 @@ const LEAST_AGREEMENT: f64 = 0.4;
 /// With fewer training nodes, or more columns of features, a model soon learns its labels by heart.
 const FEW_LABELS: usize = 500;
 const MANY_COLUMNS: usize = 100;
-/// With this many training nodes, it gains more from width than from restraint.
-const MANY_LABELS: usize = 20_000;
 const WIDE_MODEL: &[&str] =
     &["model.layers=3", "model.hidden=256", "train.learning_rate=0.003", "train.weight_decay=0"];
 /// Up to this many nodes and edges, a step on the whole graph is quick, and no edge need be cut.

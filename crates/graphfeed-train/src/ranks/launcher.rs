@@ -27,7 +27,7 @@ const PMI: Launcher =
 const SLURM: Launcher =
     Launcher { rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS", rank_on_host: "SLURM_LOCALID" };
 /// The rank, from launchers that do not give the size: `mpiexec -pmi-port`, and those of PMIx.
-const BARE_RANKS: [&str; 2] = ["PMI_ID", "PMIX_RANK"];
+const BARE_RANKS: [&str; 3] = ["PMI_ID", "PMIX_RANK", "PMI_RANK"];
 
 /// Why a process that is taken to be alone may not have been meant to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +68,10 @@ impl Launch {
                 Error::Invalid(format!("the launcher's {rank} and {size} do not fit: {cause}"))
             })
         };
-        let alone = |doubt| Ok(Self { shard: Shard::WHOLE, rank_on_host: 0, doubt });
+        let is_later = |name: &&str| number(name).is_ok_and(|rank| rank > 0);
+        let bare = BARE_RANKS.into_iter().find(is_later).map(Doubt::BareRank);
+        let alone =
+            |doubt| Ok(Self { shard: Shard::WHOLE, rank_on_host: 0, doubt: bare.or(doubt) });
 
         // A shell is task 0, so only that rank can be left over from an outer `srun --mpi=pmi2`.
         let may_be_stale = has(SLURM.size)
@@ -76,7 +79,8 @@ impl Launch {
             && !has(PMI.rank_on_host)
             && number(PMI.rank).is_ok_and(|rank| rank == 0);
         // Slurm is last, since `mpirun` inside an allocation passes Slurm's variables on.
-        let shard = if has(OPEN_MPI.size) {
+        let is_within_one = number(OPEN_MPI.size).is_ok_and(|size| size == 1) && has(PMI.size);
+        let shard = if has(OPEN_MPI.size) && !is_within_one {
             shard_of(OPEN_MPI)?
         } else if has(PMI.size) && !may_be_stale {
             shard_of(PMI)?
@@ -94,11 +98,8 @@ impl Launch {
         } else {
             Shard::WHOLE
         };
-        if shard == Shard::WHOLE {
-            let is_later = |name: &&str| number(name).is_ok_and(|rank| rank > 0);
-            if let Some(name) = BARE_RANKS.into_iter().find(is_later) {
-                return alone(Some(Doubt::BareRank(name)));
-            }
+        if shard == Shard::WHOLE && bare.is_some() {
+            return alone(None);
         }
         let on_host = [OPEN_MPI, PMI, SLURM].iter().find_map(|of| number(of.rank_on_host).ok());
         Ok(Self { shard, rank_on_host: on_host.unwrap_or(shard.rank()), doubt: None })
@@ -191,8 +192,11 @@ mod tests {
                 let found = launch(&format!("{lone} {shell}")).unwrap();
                 assert_eq!(found, ([0, 1, 0], Some(Doubt::InShell(4))), "{lone} {shell}");
             }
+            let bare = launch(&format!("PMI_ID=1 {shell}")).unwrap();
+            assert_eq!(bare, ([0, 1, 0], Some(Doubt::BareRank("PMI_ID"))), "{shell}");
             for (launched, expected) in [
                 ("PMI_RANK=1 PMI_SIZE=4", [1, 4, 1]),
+                ("PMI_RANK=1 PMI_SIZE=4 OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1", [1, 4, 1]),
                 ("PMI_RANK=0 PMI_SIZE=4 MPI_LOCALRANKID=0", [0, 4, 0]),
                 ("OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2", [0, 2, 0]),
                 ("SLURM_TASK_PID=rank", [0, 4, 0]),
